@@ -1,0 +1,37 @@
+"""The fixtures of the test lab; docs/testing.md describes them."""
+import contextlib
+
+import pytest
+
+pytest.register_assert_rewrite("lab")
+
+from lab.bench import Bench  # noqa: E402 (the assertions in it must be rewritten)
+from lab.lab import Lab  # noqa: E402
+
+
+@pytest.fixture(scope="session", autouse=True)
+def bench():
+    """Used by every test, so that none can reach the machine's real network."""
+    with contextlib.closing(Bench()) as bench:
+        yield bench
+
+
+@pytest.fixture
+def lab(bench):
+    """An ordinary user with a fresh home and repository, and fresh test hosts."""
+    with contextlib.closing(Lab(bench)) as lab:
+        yield lab
+
+
+@pytest.fixture
+def root_lab(bench):
+    """The same, with root as the user."""
+    with contextlib.closing(Lab(bench, root=True)) as lab:
+        yield lab
+
+
+@pytest.fixture(scope="module")
+def module_lab(bench):
+    """One lab for a whole file, for tests that can share a sandbox or its results."""
+    with contextlib.closing(Lab(bench)) as lab:
+        yield lab

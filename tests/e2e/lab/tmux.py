@@ -1,0 +1,52 @@
+"""A program in a tmux server of its own, for tests that read the screen as a person would."""
+import re
+import shlex
+
+from .process import TIMEOUT, wait_until
+
+
+class Tmux:
+    def __init__(self, lab, argv, folder, **options):
+        self._lab = lab
+        self._command = ["tmux", "-u", "-f", "/dev/null", "-S", folder / "socket"]
+        self._status = folder / "status"
+        self._transcript = folder / "transcript"
+        # The shell stays, so that the last screen can still be read.
+        script = f"{shlex.join(argv)}; echo $? >{self._status}; exec cat"
+        lab.spawn([*self._command, "new-session", "-d", "-x", "120", "-y", "40", "sh", "-c", script,
+                   ";", "pipe-pane", f"cat >{self._transcript}"], **options).wait().ok()
+
+    @property
+    def transcript(self):
+        return self._transcript.read_text(errors="replace") if self._transcript.exists() else ""
+
+    def screen(self):
+        return self._tmux("capture-pane", "-p", "-J").ok()
+
+    def expect(self, pattern, timeout=TIMEOUT):
+        """Wait until the screen matches a regular expression, and return the screen."""
+        def look():
+            ended = self._status.exists()
+            screen = self.screen()
+            found = re.search(pattern, screen)
+            assert found or not ended, f"ended without {pattern!r}:\n{screen}"
+            return found and screen
+        return wait_until(look, lambda: f"{pattern!r} on the screen:\n{self.screen()}", timeout)
+
+    def type(self, text):
+        self._tmux("send-keys", "-l", "--", text).ok()
+
+    def press(self, *keys):
+        """Keys by tmux's names: Enter, Escape, C-c."""
+        self._tmux("send-keys", *keys).ok()
+
+    def wait(self, timeout=TIMEOUT):
+        """Wait for the program's exit status."""
+        return int(wait_until(lambda: self._status.exists() and self._status.read_text(),
+                              lambda: f"the program's end:\n{self.screen()}", timeout))
+
+    def close(self):
+        self._tmux("kill-server")
+
+    def _tmux(self, *words):
+        return self._lab.spawn([*self._command, *words]).wait()
