@@ -1,0 +1,105 @@
+# `make` builds $(BUILD)/claude-sandbox. The targets that run, test and install it are in mk/.
+
+VERSION := 0.1.0
+
+ifdef FUZZ
+BUILD ?= build-fuzz
+CC := clang
+INSTRUMENT := -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
+CFLAGS ?= -O1 -g
+else ifdef SANITIZE
+BUILD ?= build-asan
+INSTRUMENT := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+CFLAGS ?= -O1 -g
+else
+BUILD ?= build
+FORTIFY := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+CFLAGS ?= -O2 -g
+endif
+
+LIBRARIES := libcurl libcjson libevent_core openssl libseccomp libcap libpcre2-8 zlib
+
+WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wcast-qual -Wundef -Wvla \
+	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings $(if $(WERROR),-Werror)
+HARDENING := -fstack-protector-strong -fstack-clash-protection -fPIE
+
+CPPFLAGS_ALL = -Iinclude -I$(BUILD)/generated -D_GNU_SOURCE -DVERSION='"$(VERSION)"' $(CPPFLAGS)
+CFLAGS_ALL = -std=c11 $(WARNINGS) $(HARDENING) $(CFLAGS)
+LDFLAGS_ALL = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
+LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -pthread
+
+PROGRAM := $(BUILD)/claude-sandbox
+ARCHIVE := $(BUILD)/libsandbox.a
+INIT := $(BUILD)/init
+
+SOURCES := $(filter-out src/init/% src/cli/main.c,$(wildcard src/*/*.c))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/assets.o
+COMMANDS := $(patsubst src/cli/cmd_%.c,%,$(sort $(wildcard src/cli/cmd_*.c)))
+ASSETS := $(wildcard Dockerfile entrypoint.sh security/* assets/*)
+
+INIT_BASE := alloc buf channel clock error file path say strv text units
+INIT_SOURCES := $(wildcard src/init/*.c) $(INIT_BASE:%=src/base/%.c)
+INIT_OBJECTS := $(INIT_SOURCES:%.c=$(BUILD)/static/%.o)
+
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/%,$(wildcard tests/fuzz/fuzz_*.c))
+
+.PHONY: all unit unit-programs fuzzers clean FORCE
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(ARCHIVE)
+
+$(PROGRAM): $(BUILD)/src/cli/main.o $(ARCHIVE)
+	$(CC) $(INSTRUMENT) $(LDFLAGS_ALL) -o $@ $^ $(LDLIBS)
+
+$(ARCHIVE): $(OBJECTS)
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(BUILD)/%.o: %.c | $(BUILD)/generated/commands.inc
+	@mkdir -p $(@D)
+	@echo "  CC $<"
+	@$(CC) $(CPPFLAGS_ALL) $(FORTIFY) $(CFLAGS_ALL) $(INSTRUMENT) -MMD -MP -c -o $@ $<
+
+# Init runs in any image, so it is static, which rules out the sanitizers' runtimes.
+$(INIT): $(INIT_OBJECTS)
+	$(CC) -static-pie -s -Wl,-z,relro,-z,now,--gc-sections -o $@ $^ -lseccomp -lcap
+
+$(BUILD)/static/%.o: %.c
+	@mkdir -p $(@D)
+	@$(CC) $(CPPFLAGS_ALL) $(FORTIFY) $(CFLAGS_ALL) -ffunction-sections -MMD -MP -c -o $@ $<
+
+$(BUILD)/generated/assets.o: scripts/embed.sh $(ASSETS)
+	sh scripts/embed.sh $(ASSETS) | $(CC) -x assembler -c -o $@ -
+
+# Rewritten only when the list changes.
+$(BUILD)/generated/commands.inc: FORCE
+	@mkdir -p $(@D)
+	@printf 'COMMAND(%s)\n' $(COMMANDS) > $@.new
+	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
+
+$(BUILD)/test_%: $(BUILD)/tests/unit/test_%.o $(ARCHIVE)
+	@$(CC) $(INSTRUMENT) $(LDFLAGS_ALL) -o $@ $^ $(LDLIBS) -lcmocka
+
+$(BUILD)/fuzz_%: $(BUILD)/tests/fuzz/fuzz_%.o $(ARCHIVE)
+	@$(CC) $(INSTRUMENT) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
+
+$(BUILD)/tests/%.o: WARNINGS = -Wall $(if $(WERROR),-Werror)
+
+unit-programs: $(UNIT_TESTS)
+
+unit: $(UNIT_TESTS)
+	@failed=0; for test in $^; do $$test || failed=1; done; exit $$failed
+
+ifdef FUZZ
+fuzzers: $(FUZZERS)
+else
+fuzzers:
+	@$(MAKE) --no-print-directory FUZZ=1 fuzzers
+endif
+
+clean:
+	rm -rf build build-asan build-fuzz
+
+-include $(wildcard mk/*.mk $(BUILD)/src/*/*.d $(BUILD)/static/src/*/*.d $(BUILD)/tests/*/*.d)

@@ -1,0 +1,16 @@
+/* Files that are built into the executable. */
+#ifndef BASE_ASSET_H
+#define BASE_ASSET_H
+
+#include <stddef.h>
+
+struct asset {
+    const char *name;
+    const char *data; /* followed by a NUL that `size` does not count */
+    size_t size;
+};
+
+/* By its path in the source tree, such as "security/seccomp-profile.json"; NULL if none. */
+const struct asset *asset_find(const char *name);
+
+#endif

@@ -1,0 +1,42 @@
+/*
+ * Whole-file operations. Use the "beneath" ones for any path that the container can change: they
+ * follow no symbolic link and never leave the folder given.
+ */
+#ifndef BASE_FILE_H
+#define BASE_FILE_H
+
+#include <sys/types.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "base/strv.h"
+
+/* These return 0 (or a close-on-exec descriptor), or -1 with errno set. */
+
+/* Writes everything, waiting if the descriptor is non-blocking. */
+int fd_write_all(int fd, const void *bytes, size_t count);
+/* Appends up to the end of the file; EFBIG past the buffer's cap. */
+int fd_read_all(int fd, struct buf *out);
+int fd_set_nonblocking(int fd);
+/* The names in a folder, without "." and "..", in no order. */
+int fd_list(int folder, struct strv *names);
+
+/* Never blocks on a FIFO. ELOOP at a symbolic link, EXDEV for a way out. */
+int file_open_beneath(int folder, const char *path, int flags, mode_t mode);
+/* Opens a folder, making what is missing of its path. */
+int file_make_folders_beneath(int folder, const char *path, mode_t mode);
+/* EINVAL for anything but a regular file. */
+int file_read_beneath(int folder, const char *path, struct buf *out);
+/* Removes a file, or a folder with all in it, following no link. A missing one is fine. */
+int file_remove_tree(int folder, const char *name);
+
+/* These take paths that only the user controls. */
+
+bool file_exists(const char *path);
+bool file_is_folder(const char *path);
+int file_read(const char *path, struct buf *out, struct error *error);
+/* Replaces the file in one step: a reader sees the old contents or the new. */
+int file_write(const char *path, const void *bytes, size_t count, mode_t mode, struct error *error);
+int file_make_folders(const char *path, mode_t mode, struct error *error);
+
+#endif

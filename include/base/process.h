@@ -1,0 +1,39 @@
+/* Running other programs, always from an argument array. */
+#ifndef BASE_PROCESS_H
+#define BASE_PROCESS_H
+
+#include <sys/types.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+
+struct process_options {
+    const char *const *argv; /* argv[0] is looked up in PATH, unless `program` is set */
+    const char *program;
+    const char *const *env; /* NULL: our own */
+    const char *folder;     /* NULL: our own */
+    /* The child's descriptors 0, 1, 2, 3...; -1, or none given, is /dev/null. All others close. */
+    const int *fds;
+    size_t fd_count;
+    bool foreground; /* share our terminal's signals; otherwise it gets a session of its own */
+};
+
+/* Starts the child with default signal handling. The caller waits for it. */
+pid_t process_start(const struct process_options *options, struct error *error);
+/* Waits, and returns the exit status as a shell gives it. */
+int process_wait(pid_t child);
+int process_status(int wait_status);
+
+struct process_io {
+    const char *input; /* may be NULL */
+    size_t input_length;
+    struct buf *output; /* NULL discards; a full buffer kills the child */
+    struct buf *errors; /* NULL discards; a full buffer just stops growing */
+    int64_t timeout_ms; /* 0: none */
+};
+
+/* Runs to the end, ignoring options->fds. Returns the exit status, or -1 if there is none. */
+int process_run(const struct process_options *options, const struct process_io *io,
+                struct error *error);
+
+#endif

@@ -1,0 +1,207 @@
+#include "base/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+enum {
+    READ_CHUNK = 16384,
+    REMOVE_DEPTH_MAX = 512, /* each level holds a descriptor */
+};
+
+int fd_write_all(int fd, const void *bytes, size_t count)
+{
+    for (const char *next = bytes; count > 0;) {
+        const ssize_t written = write(fd, next, count);
+        if (written >= 0) {
+            next += written;
+            count -= (size_t)written;
+        } else if (errno == EAGAIN) {
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        } else if (errno != EINTR) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+int fd_read_all(int fd, struct buf *out)
+{
+    char chunk[READ_CHUNK];
+
+    while (!out->overflowed) {
+        const ssize_t got = read(fd, chunk, sizeof chunk);
+        if (got == 0)
+            return 0;
+        if (got > 0)
+            buf_add(out, chunk, (size_t)got);
+        else if (errno != EINTR)
+            return -1;
+    }
+    errno = EFBIG;
+    return -1;
+}
+
+int fd_set_nonblocking(int fd)
+{
+    const int flags = fcntl(fd, F_GETFL);
+
+    return flags < 0 ? -1 : fcntl(fd, F_SETFL, flags | O_NONBLOCK);
+}
+
+int fd_list(int folder, struct strv *names)
+{
+    AUTO_CLOSE int own = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *stream = own < 0 ? NULL : fdopendir(own);
+
+    if (!stream)
+        return -1;
+    fd_take(&own);
+    for (const struct dirent *entry; (entry = readdir(stream));) {
+        if (!text_in(entry->d_name, WORDS(".", "..")))
+            strv_add(names, entry->d_name);
+    }
+    return closedir(stream);
+}
+
+int file_open_beneath(int folder, const char *path, int flags, mode_t mode)
+{
+    /* openat2 is strict: O_PATH admits few other flags, and a mode needs a file to make. */
+    const bool creates = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
+    const struct open_how how = {
+        .flags = (unsigned)(flags | O_CLOEXEC | (flags & O_PATH ? 0 : O_NONBLOCK | O_NOCTTY)),
+        .mode = creates ? mode : 0,
+        .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS,
+    };
+
+    return (int)syscall(SYS_openat2, folder, *path ? path : ".", &how, sizeof how);
+}
+
+int file_make_folders_beneath(int folder, const char *path, mode_t mode)
+{
+    AUTO_STRV struct strv parts = {0};
+    AUTO_CLOSE int current = file_open_beneath(folder, ".", O_RDONLY | O_DIRECTORY, 0);
+
+    strv_split(&parts, path, "/");
+    STRV_FOREACH(part, &parts) {
+        if (current < 0 || (mkdirat(current, part, mode) < 0 && errno != EEXIST))
+            return -1;
+        const int next = file_open_beneath(current, part, O_RDONLY | O_DIRECTORY, 0);
+        fd_close(&current);
+        current = next;
+    }
+    return fd_take(&current);
+}
+
+int file_read_beneath(int folder, const char *path, struct buf *out)
+{
+    AUTO_CLOSE int fd = file_open_beneath(folder, path, O_RDONLY, 0);
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -1;
+    if (!S_ISREG(status.st_mode)) {
+        errno = EINVAL;
+        return -1;
+    }
+    return fd_read_all(fd, out);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by REMOVE_DEPTH_MAX */
+static int remove_below(int folder, const char *name, int depth)
+{
+    AUTO_STRV struct strv names = {0};
+    int failure = 0;
+
+    if (unlinkat(folder, name, 0) == 0 || errno == ENOENT)
+        return 0;
+    if (errno != EISDIR || depth == REMOVE_DEPTH_MAX)
+        return -1;
+    /* Go's module cache, for one, is made of read-only folders. */
+    if (fchmodat(folder, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) < 0 && errno != EPERM)
+        return -1;
+    AUTO_CLOSE int inner = openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (inner < 0 || fd_list(inner, &names) < 0)
+        return -1;
+    STRV_FOREACH(entry, &names) {
+        if (remove_below(inner, entry, depth + 1) < 0)
+            failure = errno;
+    }
+    errno = failure;
+    return failure ? -1 : unlinkat(folder, name, AT_REMOVEDIR);
+}
+
+int file_remove_tree(int folder, const char *name)
+{
+    return remove_below(folder, name, 0);
+}
+
+bool file_exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+bool file_is_folder(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+int file_read(const char *path, struct buf *out, struct error *error)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+    if (fd >= 0 && fd_read_all(fd, out) == 0)
+        return 0;
+    if (errno == EFBIG)
+        return error_set(error, "%s is larger than the limit of %s", path,
+                         units_size((int64_t)(out->max ? out->max : BUF_DEFAULT_MAX)).text);
+    return error_errno(error, "cannot read %s", path);
+}
+
+int file_write(const char *path, const void *bytes, size_t count, mode_t mode, struct error *error)
+{
+    AUTO_FREE char *draft = xasprintf("%s.XXXXXX", path);
+    AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
+
+    if (fd < 0)
+        return error_errno(error, "cannot write %s", path);
+    if (fchmod(fd, mode) < 0 || fd_write_all(fd, bytes, count) < 0 || rename(draft, path) < 0) {
+        error_errno(error, "cannot write %s", path);
+        unlink(draft);
+        return -1;
+    }
+    return 0;
+}
+
+int file_make_folders(const char *path, mode_t mode, struct error *error)
+{
+    AUTO_FREE char *partial = xasprintf("%s/", path);
+
+    if (file_is_folder(path))
+        return 0;
+    for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(partial, mode) < 0) {
+            const int cause = errno;
+            if (!file_is_folder(partial)) {
+                errno = cause;
+                return error_errno(error, "cannot create the folder %s", partial);
+            }
+        }
+        *slash = '/';
+    }
+    return 0;
+}

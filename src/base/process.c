@@ -1,0 +1,168 @@
+#include "base/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/status.h"
+
+/* Goes by way of spare numbers, so that placing one descriptor never overwrites another. */
+static void plan_descriptors(posix_spawn_file_actions_t *plan,
+                             const struct process_options *options)
+{
+    const int count = options->fd_count > 3 ? (int)options->fd_count : 3;
+    int spare = count;
+
+    for (size_t i = 0; i < options->fd_count; i++) {
+        if (options->fds[i] >= spare)
+            spare = options->fds[i] + 1;
+    }
+    for (int i = 0; i < count; i++) {
+        if ((size_t)i < options->fd_count && options->fds[i] >= 0)
+            posix_spawn_file_actions_adddup2(plan, options->fds[i], spare + i);
+        else
+            posix_spawn_file_actions_addopen(plan, spare + i, "/dev/null", O_RDWR, 0);
+    }
+    for (int i = 0; i < count; i++)
+        posix_spawn_file_actions_adddup2(plan, spare + i, i);
+    posix_spawn_file_actions_addclosefrom_np(plan, count);
+}
+
+static void plan_signals(posix_spawnattr_t *attributes, bool foreground)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(attributes, &signals);
+    sigfillset(&signals);
+    posix_spawnattr_setsigdefault(attributes, &signals);
+    posix_spawnattr_setflags(attributes, (short)(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                                 (foreground ? 0 : POSIX_SPAWN_SETSID)));
+}
+
+pid_t process_start(const struct process_options *options, struct error *error)
+{
+    /* posix_spawn's prototype predates const; it changes neither array. */
+    const union {
+        const char *const *given;
+        char *const *passed;
+    } argv = {options->argv}, env = {options->env};
+    posix_spawn_file_actions_t plan;
+    posix_spawnattr_t attributes;
+    pid_t child;
+
+    posix_spawn_file_actions_init(&plan);
+    posix_spawnattr_init(&attributes);
+    plan_descriptors(&plan, options);
+    plan_signals(&attributes, options->foreground);
+    if (options->folder)
+        posix_spawn_file_actions_addchdir_np(&plan, options->folder);
+    const int failure =
+        posix_spawnp(&child, options->program ? options->program : options->argv[0], &plan,
+                     &attributes, argv.passed, options->env ? env.passed : environ);
+    posix_spawn_file_actions_destroy(&plan);
+    posix_spawnattr_destroy(&attributes);
+    errno = failure;
+    return failure ? error_errno(error, "cannot run %s", options->argv[0]) : child;
+}
+
+int process_status(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? STATUS_SIGNALLED + WTERMSIG(wait_status)
+                                    : WEXITSTATUS(wait_status);
+}
+
+int process_wait(pid_t child)
+{
+    int wait_status;
+
+    while (waitpid(child, &wait_status, 0) < 0) {
+        if (errno != EINTR)
+            return STATUS_ERROR;
+    }
+    return process_status(wait_status);
+}
+
+/* Input comes from a file in memory, so that feeding it can neither block nor raise SIGPIPE. */
+static int input_file(const struct process_io *io)
+{
+    AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
+
+    if (fd < 0 || fd_write_all(fd, io->input, io->input_length) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+        return -1;
+    return fd_take(&fd);
+}
+
+/* Reads both pipes to their ends. Returns NULL, or why it gave up. */
+static const char *collect(int output, int errors, const struct process_io *io)
+{
+    struct pollfd pipes[] = {{.fd = output, .events = POLLIN}, {.fd = errors, .events = POLLIN}};
+    struct buf *const targets[] = {io->output, io->errors};
+    const int64_t deadline = clock_ms() + io->timeout_ms;
+    char chunk[16384];
+
+    while (pipes[0].fd >= 0 || pipes[1].fd >= 0) {
+        const int64_t left = deadline - clock_ms();
+        if (io->timeout_ms && left <= 0)
+            return "took too long";
+        if (poll(pipes, ARRAY_SIZE(pipes), io->timeout_ms ? (int)left : -1) <= 0)
+            continue;
+        for (size_t i = 0; i < ARRAY_SIZE(pipes); i++) {
+            if (!pipes[i].revents)
+                continue;
+            const ssize_t got = read(pipes[i].fd, chunk, sizeof chunk);
+            if (got <= 0)
+                pipes[i].fd = -1;
+            else if (targets[i])
+                buf_add(targets[i], chunk, (size_t)got);
+        }
+        if (io->output && io->output->overflowed)
+            return "printed too much";
+    }
+    return NULL;
+}
+
+static int open_pipe(int *reading, int *writing)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    *reading = ends[0];
+    *writing = ends[1];
+    return 0;
+}
+
+int process_run(const struct process_options *options, const struct process_io *io,
+                struct error *error)
+{
+    AUTO_CLOSE int input = io->input ? input_file(io) : -1;
+    AUTO_CLOSE int output = -1, child_output = -1, errors = -1, child_errors = -1;
+
+    if ((io->input && input < 0) || open_pipe(&output, &child_output) < 0 ||
+        open_pipe(&errors, &child_errors) < 0)
+        return error_errno(error, "cannot run %s", options->argv[0]);
+
+    const int fds[] = {input, child_output, child_errors};
+    struct process_options piped = *options;
+    piped.fds = fds;
+    piped.fd_count = ARRAY_SIZE(fds);
+    const pid_t child = process_start(&piped, error);
+    if (child < 0)
+        return -1;
+    fd_close(&child_output);
+    fd_close(&child_errors);
+
+    const char *trouble = collect(output, errors, io);
+    if (trouble)
+        kill(options->foreground ? child : -child, SIGKILL);
+    const int status = process_wait(child);
+    return trouble ? error_set(error, "%s %s", options->argv[0], trouble) : status;
+}

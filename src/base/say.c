@@ -1,0 +1,46 @@
+#include "base/say.h"
+
+#include <stdlib.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+PRINTF_LIKE(2, 0)
+static void say_line(const char *prefix, const char *format, va_list args)
+{
+    AUTO_FREE char *text = xvasprintf(format, args);
+    AUTO_BUF struct buf line = {0};
+    struct termios mode;
+    const bool raw = tcgetattr(STDERR_FILENO, &mode) == 0 && !(mode.c_oflag & OPOST);
+
+    buf_add_text(&line, prefix);
+    text_escape(&line, text);
+    buf_add_text(&line, raw ? "\r\n" : "\n");
+    /* With stderr gone there is nowhere left to complain. */
+    (void)fd_write_all(STDERR_FILENO, line.data, line.length);
+}
+
+void say(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    say_line("claude-sandbox: ", format, args);
+    va_end(args);
+}
+
+void say_more(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    say_line("  ", format, args);
+    va_end(args);
+}
+
+bool say_wants_colour(int fd)
+{
+    return isatty(fd) && text_is_empty(getenv("NO_COLOR")) && !text_equal(getenv("TERM"), "dumb");
+}
