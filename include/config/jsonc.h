@@ -1,0 +1,20 @@
+/* JSON as people write it: comments, trailing commas, a byte order mark, any line ending. */
+#ifndef CONFIG_JSONC_H
+#define CONFIG_JSONC_H
+
+#include "base/error.h"
+#include "base/json.h"
+
+#define JSONC_SIZE_MAX ((size_t)1 << 20)
+#define JSONC_DEPTH_MAX 32
+
+/*
+ * Returns a tree for the caller to free; an empty text is an empty object. A repeated key is an
+ * error. Errors start with "NAME:LINE: ".
+ */
+cJSON *jsonc_parse(const char *name, const char *text, size_t length, struct error *error);
+
+/* The line on which a parsed value starts, or its key if it has one. Copies keep it. */
+int jsonc_line(const cJSON *value);
+
+#endif

@@ -1,0 +1,73 @@
+/* One description of a container, and its two renderings. */
+#ifndef ENGINE_SPEC_H
+#define ENGINE_SPEC_H
+
+#include "base/error.h"
+#include "base/json.h"
+
+enum mount_kind {
+    MOUNT_BIND,
+    MOUNT_VOLUME,
+    MOUNT_TMPFS,
+};
+
+struct mount {
+    enum mount_kind kind;
+    char *source; /* a host path, a volume's name (NULL: a new one), or a tmpfs's options */
+    char *target;
+    bool read_only;
+};
+
+/* Start from {0}. The spec owns every string. */
+struct spec {
+    char *image;
+    char *name;
+    char *platform;
+    char *hostname;
+    char *user;
+    char *workdir;
+    struct strv groups;
+    struct strv entrypoint;
+    struct strv command;
+    struct strv env;    /* NAME=VALUE */
+    struct strv labels; /* NAME=VALUE */
+    bool tty;
+    bool open_stdin;
+    bool keep; /* leave the container when it has ended */
+
+    struct mount *mounts;
+    size_t mount_count;
+    bool writable_root;
+    struct strv cap_add;
+    char *seccomp;      /* the profile, as compact JSON */
+    char *seccomp_file; /* the same in a file, for the docker CLI and Podman */
+    struct strv security_options;
+    char *userns;
+
+    int64_t memory; /* 0, for each limit: none */
+    int64_t memory_swap;
+    int64_t nano_cpus;
+    int64_t pids;
+    int64_t shm_size;
+    struct strv ulimits;         /* NAME=SOFT:HARD */
+    struct strv storage_options; /* NAME=VALUE */
+    cJSON *device_requests;
+    char *gpus; /* the same, as the value of --gpus */
+    struct strv cdi_devices;
+};
+
+void spec_free(struct spec *spec);
+
+/* Both replace what had that name or target. */
+void spec_set_env(struct spec *spec, const char *name, const char *value);
+void spec_mount(struct spec *spec, enum mount_kind kind, const char *source, const char *target,
+                bool read_only);
+const char *spec_env(const struct spec *spec, const char *name);                /* or NULL */
+const struct mount *spec_mount_at(const struct spec *spec, const char *target); /* or NULL */
+
+/* The body of POST /containers/create, for the caller to free. */
+cJSON *spec_to_json(const struct spec *spec, bool podman);
+/* Appends `docker run ...`. */
+void spec_to_arguments(const struct spec *spec, struct strv *arguments);
+
+#endif
