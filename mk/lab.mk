@@ -1,0 +1,39 @@
+# Targets that set the machine up first. Each installs its packages before it calls make again,
+# because the build can't be planned until the compiler and the libraries are there.
+
+FUZZ_SECONDS ?= 600
+JOBS ?= $(shell nproc)
+SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
+.PHONY: ready run demo test lint lint-files fuzz
+
+ready:
+	@scripts/packages build run
+	@$(SUBMAKE) --silent
+	@scripts/image
+
+run: ready
+	@scripts/open $(PROGRAM) "$${REPO:-.}"
+
+demo: ready
+	@scripts/open $(PROGRAM) --demo
+
+test: ready
+	@scripts/packages test
+	@$(SUBMAKE) --silent unit-programs
+	@failed=0; \
+	$(MAKE) --no-print-directory unit || failed=1; \
+	scripts/e2e $(PROGRAM) $(PYTEST_ARGS) || failed=1; \
+	exit $$failed
+
+lint:
+	@scripts/packages build lint
+	@$(MAKE) --no-print-directory lint-files
+
+lint-files: $(BUILD)/generated/commands.inc
+	@scripts/lint $(FILES) -- $(CPPFLAGS_ALL)
+
+fuzz:
+	@scripts/packages build fuzz
+	@$(SUBMAKE) --silent fuzzers
+	@scripts/fuzz $(FUZZ_SECONDS) $(TARGETS)
