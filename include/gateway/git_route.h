@@ -6,7 +6,10 @@
 #include <stdint.h>
 
 #include "base/strv.h"
+#include "config/config.h"
 #include "gateway/referral.h"
+
+#define GIT_FINDING_FOREIGN "git.foreign-repository"
 
 /* The gateway gets a copy of this, and brokers its hosts. */
 struct git_scope {
@@ -25,9 +28,20 @@ struct git_route {
     enum git_action action;
     enum git_token token;
     bool bearer;         /* the token goes as Bearer, not as Basic's password */
+    bool signed_url;     /* the request's own Authorization is the host's signature: pass it on */
     const char *reason;  /* of a refusal; static */
     const char *finding; /* for the event, or NULL; static */
 };
+
+/* `remotes` are the workspace's URLs, or NULL. Those on hosts that nobody named are left out. */
+void git_scope_init(struct git_scope *scope, const struct config *config,
+                    const struct strv *remotes);
+void git_scope_free(struct git_scope *scope);
+bool git_scope_has_host(const struct git_scope *scope, const char *host, uint16_t port);
+/* Accepts NULL. */
+bool git_scope_owns(const struct git_scope *scope, const char *repository);
+
+bool git_host_is_github(const char *host);
 
 struct git_route git_route_request(const struct git_scope *scope, const char *method,
                                    const char *host, uint16_t port, const char *target);
