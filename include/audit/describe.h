@@ -1,0 +1,17 @@
+/* Events in words, for the plain logs, the timeline and the page. Nothing here is escaped yet. */
+#ifndef AUDIT_DESCRIBE_H
+#define AUDIT_DESCRIBE_H
+
+#include "base/buf.h"
+#include "base/json.h"
+
+/* Appends what happened, such as "DNS query: example.org -> blocked". */
+void describe_event(struct buf *out, const cJSON *event);
+/* Appends an array's strings as a shell would want them. */
+void describe_words(struct buf *out, const cJSON *words);
+/* Appends "1 file" or "2 files". */
+void describe_count(struct buf *out, int64_t count, const char *noun);
+/* Cuts what lies more than `max` bytes past `start`, and says how much that was. */
+void describe_clip(struct buf *out, size_t start, size_t max);
+
+#endif

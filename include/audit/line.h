@@ -1,0 +1,45 @@
+/*
+ * One line of events.jsonl: writing an event as valid UTF-8 JSON whatever bytes it holds, chaining
+ * it to the line before, and reading it back. All pure. See docs/log-format.md.
+ */
+#ifndef AUDIT_LINE_H
+#define AUDIT_LINE_H
+
+#include "base/buf.h"
+#include "base/digest.h"
+#include "base/json.h"
+
+#define LOG_FORMAT 1
+#define LOG_EVENTS_FILE "events.jsonl"
+#define LOG_SEAL_FILE "seal"
+
+/* The text kept of one event: as much as Linux lets a command's arguments hold by default. */
+#define LINE_TEXT_MAX ((size_t)2 << 20)
+/* A byte takes up to eight in JSON. */
+#define LINE_SIZE_MAX (9 * LINE_TEXT_MAX)
+#define LINE_DEPTH_MAX 32
+
+/*
+ * Replaces `out` with the event's line, newline included. `chain` holds the hash of the line
+ * before ({0} for the first), and receives this line's.
+ */
+void line_write(struct buf *out, const cJSON *event, struct digest *chain);
+
+/* Whether a line (without its newline) follows from `chain`, which then moves on to it. */
+bool line_check(const char *line, size_t length, struct digest *chain);
+
+/* Holds the event last read. Start from {0}. */
+struct line_reader {
+    struct buf text;
+    cJSON *nodes;
+    size_t node_capacity;
+};
+
+/* The line's event, valid until the next call; NULL if the line is no JSON object. */
+const cJSON *line_read(struct line_reader *reader, const char *line, size_t length);
+void line_reader_free(struct line_reader *reader);
+
+/* Appends a line as it is, but for what a terminal would act on, which only an edit puts there. */
+void line_add_defused(struct buf *out, const char *line, size_t length);
+
+#endif

@@ -1,0 +1,27 @@
+/*
+ * Takes secrets out of text: values that were registered, and tokens of well-known shapes. A shape
+ * never spans white space or shell syntax, so dressing a command as a secret doesn't hide it.
+ */
+#ifndef AUDIT_REDACT_H
+#define AUDIT_REDACT_H
+
+#include "base/json.h"
+
+#define REDACTED "[redacted]"
+
+/* Start from {0}. */
+struct redactor {
+    struct strv secrets; /* longest first, as one may contain another */
+};
+
+/* Ignores a value so short that ordinary text would be full of it. */
+void redactor_add(struct redactor *redactor, const char *secret);
+/* Wipes the secrets. */
+void redactor_free(struct redactor *redactor);
+
+/* The text without its secrets, for the caller to free; NULL if it has none. */
+char *redact_text(const struct redactor *redactor, const char *text);
+/* Redacts every string and key below `parent`, in place. */
+void redact_json(const struct redactor *redactor, cJSON *parent);
+
+#endif

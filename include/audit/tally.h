@@ -1,0 +1,58 @@
+/* What a session's events add up to, in bounded memory. Start from {0}; it owns all its fields. */
+#ifndef AUDIT_TALLY_H
+#define AUDIT_TALLY_H
+
+#include "audit/counter.h"
+#include "base/record.h"
+
+/* Each level and each rule has room of its own, so a flood of one can't crowd out another. */
+#define TALLY_RULES_MAX 128
+#define TALLY_CASES_MAX 10
+
+struct alert_case {
+    int64_t seq;
+    char *time;
+    char *text;
+    char *origin; /* the commands that led to it, or NULL */
+    int64_t times;
+};
+
+struct alert_group {
+    char *rule;
+    int64_t times;
+    size_t case_count;
+    struct alert_case cases[TALLY_CASES_MAX];
+};
+
+struct alert_level {
+    int64_t times;
+    size_t group_count;
+    struct alert_group *groups;
+};
+
+struct tally {
+    cJSON *start; /* copies of the session's start and end and the files' summary, or NULL */
+    cJSON *end;
+    cJSON *files;
+    int64_t events;
+    int64_t programs;
+    int64_t tool_calls;
+    int64_t dropped;
+    struct counter reached;
+    struct counter blocked;
+    struct counter allowable; /* the blocked hosts that `allow` would open */
+    struct counter pushes;    /* these hold sentences */
+    struct counter retries;
+    struct counter set_aside;
+    struct counter limits;
+    struct counter peaks;
+    struct alert_level alerts[LEVEL_COUNT];
+};
+
+/* Returns the case that an alert opened, if it did, so that the caller can add its origin. */
+struct alert_case *tally_add(struct tally *tally, const cJSON *event);
+/* The highest level of any alert. */
+enum level tally_worst(const struct tally *tally);
+void tally_free(struct tally *tally);
+
+#endif

@@ -1,0 +1,238 @@
+#include "audit/describe.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "base/units.h"
+
+void describe_words(struct buf *out, const cJSON *words)
+{
+    JSON_FOREACH(word, words) {
+        if (word != words->child)
+            buf_add_char(out, ' ');
+        text_shell_quote(out, cJSON_IsString(word) ? word->valuestring : "?");
+    }
+}
+
+void describe_count(struct buf *out, int64_t count, const char *noun)
+{
+    const char *plural = text_ends(noun, "sh") || text_ends(noun, "s") ? "es" : "s";
+
+    buf_printf(out, "%" PRId64 " %s%s", count, noun, count == 1 ? "" : plural);
+}
+
+void describe_clip(struct buf *out, size_t start, size_t max)
+{
+    size_t end = start + max;
+
+    if (out->length <= end)
+        return;
+    for (int i = 0; i < 3 && end > start && (out->data[end] & 0xc0) == 0x80; i++)
+        end--;
+    const size_t cut = out->length - end;
+    buf_truncate(out, end);
+    buf_printf(out, "... [%zu more bytes]", cut);
+}
+
+/* Appends a text field between two others, if the event has it. */
+static void add_field(struct buf *out, const char *before, const cJSON *event, const char *key,
+                      const char *after)
+{
+    const char *text = json_text(event, key);
+
+    if (!text_is_empty(text)) {
+        buf_add_text(out, before);
+        buf_add_text(out, text);
+        buf_add_text(out, after);
+    }
+}
+
+static void add_integer(struct buf *out, const char *before, const cJSON *event, const char *key)
+{
+    if (cJSON_IsNumber(json_get(event, key)))
+        buf_printf(out, "%s%" PRId64, before, json_integer(event, key));
+}
+
+static void add_outcome(struct buf *out, const cJSON *event, const char *key)
+{
+    add_field(out, " -> ", event, key, "");
+    add_field(out, " (", event, "reason", ")");
+}
+
+static void describe_session(struct buf *out, const cJSON *event, const char *action)
+{
+    buf_printf(out, "Session %s", action);
+    if (json_get(event, "command")) {
+        buf_add_text(out, ": ");
+        describe_words(out, json_get(event, "command"));
+    }
+    add_field(out, ": ", event, "rule", "");
+    add_field(out, " (", event, "access", ")");
+    add_integer(out, ": status ", event, "status");
+    add_field(out, " (", event, "reason", ")");
+}
+
+static void describe_exec(struct buf *out, const cJSON *event, const char *action)
+{
+    const cJSON *argv = json_get(event, "argv");
+    const char *name = cJSON_GetStringValue(json_first(argv));
+    const char *path = json_text(event, "path");
+
+    (void)action;
+    /* These come first, where no argument can push them out of sight. */
+    if (json_flag(event, "refused"))
+        buf_add_text(out, "[refused] ");
+    if (json_flag(event, "unreadable") && !json_flag(event, "recovered"))
+        buf_add_text(out, "[arguments unreadable] ");
+    /* A program can give itself any name. */
+    if (path && (!name || !text_equal(path_name(path), path_name(name))))
+        add_field(out, "[", event, "path", "] ");
+    describe_words(out, argv);
+}
+
+static void describe_tool(struct buf *out, const cJSON *event, const char *action)
+{
+    const cJSON *input = json_get(event, "input");
+
+    (void)action;
+    if (json_text(event, "command")) {
+        buf_add_text(out, json_text(event, "command"));
+        return;
+    }
+    buf_printf(out, "%s ", json_text_or(event, "tool", "tool"));
+    for (const char *const *key = WORDS("file_path", "notebook_path", "url", "pattern", "query");
+         *key; key++) {
+        if (json_text(input, *key)) {
+            buf_add_text(out, json_text(input, *key));
+            return;
+        }
+    }
+    AUTO_FREE char *text = cJSON_IsObject(input) ? json_print(input) : NULL;
+    buf_add_text(out, text ? text : json_text_or(event, "input", ""));
+}
+
+static void describe_git(struct buf *out, const cJSON *event, const char *action)
+{
+    if (text_equal(action, "command")) {
+        buf_add_text(out, "git ");
+        describe_words(out, json_get(event, "argv"));
+        if (cJSON_IsNumber(json_get(event, "status")) && json_integer(event, "status") == 0)
+            buf_add_text(out, " -> ok");
+        else
+            add_integer(out, " -> failed with status ", event, "status");
+        add_field(out, ", on ", event, "branch", "");
+        if (!text_is_empty(json_text(event, "commit")))
+            buf_printf(out, " at %.10s", json_text(event, "commit"));
+        return;
+    }
+    buf_printf(out, "git %s", action);
+    add_field(out, " ", event, "repository", "");
+    JSON_FOREACH(ref, json_get(event, "refs")) {
+        add_field(out,
+                  json_flag(ref, "delete")  ? " :"
+                  : json_flag(ref, "force") ? " +"
+                                            : " ",
+                  ref, "ref", "");
+    }
+    if (!json_get(event, "refs")) {
+        add_field(out, " ", event, "method", "");
+        add_field(out, " ", event, "path", "");
+    }
+    add_outcome(out, event, "result");
+}
+
+static void describe_file(struct buf *out, const cJSON *event, const char *action)
+{
+    if (text_equal(action, "summary")) {
+        describe_count(out, json_integer(event, "changed"), "file");
+        buf_add_text(out, " changed, ");
+        describe_count(out, json_integer(event, "commits"), "commit");
+        return;
+    }
+    buf_printf(out, "File %s", action);
+    add_field(out, ": ", event, "path", "");
+    add_field(out, " (", event, "kind", ")");
+    add_field(out, " (", event, "reason", ")");
+}
+
+static void describe_dns(struct buf *out, const cJSON *event, const char *action)
+{
+    (void)action;
+    add_field(out, "DNS query: ", event, "name", "");
+    add_outcome(out, event, "verdict");
+}
+
+static void describe_net(struct buf *out, const cJSON *event, const char *action)
+{
+    const char *host = json_text(event, "host");
+    const char *address = json_text(event, "address");
+    const char *where = address ? address : host ? host : "?";
+
+    if (text_equal(action, "request")) {
+        buf_printf(out, "Request: %s %s", json_text_or(event, "method", "?"), host ? host : where);
+        if (json_integer(event, "port") != 443)
+            add_integer(out, ":", event, "port");
+        add_field(out, "", event, "path", "");
+    } else {
+        const bool six = strchr(where, ':') != NULL;
+        buf_printf(out, "Connection: %s%s%s", six ? "[" : "", where, six ? "]" : "");
+        add_integer(out, ":", event, "port");
+    }
+    add_outcome(out, event, "verdict");
+    if (address && !text_equal(action, "request"))
+        add_field(out, ", ", event, "host", "");
+    add_integer(out, ", status ", event, "status");
+    if (json_integer(event, "sent") > 0 || json_integer(event, "received") > 0) {
+        buf_printf(out, ", %s sent, %s received", units_size(json_integer(event, "sent")).text,
+                   units_size(json_integer(event, "received")).text);
+    }
+}
+
+static void describe_resource(struct buf *out, const cJSON *event, const char *action)
+{
+    if (json_text(event, "message")) {
+        buf_add_text(out, json_text(event, "message"));
+    } else if (text_equal(action, "dropped")) {
+        buf_printf(out, "%" PRId64 " events (%s) came too fast to be listed one by one",
+                   json_integer(event, "count"), json_text_or(event, "what", "?"));
+    } else {
+        buf_printf(out, "%s: %s", action, json_text_or(event, "resource", "?"));
+        add_integer(out, ", used ", event, "used");
+        add_integer(out, ", limit ", event, "limit");
+    }
+}
+
+static void describe_alert(struct buf *out, const cJSON *event, const char *action)
+{
+    (void)action;
+    add_field(out, "", event, "rule", ": ");
+    add_field(out, "", event, "message", "");
+    if (json_integer(event, "repeats") > 0)
+        buf_printf(out, " (repeated %" PRId64 " times)", json_integer(event, "repeats"));
+    if (text_in(json_text(event, "response"), WORDS("pause", "stop")))
+        add_field(out, " -> ", event, "response", "");
+}
+
+void describe_event(struct buf *out, const cJSON *event)
+{
+    static const struct {
+        const char *type;
+        void (*describe)(struct buf *out, const cJSON *event, const char *action);
+    } kinds[] = {
+        {"exec", describe_exec},         {"net", describe_net},     {"dns", describe_dns},
+        {"tool", describe_tool},         {"git", describe_git},     {"file", describe_file},
+        {"resource", describe_resource}, {"alert", describe_alert}, {"session", describe_session},
+    };
+    const char *type = json_text_or(event, "type", "?");
+
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+        if (text_equal(type, kinds[i].type)) {
+            kinds[i].describe(out, event, json_text_or(event, "action", "?"));
+            return;
+        }
+    }
+    AUTO_FREE char *text = json_print(event);
+    buf_add_text(out, text);
+}

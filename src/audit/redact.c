@@ -1,0 +1,265 @@
+#include "audit/redact.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+
+#define ALNUM "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+#define TOKEN_BYTES ALNUM "_-"
+#define BASE64_BYTES ALNUM "+/="
+#define VALUE_BYTES ALNUM "_-+/=.!@#%^*~,:"
+
+enum {
+    SECRET_MIN = 6,
+    KEY_LINE_MIN = 40, /* every line of a private key but its last is longer */
+};
+
+struct shape {
+    const char *prefix; /* stays, to tell the reader what kind of secret it was */
+    const char *bytes;
+    size_t length_min;
+};
+
+static const struct shape shapes[] = {
+    {"sk-ant-", TOKEN_BYTES, 16},
+    {"sk-", TOKEN_BYTES, 32},
+    {"sk_live_", ALNUM, 16},
+    {"rk_live_", ALNUM, 16},
+    {"ghp_", ALNUM, 20},
+    {"gho_", ALNUM, 20},
+    {"ghu_", ALNUM, 20},
+    {"ghs_", TOKEN_BYTES, 20},
+    {"ghr_", ALNUM, 20},
+    {"github_pat_", TOKEN_BYTES, 20},
+    {"glpat-", TOKEN_BYTES, 20},
+    {"hf_", ALNUM, 30},
+    {"npm_", ALNUM, 30},
+    {"pypi-", TOKEN_BYTES, 50},
+    {"xoxb-", TOKEN_BYTES, 20},
+    {"xoxp-", TOKEN_BYTES, 20},
+    {"xapp-", TOKEN_BYTES, 20},
+    {"AKIA", ALNUM, 16},
+    {"ASIA", ALNUM, 16},
+    {"AIza", TOKEN_BYTES, 35},
+    {"ya29.", TOKEN_BYTES, 20},
+    {"eyJ", TOKEN_BYTES ".", 60},
+    {"Bearer ", TOKEN_BYTES "+/=.", 16},
+    {"bearer ", TOKEN_BYTES "+/=.", 16},
+};
+
+/* The part of a text that is secret; empty if `length` is 0. */
+struct span {
+    const char *start;
+    size_t length;
+};
+
+static struct span span_of(const char *start, const char *bytes, size_t length_min)
+{
+    const size_t length = strspn(start, bytes);
+
+    return (struct span){start, length >= length_min ? length : 0};
+}
+
+static bool ends_with(const char *text, const char *end, const char *word)
+{
+    const size_t length = strlen(word);
+
+    return (size_t)(end - text) >= length && strncasecmp(end - length, word, length) == 0;
+}
+
+static bool names_secret(const char *text, const char *end)
+{
+    static const char *const names[] = {"token",   "secret",  "password",   "passwd",    "apikey",
+                                        "api_key", "api-key", "secret_key", "access_key"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        if (ends_with(text, end, names[i]))
+            return true;
+    }
+    return false;
+}
+
+/* A path says where a secret is, which the reader wants to know. */
+static struct span value_at(const char *at)
+{
+    return strchr("/.~-:", *at) ? (struct span){0} : span_of(at, VALUE_BYTES, SECRET_MIN);
+}
+
+static struct span find_token(const char *at)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(shapes); i++) {
+        const char *prefix = shapes[i].prefix;
+        const char *rest = at[0] == prefix[0] && at[1] == prefix[1] ? text_after(at, prefix) : NULL;
+        if (rest)
+            return span_of(rest, shapes[i].bytes, shapes[i].length_min);
+    }
+    return (struct span){0};
+}
+
+/* The password in "user:password@host". */
+static struct span find_url_password(const char *authority)
+{
+    const char *colon = authority + strspn(authority, TOKEN_BYTES ".%+");
+    const size_t length = *colon == ':' ? strspn(colon + 1, TOKEN_BYTES ".%+=!*~,^") : 0;
+
+    return (struct span){colon + 1, length > 0 && colon[1 + length] == '@' ? length : 0};
+}
+
+/* What follows the '=' or ':' at `at`, if the name before it says that it is secret. */
+static struct span find_assigned(const char *text, const char *at)
+{
+    if (text_starts(at, "://"))
+        return find_url_password(at + 3);
+    const char *name_end = at > text && at[-1] == '"' ? at - 1 : at;
+    const char *value = at + 1 + (*at == ':' && at[1] == ' ');
+
+    value += *value == '"' || *value == '\'';
+    if (ends_with(text, name_end, "authorization")) {
+        const char *scheme_end = value + strspn(value, ALNUM);
+        return value_at(*scheme_end == ' ' ? scheme_end + 1 : value);
+    }
+    return names_secret(text, name_end) ? value_at(value) : (struct span){0};
+}
+
+/* The lines of base64 that follow a private key's heading. */
+static struct span find_key_lines(const char *start)
+{
+    const char *end = start;
+
+    for (;;) {
+        const char *line = end + (text_starts(end, "\\n") ? 2 : strspn(end, "\r\n "));
+        const size_t length = strspn(line, BASE64_BYTES);
+        const char *next = line + length + strspn(line + length, "\r\n \\n");
+
+        if (length == 0 || (length < KEY_LINE_MIN && (end == start || !text_starts(next, "-----"))))
+            return (struct span){start, (size_t)(end - start)};
+        end = line + length;
+    }
+}
+
+static struct span find_shape(const char *text, const char *at)
+{
+    if (*at == '=' || *at == ':')
+        return find_assigned(text, at);
+    if (at > text && isalnum((unsigned char)at[-1]))
+        return (struct span){0};
+    const char *key = *at == 'P' ? text_after(at, "PRIVATE KEY-----") : NULL;
+    return key ? find_key_lines(key) : find_token(at);
+}
+
+static void replace_span(struct buf *out, const char **copied, struct span secret)
+{
+    buf_add(out, *copied, (size_t)(secret.start - *copied));
+    buf_add_text(out, REDACTED);
+    *copied = secret.start + secret.length;
+}
+
+static char *finish(struct buf *out, const char *rest)
+{
+    if (out->length == 0)
+        return NULL;
+    buf_add_text(out, rest);
+    return buf_take(out);
+}
+
+static char *without_shapes(const char *text)
+{
+    struct buf out = {0};
+    const char *copied = text;
+
+    for (const char *at = text; *at;) {
+        const struct span secret = find_shape(text, at);
+        if (secret.length > 0) {
+            replace_span(&out, &copied, secret);
+            at = copied;
+        } else {
+            at++;
+        }
+    }
+    return finish(&out, copied);
+}
+
+static char *without_value(const char *text, const char *secret)
+{
+    struct buf out = {0};
+
+    for (const char *at; (at = strstr(text, secret));)
+        replace_span(&out, &text, (struct span){at, strlen(secret)});
+    return finish(&out, text);
+}
+
+/* Puts a cleaner text, if there is one, in the place of *slot. */
+static void adopt(char **slot, char *cleaner)
+{
+    if (cleaner) {
+        alloc_free_secret(*slot);
+        *slot = cleaner;
+    }
+}
+
+char *redact_text(const struct redactor *redactor, const char *text)
+{
+    char *clean = NULL;
+
+    if (strnlen(text, SECRET_MIN) < SECRET_MIN)
+        return NULL;
+    STRV_FOREACH(secret, &redactor->secrets)
+        adopt(&clean, without_value(clean ? clean : text, secret));
+    adopt(&clean, without_shapes(clean ? clean : text));
+    return clean;
+}
+
+/* Whether an item's key, or the option before it in a list, says that it is secret. */
+static bool is_labelled_secret(const cJSON *item, const cJSON *previous)
+{
+    const char *option = cJSON_GetStringValue(previous);
+    const char *label = item->string ? item->string : option && *option == '-' ? option : NULL;
+
+    if (!label || !names_secret(label, label + strlen(label)))
+        return false;
+    const size_t length = value_at(item->valuestring).length;
+    return length > 0 && item->valuestring[length] == '\0';
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): cJSON's parser bounds the depth */
+void redact_json(const struct redactor *redactor, cJSON *parent)
+{
+    for (cJSON *item = parent->child, *previous = NULL; item; previous = item, item = item->next) {
+        if (item->string && !(item->type & cJSON_StringIsConst))
+            adopt(&item->string, redact_text(redactor, item->string));
+        if (!cJSON_IsString(item))
+            redact_json(redactor, item);
+        else if (is_labelled_secret(item, previous))
+            adopt(&item->valuestring, xstrdup(REDACTED));
+        else
+            adopt(&item->valuestring, redact_text(redactor, item->valuestring));
+    }
+}
+
+static int compare_longest_first(const void *left, const void *right)
+{
+    const size_t left_length = strlen(*(const char *const *)left);
+    const size_t right_length = strlen(*(const char *const *)right);
+
+    return (left_length < right_length) - (left_length > right_length);
+}
+
+void redactor_add(struct redactor *redactor, const char *secret)
+{
+    struct strv *secrets = &redactor->secrets;
+
+    if (!secret || strlen(secret) < SECRET_MIN)
+        return;
+    strv_add_unique(secrets, secret);
+    qsort(secrets->items, secrets->count, sizeof *secrets->items, compare_longest_first);
+}
+
+void redactor_free(struct redactor *redactor)
+{
+    for (size_t i = 0; i < redactor->secrets.count; i++)
+        explicit_bzero(redactor->secrets.items[i], strlen(redactor->secrets.items[i]));
+    strv_free(&redactor->secrets);
+}

@@ -1,0 +1,182 @@
+#include "audit/summary.h"
+
+#include <inttypes.h>
+
+#include "audit/describe.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "base/units.h"
+
+enum {
+    NAMES_SHOWN = 6,
+    LINES_SHOWN = 5,
+    ALLOWS_SHOWN = 3,
+    ALERT_TEXT_SHOWN = 200,
+};
+
+/* Moves `text`, unless it is empty, into a row. */
+static void add_row(struct strv *rows, const char *label, struct buf *text)
+{
+    if (text->length > 0) {
+        strv_add(rows, label);
+        strv_add_owned(rows, buf_take(text));
+    }
+}
+
+static void add_lines(struct strv *rows, const char *label, const struct counter *counter,
+                      size_t max)
+{
+    AUTO_FREE struct count *ranked = counter_ranked(counter);
+    AUTO_BUF struct buf text = {0};
+
+    for (size_t i = 0; i < counter->length && i < max; i++) {
+        buf_add_text(&text, ranked[i].name);
+        add_row(rows, i == 0 ? label : "", &text);
+    }
+    if (counter->length > max)
+        buf_printf(&text, "and %zu more", counter->length - max);
+    add_row(rows, "", &text);
+}
+
+static void add_commands(struct strv *rows, const struct tally *tally)
+{
+    AUTO_BUF struct buf text = {0};
+
+    describe_count(&text, tally->programs, "program");
+    buf_add_text(&text, " run");
+    if (tally->tool_calls > 0) {
+        buf_add_text(&text, ", ");
+        describe_count(&text, tally->tool_calls, "tool call");
+        buf_add_text(&text, " reported");
+    }
+    add_row(rows, "commands", &text);
+}
+
+static void add_files(struct strv *rows, const cJSON *files)
+{
+    const int64_t commits = json_integer(files, "commits");
+    AUTO_BUF struct buf text = {0};
+    struct counter runnable = {0};
+
+    if (json_get(files, "changed"))
+        buf_printf(&text, "%" PRId64 " changed", json_integer(files, "changed"));
+    add_row(rows, "files", &text);
+
+    JSON_FOREACH(path, json_get(files, "runnable")) {
+        if (cJSON_IsString(path))
+            counter_add(&runnable, path->valuestring);
+    }
+    if (runnable.length > 0)
+        buf_add_text(&text, "read before you run them: ");
+    counter_describe(&text, &runnable, 2 * (size_t)NAMES_SHOWN, false);
+    counter_free(&runnable);
+    add_row(rows, "", &text);
+
+    if (commits > 0) {
+        buf_printf(&text, "%" PRId64 ": ", commits);
+        if (commits > 1)
+            buf_printf(&text, "%.10s to ", json_text_or(files, "first_commit", "?"));
+        buf_printf(&text, "%.10s", json_text_or(files, "last_commit", "?"));
+    }
+    add_row(rows, "commits", &text);
+    buf_add_text(&text, json_text_or(files, "branch", ""));
+    add_row(rows, "branch", &text);
+}
+
+static void add_hosts(struct strv *rows, const struct tally *tally)
+{
+    AUTO_FREE struct count *allowable = counter_ranked(&tally->allowable);
+    AUTO_BUF struct buf text = {0};
+
+    counter_describe(&text, &tally->reached, NAMES_SHOWN, false);
+    add_row(rows, "reached", &text);
+    counter_describe(&text, &tally->blocked, NAMES_SHOWN, false);
+    add_row(rows, "blocked", &text);
+    /* After a likely attack, the host that was blocked is the last one to recommend. */
+    if (tally_worst(tally) == LEVEL_CRITICAL)
+        return;
+    for (size_t i = 0; i < tally->allowable.length && i < ALLOWS_SHOWN; i++) {
+        buf_printf(&text, "if you trust it: claude-sandbox allow --save %s", allowable[i].name);
+        add_row(rows, "", &text);
+    }
+}
+
+void summary_rows(struct strv *rows, const struct tally *tally)
+{
+    AUTO_BUF struct buf text = {0};
+
+    add_commands(rows, tally);
+    add_files(rows, tally->files);
+    counter_describe(&text, &tally->set_aside, NAMES_SHOWN, false);
+    if (text.length > 0)
+        buf_add_text(&text, " (see: claude-sandbox restore)");
+    add_row(rows, "set aside", &text);
+    add_hosts(rows, tally);
+    add_lines(rows, "pushes", &tally->pushes, LINES_SHOWN);
+    add_lines(rows, "to push", &tally->retries, 4 * (size_t)LINES_SHOWN);
+    add_lines(rows, "limits", &tally->limits, LINES_SHOWN);
+    if (tally->dropped > 0)
+        buf_printf(&text, "%" PRId64 " events of a flood were only counted", tally->dropped);
+    add_row(rows, "flood", &text);
+    if (json_integer(tally->end, "unrecorded") > 0) {
+        describe_count(&text, json_integer(tally->end, "unrecorded"), "event");
+        buf_add_text(&text, " could not be written");
+    }
+    add_row(rows, "missing", &text);
+}
+
+void summary_alert_counts(struct buf *out, const struct tally *tally)
+{
+    const size_t start = out->length;
+
+    for (enum level level = LEVEL_CRITICAL; level > LEVEL_INFO; level--) {
+        if (tally->alerts[level].times > 0) {
+            buf_printf(out, "%s%" PRId64 " %s", out->length > start ? ", " : "",
+                       tally->alerts[level].times, level_name(level));
+        }
+    }
+    if (out->length == start)
+        buf_add_text(out, "no alerts");
+}
+
+void summary_ending(struct buf *out, const struct tally *tally)
+{
+    buf_printf(out, "ended with status %" PRId64 " after %s", json_integer(tally->end, "status"),
+               units_duration((json_integer(tally->end, "duration_ms") + 500) / 1000).text);
+}
+
+static void say_serious_alerts(const struct tally *tally)
+{
+    size_t shown = 0;
+
+    for (enum level level = LEVEL_CRITICAL; level >= LEVEL_ALERT; level--) {
+        const struct alert_level *alerts = &tally->alerts[level];
+        for (size_t i = 0; i < alerts->group_count && shown < LINES_SHOWN; i++, shown++) {
+            AUTO_BUF struct buf text = {0};
+            buf_add_text(&text, alerts->groups[i].cases[0].text);
+            describe_clip(&text, 0, ALERT_TEXT_SHOWN);
+            say_more("%-9s %s: %s", level_name(level), alerts->groups[i].rule, buf_text(&text));
+        }
+    }
+}
+
+void summary_say(const struct tally *tally, const char *final_hash)
+{
+    const char *id = json_text_or(tally->start, "session", "");
+    AUTO_STRV struct strv rows = {0};
+    AUTO_BUF struct buf headline = {0};
+
+    if (tally->end)
+        summary_ending(&headline, tally);
+    else
+        buf_add_text(&headline, "ended");
+    buf_add_text(&headline, "; ");
+    summary_alert_counts(&headline, tally);
+    say("session %s", buf_text(&headline));
+    say_serious_alerts(tally);
+    summary_rows(&rows, tally);
+    for (size_t i = 0; i < rows.count; i += 2)
+        say_more("%-9s %s", rows.items[i], rows.items[i + 1]);
+    say_more("%-9s claude-sandbox logs %s", "review", id);
+    say_more("%-9s %s", "log hash", final_hash ? final_hash : "none: the log could not be sealed");
+}

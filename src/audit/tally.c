@@ -1,0 +1,189 @@
+#include "audit/tally.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "audit/describe.h"
+#include "base/text.h"
+
+enum {
+    SENTENCE_MAX = COUNTER_NAME_MAX - 40, /* leaves room to say that it was cut */
+    CASE_TEXT_MAX = 600,
+    HOST_NAME_LENGTH_MAX = 253,
+};
+
+static void add_amount(int64_t *total, int64_t amount)
+{
+    if (amount > 0 && __builtin_add_overflow(*total, amount, total))
+        *total = INT64_MAX;
+}
+
+static void keep_copy(cJSON **slot, const cJSON *event)
+{
+    cJSON_Delete(*slot);
+    *slot = cJSON_Duplicate(event, true);
+}
+
+static void count_sentence(struct counter *counter, const cJSON *event)
+{
+    AUTO_BUF struct buf text = {0};
+
+    describe_event(&text, event);
+    describe_clip(&text, 0, SENTENCE_MAX);
+    counter_add(counter, buf_text(&text));
+}
+
+/* The user will paste it into a shell. */
+static bool is_plain_host(const char *name)
+{
+    const size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-._");
+
+    return name[length] == '\0' && length <= HOST_NAME_LENGTH_MAX && *name != '-' &&
+           strchr(name, '.');
+}
+
+static void add_traffic(struct tally *tally, const cJSON *event, bool lookup)
+{
+    const char *name = json_text(event, lookup ? "name" : "host");
+    const char *where = name ? name : json_text_or(event, "address", "?");
+
+    if (!text_equal(json_text(event, "verdict"), "allowed")) {
+        counter_add(&tally->blocked, where);
+        /* A host that a rule denies was denied on purpose. */
+        if (lookup && is_plain_host(where) && !json_text(event, "rule"))
+            counter_add(&tally->allowable, where);
+    } else if (!lookup) {
+        struct count *count = counter_add(&tally->reached, where);
+        add_amount(&count->sent, json_integer(event, "sent"));
+        add_amount(&count->received, json_integer(event, "received"));
+    }
+}
+
+static void add_git(struct tally *tally, const cJSON *event, const char *action)
+{
+    const char *result = json_text(event, "result");
+
+    if (json_flag(event, "reported") || !text_in(action, WORDS("push", "lfs", "api")))
+        return;
+    if (!text_in(result, WORDS("held", "approved")))
+        count_sentence(&tally->pushes, event);
+    /* Half a command is worse than none. */
+    const char *retry = json_text(event, "retry");
+    if (retry && text_equal(result, "expired"))
+        counter_add(&tally->retries, strlen(retry) < COUNTER_NAME_MAX ? retry : "(see the log)");
+}
+
+static struct alert_group *find_group(struct alert_level *level, const char *rule)
+{
+    for (size_t i = 0; i < level->group_count; i++) {
+        if (strncmp(level->groups[i].rule, rule, COUNTER_NAME_MAX) == 0)
+            return &level->groups[i];
+    }
+    if (level->group_count == TALLY_RULES_MAX)
+        return NULL;
+    level->groups = xreallocarray(level->groups, level->group_count + 1, sizeof *level->groups);
+    struct alert_group *group = &level->groups[level->group_count++];
+    *group = (struct alert_group){.rule = xstrndup(rule, COUNTER_NAME_MAX)};
+    return group;
+}
+
+static struct alert_case *add_alert(struct tally *tally, const cJSON *event)
+{
+    struct alert_level *level = &tally->alerts[record_level(event)];
+    struct alert_group *group = find_group(level, json_text_or(event, "rule", "?"));
+    const int64_t times = json_integer(event, "repeats") > 0 ? json_integer(event, "repeats") : 1;
+    AUTO_BUF struct buf text = {0};
+
+    add_amount(&level->times, times);
+    if (!group)
+        return NULL;
+    add_amount(&group->times, times);
+    buf_add_text(&text, json_text_or(event, "message", ""));
+    describe_clip(&text, 0, CASE_TEXT_MAX);
+    for (size_t i = 0; i < group->case_count; i++) {
+        if (text_equal(group->cases[i].text, buf_text(&text))) {
+            add_amount(&group->cases[i].times, times);
+            return NULL;
+        }
+    }
+    if (group->case_count == TALLY_CASES_MAX)
+        return NULL;
+    group->cases[group->case_count] = (struct alert_case){
+        .seq = json_integer(event, "seq"),
+        .time = xstrndup(json_text_or(event, "time", ""), COUNTER_NAME_MAX),
+        .text = buf_take(&text),
+        .times = times,
+    };
+    return &group->cases[group->case_count++];
+}
+
+struct alert_case *tally_add(struct tally *tally, const cJSON *event)
+{
+    const char *type = json_text(event, "type");
+    const char *action = json_text(event, "action");
+
+    tally->events++;
+    if (text_equal(type, "exec")) {
+        tally->programs++;
+    } else if (text_in(type, WORDS("net", "dns"))) {
+        add_traffic(tally, event, text_equal(type, "dns"));
+    } else if (text_equal(type, "tool")) {
+        tally->tool_calls += text_equal(action, "call");
+    } else if (text_equal(type, "git")) {
+        add_git(tally, event, action);
+    } else if (text_equal(type, "alert")) {
+        return add_alert(tally, event);
+    } else if (text_equal(type, "resource")) {
+        if (text_equal(action, "dropped"))
+            add_amount(&tally->dropped, json_integer(event, "count"));
+        else
+            count_sentence(text_equal(action, "peak") ? &tally->peaks : &tally->limits, event);
+    } else if (text_equal(type, "file")) {
+        if (text_equal(action, "summary"))
+            keep_copy(&tally->files, event);
+        else if (text_equal(action, "set-aside"))
+            counter_add(&tally->set_aside, json_text_or(event, "path", "?"));
+    } else if (text_equal(type, "session") && text_in(action, WORDS("start", "end"))) {
+        keep_copy(text_equal(action, "end") ? &tally->end : &tally->start, event);
+    }
+    return NULL;
+}
+
+enum level tally_worst(const struct tally *tally)
+{
+    enum level level = LEVEL_CRITICAL;
+
+    while (level > LEVEL_INFO && tally->alerts[level].times == 0)
+        level--;
+    return level;
+}
+
+static void free_level(struct alert_level *level)
+{
+    for (size_t i = 0; i < level->group_count; i++) {
+        struct alert_group *group = &level->groups[i];
+        for (size_t j = 0; j < group->case_count; j++) {
+            free(group->cases[j].time);
+            free(group->cases[j].text);
+            free(group->cases[j].origin);
+        }
+        free(group->rule);
+    }
+    free(level->groups);
+}
+
+void tally_free(struct tally *tally)
+{
+    struct counter *const counters[] = {&tally->reached, &tally->blocked, &tally->allowable,
+                                        &tally->pushes,  &tally->retries, &tally->set_aside,
+                                        &tally->limits,  &tally->peaks};
+
+    for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
+        counter_free(counters[i]);
+    for (enum level level = LEVEL_INFO; level < LEVEL_COUNT; level++)
+        free_level(&tally->alerts[level]);
+    cJSON_Delete(tally->start);
+    cJSON_Delete(tally->end);
+    cJSON_Delete(tally->files);
+    *tally = (struct tally){0};
+}
