@@ -47,6 +47,9 @@ struct command {
     int (*run)(const struct invocation *call, struct error *error);
 };
 
+/* Every command has the first, and each that takes settings the second. */
+extern const struct command_option option_help, option_config;
+
 /* Every command; ends with NULL. */
 extern const struct command *const command_table[];
 

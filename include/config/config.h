@@ -76,11 +76,12 @@ struct config {
         char *name;
         char *base;
         char *dockerfile;
+        struct strv files; /* what the Dockerfile may COPY */
         char *claude_version;
         struct strv packages;
     } image;
     struct {
-        int64_t memory; /* 0, as for cpus and shm_size: fitted to the machine */
+        int64_t memory; /* 0, as for the next three: fitted to the machine */
         double cpus;
         int64_t pids;
         int64_t shm_size;

@@ -2,6 +2,7 @@
 #ifndef CONFIG_JSONC_H
 #define CONFIG_JSONC_H
 
+#include "base/buf.h"
 #include "base/error.h"
 #include "base/json.h"
 
@@ -16,5 +17,9 @@ cJSON *jsonc_parse(const char *name, const char *text, size_t length, struct err
 
 /* The line on which a parsed value starts, or its key if it has one. Copies keep it. */
 int jsonc_line(const cJSON *value);
+
+/* Appends the text to `out` with a string added to the array at `section`.`key`, making both. */
+int jsonc_insert(const char *name, const struct buf *text, const char *section, const char *key,
+                 const char *item, struct buf *out, struct error *error);
 
 #endif

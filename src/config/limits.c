@@ -1,0 +1,29 @@
+#include "config/limits.h"
+
+#include <sys/param.h>
+
+#include "base/units.h"
+
+#define USUAL_MEMORY (32 * GIB)
+#define USUAL_CPUS 4
+#define USUAL_PIDS 4096
+#define USUAL_SHM (2 * GIB)
+
+struct limits limits_fit(const struct config *config, int64_t machine_memory, int64_t machine_cpus)
+{
+    /* A small machine keeps a quarter of its memory, so that it stays usable beside a hog. */
+    const int64_t memory = MAX(MIN(USUAL_MEMORY, machine_memory / 4 * 3), machine_memory / 2);
+    const int64_t cpus = MAX(MIN(USUAL_CPUS, machine_cpus), machine_cpus / 2);
+    struct limits limits = {
+        .memory = config->limits.memory ? config->limits.memory : memory / MIB * MIB,
+        .cpus = config->limits.cpus > 0 ? config->limits.cpus : (double)cpus,
+        .pids = config->limits.pids ? config->limits.pids
+                                    : MAX(USUAL_PIDS, cpus * (USUAL_PIDS / USUAL_CPUS)),
+        .shm_size = config->limits.shm_size,
+    };
+
+    if (!limits.shm_size)
+        limits.shm_size =
+            MAX(MIN(USUAL_SHM, limits.memory / 2), limits.memory / (USUAL_MEMORY / USUAL_SHM));
+    return limits;
+}

@@ -1,0 +1,210 @@
+#include "config/settings.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "config/clean.h"
+
+#define SETTING(name, type, member)                                                                \
+    .key = (name), .kind = (type), .offset = offsetof(struct config, member)
+
+#define RESPONSE(name, level, usual)                                                               \
+    SETTING("monitor.on_" name, KIND_CHOICE, monitor.responses[LEVEL_##level]),                    \
+        .choices = responses, .preset = (usual), .tightening = TIGHTER_HIGHER,                     \
+        .help = "what an alert at " #level " does"
+
+static const char *const profiles[] = {"open", "default", "strict", NULL};
+static const char *const push_modes[] = {"allow", "ask", "deny", NULL};
+static const char *const responses[] = {"log", "notify", "pause", "stop", NULL};
+static const char *const sign_in_scopes[] = {"shared", "project", NULL};
+
+const struct setting settings[] = {
+    {SETTING("profile", KIND_CHOICE, profile), .choices = profiles, .preset = "default",
+     .tightening = TIGHTER_HIGHER, .flag = "profile",
+     .help = "default, open (any public host) or strict (the model API only, no push)"},
+
+    {SETTING("image.name", KIND_TEXT, image.name), .preset = "claude-sandbox", .clean = clean_image,
+     .flag = "image", .value_name = "IMAGE", .help = "the image to run"},
+    {SETTING("image.base", KIND_TEXT, image.base), .clean = clean_image, .unset = "Debian",
+     .help = "build our image on this Debian or Ubuntu image, such as a CUDA one"},
+    {SETTING("image.packages", KIND_LIST, image.packages), .clean = clean_word,
+     .help = "system packages to add; built once and cached"},
+    {SETTING("image.dockerfile", KIND_TEXT, image.dockerfile), .clean = clean_file,
+     .help = "a Dockerfile of your own, usually FROM claude-sandbox; built once and cached"},
+    {SETTING("image.files", KIND_LIST, image.files), .clean = clean_file,
+     .help = "files that your Dockerfile may COPY, by their last name"},
+    {SETTING("image.claude_version", KIND_TEXT, image.claude_version), .clean = clean_word,
+     .unset = "pinned", .help = "the Claude Code version to install, or latest"},
+
+    {SETTING("limits.memory", KIND_SIZE, limits.memory), .unset = "32g, fitted", .minimum = 6 * MIB,
+     .tightening = TIGHTER_LOWER, .flag = "memory", .letter = 'm', .help = "memory, with no swap"},
+    {SETTING("limits.cpus", KIND_NUMBER, limits.cpus), .unset = "4, fitted",
+     .tightening = TIGHTER_LOWER, .flag = "cpus", .help = "CPUs"},
+    {SETTING("limits.pids", KIND_COUNT, limits.pids), .unset = "4096, fitted", .minimum = 16,
+     .tightening = TIGHTER_LOWER, .flag = "pids-limit", .help = "processes and threads"},
+    {SETTING("limits.shm_size", KIND_SIZE, limits.shm_size), .unset = "2g, fitted",
+     .minimum = 4 * KIB, .tightening = TIGHTER_LOWER, .flag = "shm-size", .help = "shared memory"},
+    {SETTING("limits.tmp_size", KIND_SIZE, limits.tmp_size), .preset = "2g", .minimum = 4 * KIB,
+     .tightening = TIGHTER_LOWER, .help = "the size of /tmp"},
+    {SETTING("limits.var_tmp_size", KIND_SIZE, limits.var_tmp_size), .preset = "1g",
+     .minimum = 4 * KIB, .tightening = TIGHTER_LOWER, .help = "the size of /var/tmp"},
+    {SETTING("limits.disk", KIND_SIZE, limits.disk), .preset = "100g", .minimum = MIB,
+     .tightening = TIGHTER_LOWER, .flag = "disk",
+     .help = "growth of workspace and home together (best effort)"},
+    {SETTING("limits.log_size", KIND_SIZE, limits.log_size), .preset = "4g", .minimum = 256 * KIB,
+     .tightening = TIGHTER_LOWER, .help = "a session's logs; the sandbox stops there"},
+    {SETTING("limits.timeout", KIND_DURATION, limits.timeout), .unset = "none",
+     .tightening = TIGHTER_LOWER, .flag = "timeout",
+     .help = "end the session after this long, with status 124"},
+    {SETTING("limits.wait", KIND_SWITCH, limits.wait), .tightening = TIGHTER_LOWER, .flag = "wait",
+     .help = "let background jobs finish after the command exits"},
+
+    {SETTING("gpus", KIND_TEXT, gpus), .preset = "auto", .clean = clean_gpus,
+     .tightening = TIGHTER_NONE, .flag = "gpus", .value_name = "GPUS",
+     .help = "all, N, device=ID,... or none; auto is all when the engine offers them"},
+
+    {SETTING("network.defaults", KIND_SWITCH, network.defaults), .preset = "true",
+     .tightening = TIGHTER_LOWER, .help = "allow the hosts of the built-in list"},
+    {SETTING("network.list", KIND_TEXT, network.list), .clean = clean_file,
+     .help = "a host list to use in place of the built-in one"},
+    {SETTING("network.sets", KIND_LIST, network.sets), .clean = clean_word,
+     .help = "named sets of hosts to switch on, such as go or rust"},
+    {SETTING("network.read", KIND_LIST, network.read), .clean = clean_host, .flag = "read",
+     .value_name = "HOST", .help = "hosts to download from, with no uploads"},
+    {SETTING("network.allow", KIND_LIST, network.allow), .clean = clean_host, .flag = "allow",
+     .value_name = "HOST", .help = "hosts to exchange any bytes with"},
+    {SETTING("network.deny", KIND_LIST, network.deny), .clean = clean_host,
+     .tightening = TIGHTER_ADDED, .help = "hosts to refuse, whatever else allows them"},
+    {SETTING("network.private", KIND_LIST, network.private_hosts), .clean = clean_host,
+     .help = "allowed hosts that may have a private or loopback address"},
+    {SETTING("network.proxy", KIND_TEXT, network.proxy), .unset = "HTTPS_PROXY", .secret = true,
+     .help = "an upstream proxy, for the gateway and for image builds"},
+    {SETTING("network.no_proxy", KIND_TEXT, network.no_proxy), .unset = "NO_PROXY",
+     .help = "hosts to reach without the proxy"},
+    {SETTING("network.ca_file", KIND_TEXT, network.ca_file), .clean = clean_file,
+     .help = "a private CA's certificates, for the gateway and for image builds"},
+    {SETTING("network.publish", KIND_LIST, network.publish), .clean = clean_publish,
+     .flag = "publish", .letter = 'p', .value_name = "[PORT:]PORT",
+     .help = "ports of the sandbox to publish on the host's loopback"},
+    {SETTING("network.host_ports", KIND_LIST, network.host_ports), .clean = clean_port,
+     .flag = "host-port", .value_name = "PORT",
+     .help = "ports of the host's loopback that the sandbox finds on its own"},
+
+    {SETTING("credentials", KIND_CREDENTIALS, credentials),
+     .help = "secrets that the gateway adds to requests, by host"},
+
+    {SETTING("git.push", KIND_CHOICE, git.push), .choices = push_modes, .preset = "ask",
+     .tightening = TIGHTER_HIGHER, .flag = "push",
+     .help = "what happens to a push: deny, ask or allow"},
+    {SETTING("git.hosts", KIND_LIST, git.hosts), .clean = clean_host,
+     .help = "smart-HTTP git hosts besides github.com"},
+    {SETTING("git.repositories", KIND_LIST, git.repositories),
+     .help = "repositories that count as the workspace's remotes"},
+    {SETTING("git.protected_branches", KIND_LIST, git.protected_branches), .preset = "main,master",
+     .tightening = TIGHTER_ADDED, .help = "branches whose pushes always need approval"},
+    {SETTING("git.max_pack", KIND_SIZE, git.max_pack), .preset = "50m", .minimum = 1,
+     .tightening = TIGHTER_LOWER, .help = "larger pushes always need approval"},
+    {SETTING("git.approval_timeout", KIND_DURATION, git.approval_timeout), .preset = "10m",
+     .minimum = 1, .tightening = TIGHTER_LOWER, .help = "how long a held request waits"},
+    {SETTING("git.wait_unattended", KIND_SWITCH, git.wait_unattended), .tightening = TIGHTER_LOWER,
+     .help = "hold requests even when the launcher has no terminal"},
+    {SETTING("git.graphql", KIND_SWITCH, git.graphql), .tightening = TIGHTER_LOWER,
+     .help = "allow GitHub's GraphQL API, which reads all that the token can"},
+    {SETTING("git.read_token", KIND_SOURCE, git.read_token), .unset = "GIT_KEY_SANDBOX_READ",
+     .help = "where the token for fetches comes from"},
+    {SETTING("git.write_token", KIND_SOURCE, git.write_token), .unset = "GIT_KEY_SANDBOX_WRITE",
+     .help = "where the token for pushes comes from"},
+
+    {SETTING("workspace.clone", KIND_SWITCH, workspace.clone), .tightening = TIGHTER_HIGHER,
+     .flag = "clone", .help = "work in a private clone; commits come back as a branch"},
+    {SETTING("workspace.protect", KIND_LIST, workspace.protect), .clean = clean_inner_path,
+     .tightening = TIGHTER_ADDED, .help = "more settings files and folders to guard"},
+    {SETTING("workspace.unprotect", KIND_LIST, workspace.unprotect), .clean = clean_inner_path,
+     .help = "paths to take off the built-in list of guarded settings"},
+    {SETTING("workspace.hide", KIND_LIST, workspace.hide), .clean = clean_inner_path,
+     .tightening = TIGHTER_ADDED, .help = "files and folders to mask, such as .env"},
+    {SETTING("workspace.shadow", KIND_LIST, workspace.shadow), .clean = clean_inner_path,
+     .tightening = TIGHTER_ADDED, .help = "folders of which the sandbox gets its own"},
+    {SETTING("workspace.shadow_ignored", KIND_SWITCH, workspace.shadow_ignored), .preset = "true",
+     .tightening = TIGHTER_HIGHER, .help = "shadow the host's git-ignored node_modules and .venv"},
+
+    {SETTING("mounts", KIND_LIST, mounts), .clean = clean_mount, .flag = "volume", .letter = 'v',
+     .value_name = "FROM:TO[:ro]", .help = "more folders, files or volumes to mount"},
+    {SETTING("env", KIND_ENV, env), .clean = clean_env, .flag = "env", .letter = 'e',
+     .value_name = "NAME[=VALUE]",
+     .help = "variables to set inside, where the agent can read them"},
+
+    {SETTING("claude.permission_prompts", KIND_SWITCH, claude.permission_prompts),
+     .tightening = TIGHTER_HIGHER, .help = "keep Claude Code's permission prompts on"},
+    {SETTING("claude.sign_in", KIND_CHOICE, claude.sign_in), .choices = sign_in_scopes,
+     .preset = "shared", .tightening = TIGHTER_HIGHER,
+     .help = "whether one subscription sign-in serves all projects"},
+    {SETTING("claude.import", KIND_LIST, claude.import), .clean = clean_path,
+     .help = "your own CLAUDE.md, skills or commands, to bring in read-only"},
+
+    {SETTING("security.cap_add", KIND_LIST, security.cap_add), .clean = clean_capability,
+     .flag = "cap-add", .value_name = "NAME", .help = "capabilities to keep"},
+    {SETTING("security.seccomp_profile", KIND_TEXT, security.seccomp_profile), .clean = clean_file,
+     .help = "a seccomp profile to use in place of the built-in one"},
+    {SETTING("security.permit", KIND_LIST, security.permit),
+     .help = "capabilities and mounts that open the sandbox, and are refused unless named here"},
+    {SETTING("security.refuse_unreadable_exec", KIND_SWITCH, security.refuse_unreadable_exec),
+     .tightening = TIGHTER_HIGHER, .help = "refuse a command whose arguments cannot be read"},
+
+    {RESPONSE("info", INFO, "log")},
+    {RESPONSE("warn", WARN, "log")},
+    {RESPONSE("alert", ALERT, "notify")},
+    {RESPONSE("critical", CRITICAL, "stop")},
+    {SETTING("monitor.rules", KIND_ARRAY, monitor.rules), .help = "more rules"},
+    {SETTING("monitor.levels", KIND_OBJECT, monitor.levels),
+     .help = "another level for a rule, or off, by its id"},
+    {SETTING("monitor.rules_file", KIND_TEXT, monitor.rules_file), .clean = clean_file,
+     .help = "rules to use in place of the built-in ones"},
+    {SETTING("monitor.decoys", KIND_SWITCH, monitor.decoys), .preset = "true",
+     .tightening = TIGHTER_HIGHER, .help = "put fake credential files in the home"},
+    {SETTING("monitor.bell", KIND_SWITCH, monitor.bell), .preset = "true",
+     .tightening = TIGHTER_HIGHER, .help = "notify by the terminal's bell"},
+    {SETTING("monitor.desktop", KIND_SWITCH, monitor.desktop), .preset = "true",
+     .tightening = TIGHTER_HIGHER, .help = "notify on the desktop"},
+    {SETTING("monitor.webhook", KIND_TEXT, monitor.webhook), .clean = clean_url, .secret = true,
+     .help = "notify a Slack-compatible URL"},
+    {SETTING("monitor.command", KIND_COMMAND, monitor.command),
+     .help = "notify by running this on the host"},
+    {SETTING("monitor.clipboard", KIND_SWITCH, monitor.clipboard), .tightening = TIGHTER_LOWER,
+     .help = "let the sandbox use the terminal's clipboard"},
+    {SETTING("monitor.log_dir", KIND_TEXT, monitor.log_dir), .clean = clean_path,
+     .unset = "the state folder", .flag = "log-dir", .value_name = "FOLDER",
+     .help = "where each session's log folder goes"},
+    {0},
+};
+
+size_t setting_count(void)
+{
+    return ARRAY_SIZE(settings) - 1;
+}
+
+const struct setting *setting_by_key(const char *key)
+{
+    for (const struct setting *setting = settings; setting->key; setting++) {
+        if (text_equal(setting->key, key))
+            return setting;
+    }
+    return NULL;
+}
+
+const struct setting *setting_by_flag(const char *flag)
+{
+    for (const struct setting *setting = settings; setting->key; setting++) {
+        if (text_equal(setting->flag, flag))
+            return setting;
+    }
+    return NULL;
+}
+
+const struct setting *setting_by_letter(char letter)
+{
+    for (const struct setting *setting = settings; setting->key; setting++) {
+        if (setting->letter == letter)
+            return setting;
+    }
+    return NULL;
+}
