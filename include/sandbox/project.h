@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/strv.h"
+#include "workspace/git_config.h"
 
 /* Paths are absolute, and on the host unless they say "inside". */
 struct project {
@@ -21,10 +22,15 @@ struct project {
     struct strv remotes;  /* URLs, as they were at launch */
     char *git_name;       /* the user's identity, or NULL */
     char *git_email;
+    char *inside_git_dir;
+    char *git_refusal; /* why a `.git` that is there was not followed, or NULL */
+    struct git_config git_config;
 };
 
 /* Looks, and changes nothing. Refuses a home folder and "/". NULL is the working folder. */
 int project_locate(struct project *project, const char *repo, struct error *error);
+/* Reads the git folders, settings, remotes and identity again, after the files have changed. */
+void project_read_git(struct project *project);
 void project_free(struct project *project);
 
 #endif
