@@ -19,6 +19,7 @@ struct remote {
     uint16_t port;    /* for HTTPS */
     const char *path; /* points into the URL, past its first slashes */
     bool https;       /* the URL works in the sandbox as it stands */
+    bool has_password;
 };
 
 /* Reads an HTTP(S), SSH, git or scp-style URL. False for a local path or another transport. */

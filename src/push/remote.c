@@ -25,9 +25,7 @@ static bool parse_authority(const char *authority, size_t length, struct remote 
         memcpy(remote->host, GITHUB_HOST, sizeof GITHUB_HOST);
         remote->https = false;
     }
-    /* A user in the URL makes git send a credential of its own, or ask for one. */
-    if (at)
-        remote->https = false;
+    remote->has_password = at && memchr(copy, ':', (size_t)(at - copy));
     return true;
 }
 

@@ -1,0 +1,23 @@
+/* What a ref's update does to its history, worked out from verified commits alone. */
+#ifndef PUSH_HISTORY_H
+#define PUSH_HISTORY_H
+
+#include "push/object_store.h"
+
+enum {
+    HISTORY_WALK_MAX = 200000,
+    HISTORY_LISTED_MAX = 30,
+};
+
+struct history {
+    bool fast_forward;   /* proven: a chain of verified commits leads from the new to the old */
+    bool complete;       /* `count` is exact, and not just a lower bound */
+    size_t count;        /* commits that the ref gains; for a new ref, those that the pack brings */
+    struct strv commits; /* the first of them, as "ID SUBJECT"; the caller frees the list */
+};
+
+/* The command is not a deletion. */
+struct history history_walk(struct object_store *store, const struct push_request *request,
+                            const struct push_command *command);
+
+#endif

@@ -1,0 +1,41 @@
+/*
+ * Reads the body of a request to a git host, and reports what it would do. The body is hostile, so
+ * this runs in a confined process of its own. A report is a JSON object:
+ *
+ *   any          size; or only `error`, if the body is malformed
+ *   push         refs [ref, old, new, delete, force, count, complete, commits], options, side_band
+ *   lfs-batch    upload, objects [oid, size], ref
+ *   lfs-object   oid
+ *   lfs-verify   oid
+ *   graphql      mutation, text
+ *   api          text, omitted
+ */
+#ifndef PUSH_JUDGE_H
+#define PUSH_JUDGE_H
+
+#include "base/error.h"
+#include "base/json.h"
+
+#define JUDGE_PUSH "push"
+#define JUDGE_LFS_BATCH "lfs-batch"
+#define JUDGE_LFS_OBJECT "lfs-object"
+#define JUDGE_LFS_VERIFY "lfs-verify"
+#define JUDGE_GRAPHQL "graphql"
+#define JUDGE_API "api"
+
+enum {
+    JUDGE_OBJECTS_FD = 3, /* the body is standard input, and the report standard output */
+    JUDGE_SECONDS_MAX = 120,
+    JUDGE_REPORT_MAX = 4 << 20,
+    JUDGE_JSON_MAX = 256 << 10,
+    JUDGE_TEXT_MAX = 32 << 10, /* of an API call's body, shown to the user */
+    JUDGE_LFS_OBJECTS_MAX = 1000,
+};
+
+/* `objects` is the workspace's .git/objects, or -1. The caller frees the report. */
+cJSON *judge_body(const char *kind, const char *body, size_t length, int objects);
+
+/* Leaves this process able to compute, to read below `objects` and to use what it has open. */
+int judge_confine(int objects, struct error *error);
+
+#endif

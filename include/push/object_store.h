@@ -1,0 +1,21 @@
+/*
+ * The judge's scratch repository, held in memory: the commits and tags of a pushed pack, and of
+ * the workspace. The agent writes both, so an object counts only if it hashes to the id asked for.
+ * No configuration, graft, replacement, commit graph or alternate is read, and no link followed.
+ */
+#ifndef PUSH_OBJECT_STORE_H
+#define PUSH_OBJECT_STORE_H
+
+#include "push/receive_pack.h"
+
+struct object_store;
+
+/* Borrows the request's pack, and `folder`: the workspace's .git/objects, or -1. */
+struct object_store *object_store_open(const struct push_request *request, int folder);
+void object_store_free(struct object_store *store);
+
+/* The object's contents for the caller to free, if it is of that type ("commit", "tag"). */
+char *object_store_read(struct object_store *store, const char *id, const char *type);
+bool object_store_is_pushed(const struct object_store *store, const char *id);
+
+#endif

@@ -1,0 +1,38 @@
+/*
+ * Reads commits and tags out of git's pack format; trees and blobs are only stepped over. Pure.
+ * Nothing here is believed: the caller checks each object against its id.
+ */
+#ifndef PUSH_PACK_H
+#define PUSH_PACK_H
+
+#include "base/buf.h"
+
+#define PACK_HEADER_SIZE 12
+/* A larger commit or tag counts as unreadable. */
+#define PACK_OBJECT_MAX ((size_t)1 << 20)
+
+struct pack {
+    const uint8_t *bytes;
+    size_t size;
+    size_t id_size;
+    /* Where in this pack the object lies, or 0. */
+    size_t (*find)(const void *context, const char *id);
+    const void *context;
+};
+
+/*
+ * Each of these takes the work that it does from *budget, which is counted in bytes unpacked, and
+ * fails once that is spent.
+ */
+
+/* Appends the object as git hashes it: "TYPE SIZE", a NUL, and the contents. */
+bool pack_read(const struct pack *pack, size_t offset, struct buf *object, int64_t *budget);
+/* The offset of the entry after this one, or 0. */
+size_t pack_next(const struct pack *pack, size_t offset, int64_t *budget);
+/* Inflates one zlib stream into `out`, or nowhere if NULL. Returns the bytes that it took, or 0. */
+size_t pack_inflate(const uint8_t *bytes, size_t count, struct buf *out, int64_t *budget);
+
+/* The offset that an index file of version 2 gives for the object, or 0. */
+size_t pack_index_find(const uint8_t *index, size_t size, const char *id);
+
+#endif

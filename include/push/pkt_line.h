@@ -1,0 +1,25 @@
+/* Git's framing: four hexadecimal digits of length, themselves included, then the bytes. Pure. */
+#ifndef PUSH_PKT_LINE_H
+#define PUSH_PKT_LINE_H
+
+#include "base/buf.h"
+#include "base/status.h"
+
+#define PKT_LINE_FLUSH "0000"
+#define PKT_LINE_HEADER_SIZE 4
+#define PKT_LINE_DATA_MAX 65516
+
+struct pkt_line {
+    const char *data; /* points into the input; NULL for a flush */
+    size_t length;
+};
+
+/* The special packets of protocol version 2 are invalid, as no push uses them. */
+enum parse_result pkt_line_read(struct reader *input, struct pkt_line *line);
+
+/* Cuts what is longer than a packet. */
+void pkt_line_printf(struct buf *out, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Appends the bytes on a side band, in as many packets as they need. */
+void pkt_line_add_band(struct buf *out, char band, const char *bytes, size_t count);
+
+#endif

@@ -1,0 +1,49 @@
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/status.h"
+#include "cli/command.h"
+#include "push/judge.h"
+#include "push/mapping.h"
+
+static cJSON *examine(const char *kind)
+{
+    struct stat status;
+    const bool has_objects = fstat(JUDGE_OBJECTS_FD, &status) == 0 && S_ISDIR(status.st_mode);
+    const int objects = has_objects ? JUDGE_OBJECTS_FD : -1;
+    AUTO_MAPPING struct mapping body = {0};
+    struct error error;
+
+    if (!mapping_open(&body, STDIN_FILENO))
+        error_set(&error, "the body is not a file");
+    else if (close(STDIN_FILENO) < 0)
+        error_errno(&error, "cannot close the body");
+    else if (judge_confine(objects, &error) == 0)
+        return judge_body(kind, body.bytes, body.size, objects);
+
+    cJSON *failure = cJSON_CreateObject();
+    json_set_text(failure, "error", error.text);
+    return failure;
+}
+
+static int run(const struct invocation *call, struct error *error)
+{
+    const char *report = json_print(examine(invocation_operand(call, 0)));
+
+    (void)error;
+    /* Exit handlers would need calls that are refused by now. */
+    _exit(fd_write_all(STDOUT_FILENO, report, strlen(report)) < 0 ? STATUS_ERROR : 0);
+}
+
+const struct command command_judge = {
+    .name = "judge",
+    .group = GROUP_INTERNAL,
+    .usage = "KIND",
+    .summary = "report what a request to a git host would do",
+    .description = "Reads a request's body, confined, for the session that started it.",
+    .operands_min = 1,
+    .operands_max = 1,
+    .run = run,
+};

@@ -1,0 +1,88 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <seccomp.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/confine.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "push/judge.h"
+#include "push/object_id.h"
+
+#define MEMORY_MAX (512 * MIB)
+
+/* Nothing here starts a program, makes a socket, sends a signal or traces. */
+static const char *const allowed_calls[] = {
+    "read",          "write",        "close",      "lseek",      "fstat",     "newfstatat",
+    "statx",         "openat2",      "mmap",       "getdents64", "munmap",    "mremap",
+    "mprotect",      "madvise",      "brk",        "futex",      "getrandom", "getpid",
+    "clock_gettime", "rt_sigreturn", "exit_group", "exit",       "gettid",    "sched_yield",
+};
+
+/* Counted from what is mapped already, which under a sanitizer is terabytes. */
+static int limit_memory(struct error *error)
+{
+    AUTO_BUF struct buf sizes = {0};
+    AUTO_STRV struct strv pages = {0};
+    const size_t data_field = 5;
+    int64_t data;
+
+    if (file_read("/proc/self/statm", &sizes, error) < 0)
+        return -1;
+    strv_split(&pages, buf_text(&sizes), " ");
+    if (pages.count <= data_field || !units_parse_count(pages.items[data_field], INT64_MAX, &data))
+        return error_set(error, "cannot understand /proc/self/statm");
+
+    const rlim_t wanted = (rlim_t)(data * sysconf(_SC_PAGESIZE) + MEMORY_MAX);
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_DATA, &limit) < 0 ||
+        (wanted < limit.rlim_cur && setrlimit(RLIMIT_DATA, &(struct rlimit){wanted, wanted}) < 0))
+        return error_errno(error, "cannot limit memory");
+    return 0;
+}
+
+static int filter_calls(struct error *error)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+    int result = filter ? 0 : -ENOMEM;
+
+    for (size_t i = 0; result == 0 && i < ARRAY_SIZE(allowed_calls); i++)
+        result = seccomp_rule_add(filter, SCMP_ACT_ALLOW,
+                                  seccomp_syscall_resolve_name(allowed_calls[i]), 0);
+    /* Listing a folder needs these two. */
+    if (result == 0)
+        result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(openat), 1,
+                                  SCMP_A2_32(SCMP_CMP_EQ, O_RDONLY | O_DIRECTORY | O_CLOEXEC, 0));
+    for (int command = F_GETFD; result == 0 && command <= F_GETFL; command++)
+        result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
+                                  SCMP_A1_32(SCMP_CMP_EQ, (uint32_t)command, 0));
+    if (result == 0)
+        result = seccomp_load(filter);
+    seccomp_release(filter);
+    errno = -result;
+    return result < 0 ? error_errno(error, "cannot filter system calls") : 0;
+}
+
+int judge_confine(int objects, struct error *error)
+{
+    AUTO_FREE char *folder = objects < 0 ? NULL : xasprintf("/proc/self/fd/%d", objects);
+    const struct confine_paths paths = {.readable = WORDS(folder)};
+    const struct rlimit none = {0, 0};
+
+    /* OpenSSL reads its configuration at first use. */
+    object_id_of("", 0, OBJECT_ID_SHA1_SIZE);
+
+    if (setrlimit(RLIMIT_CORE, &none) < 0 || setrlimit(RLIMIT_FSIZE, &none) < 0)
+        return error_errno(error, "cannot set limits");
+    if (limit_memory(error) < 0 || confine_drop_privileges(error) < 0 ||
+        confine_files(&paths, error) < 0)
+        return -1;
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
+        return error_errno(error, "cannot tie the judge to its parent");
+    return filter_calls(error);
+}

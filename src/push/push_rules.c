@@ -1,0 +1,165 @@
+#include <ctype.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "gateway/git_route.h"
+#include "push/push_case.h"
+
+void push_case_free(struct push_case *request)
+{
+    endpoint_free(&request->endpoint);
+    free(request->method);
+    free(request->url);
+    free(request->path);
+    cJSON_Delete(request->report);
+    *request = (struct push_case){0};
+}
+
+/* In any case, and tags too: hosts may fold case, and git prefers a tag to a branch of its name. */
+static bool is_protected(const struct config *config, const char *ref)
+{
+    const char *branch = text_after(ref, "refs/heads/");
+    const char *name = branch ? branch : text_after(ref, "refs/tags/");
+
+    STRV_FOREACH(pattern, &config->git.protected_branches) {
+        if ((name && fnmatch(pattern, name, FNM_CASEFOLD) == 0) ||
+            fnmatch(pattern, ref, FNM_CASEFOLD) == 0)
+            return true;
+    }
+    return false;
+}
+
+void push_rules_mark_protected(const struct config *config, cJSON *report)
+{
+    cJSON *ref;
+
+    cJSON_ArrayForEach(ref, cJSON_GetObjectItemCaseSensitive(report, "refs")) {
+        if (cJSON_IsObject(ref))
+            json_set_flag(ref, "protected", is_protected(config, json_text_or(ref, "ref", "")));
+    }
+}
+
+/* Others, such as refs/replace/ and refs/meta/config, change what clones see or the host does. */
+static bool is_ordinary_ref(const char *ref)
+{
+    return (text_starts(ref, "refs/heads/") || text_starts(ref, "refs/tags/") ||
+            text_starts(ref, "refs/notes/")) &&
+           !text_ends(ref, "/HEAD");
+}
+
+static void add_push_risks(const cJSON *report, struct strv *risks)
+{
+    JSON_FOREACH(ref, json_get(report, "refs")) {
+        if (json_flag(ref, "force"))
+            strv_add_unique(risks, "a force push");
+        if (json_flag(ref, "delete"))
+            strv_add_unique(risks, "a deletion");
+        if (json_flag(ref, "protected"))
+            strv_add_unique(risks, "a protected branch");
+        if (!is_ordinary_ref(json_text_or(ref, "ref", "")))
+            strv_add_unique(risks, "a ref that is no branch, tag or note");
+    }
+    /* On some hosts an option merges the branch. */
+    if (json_first(json_get(report, "options")))
+        strv_add(risks, "push options");
+}
+
+/* Opening a pull request or an issue, or commenting: the rest of the API can do what force can. */
+static bool is_routine_call(const struct push_case *request)
+{
+    const char *resource = request->endpoint.resource ? request->endpoint.resource : "";
+    const char *number = text_after(resource, "/issues/");
+
+    if (!text_equal(request->method, "POST") || strchr(request->url, '?'))
+        return false;
+    if (number && isdigit((unsigned char)*number))
+        return text_equal(number + strspn(number, "0123456789"), "/comments");
+    return text_in(resource, WORDS("/pulls", "/issues"));
+}
+
+/* What makes a request need approval even when pushes are allowed. */
+static void list_risks(const struct config *config, const struct push_case *request,
+                       struct strv *risks)
+{
+    const enum endpoint_kind kind = request->endpoint.kind;
+
+    if (kind == ENDPOINT_PUSH)
+        add_push_risks(request->report, risks);
+    else if (kind == ENDPOINT_GRAPHQL)
+        strv_add(risks, "a GraphQL mutation");
+    else if (kind != ENDPOINT_LFS_BATCH && !is_routine_call(request))
+        strv_add(risks, "an API call that may change the repository");
+    if (json_integer(request->report, "size") > config->git.max_pack)
+        strv_printf(risks, "a size over %s", units_size(config->git.max_pack).text);
+}
+
+/* A GraphQL call names no repository: switching it on trusts it with all of them. */
+static bool is_foreign(const struct push_case *request)
+{
+    return !request->own && request->endpoint.kind != ENDPOINT_GRAPHQL;
+}
+
+/* Why nothing may be written there, whatever it is; or NULL. */
+static const char *find_bar(const struct config *config, const struct push_case *request)
+{
+    if (is_foreign(request))
+        return "this is not one of the session's repositories; the user can list it under "
+               "git.repositories";
+    if (config->git.push == PUSH_DENY)
+        return "pushing is denied in this session; the user can start one with --push ask";
+    if (!request->has_write_token)
+        return "the session has no token to write with; " PUSH_TOKEN_HINT;
+    return NULL;
+}
+
+static bool only_reads(const struct push_case *request)
+{
+    const enum endpoint_kind kind = request->endpoint.kind;
+
+    return (kind == ENDPOINT_LFS_BATCH && cJSON_IsFalse(json_get(request->report, "upload"))) ||
+           (kind == ENDPOINT_GRAPHQL && cJSON_IsFalse(json_get(request->report, "mutation")));
+}
+
+PRINTF_LIKE(3, 4)
+static struct verdict verdict_of(enum ruling ruling, enum git_token token, const char *format, ...)
+{
+    struct verdict verdict = {.ruling = ruling, .token = token};
+    va_list args;
+
+    va_start(args, format);
+    (void)vsnprintf(verdict.reason, sizeof verdict.reason, format, args);
+    va_end(args);
+    return verdict;
+}
+
+struct verdict push_rules_decide(const struct config *config, const struct push_case *request)
+{
+    const char *malformed = json_text(request->report, "error");
+    const char *bar = find_bar(config, request);
+    AUTO_STRV struct strv risks = {0};
+
+    /* A body that we cannot read may be an honest download from a public repository. */
+    if (malformed && !(request->endpoint.kind == ENDPOINT_PUSH && is_foreign(request)))
+        return verdict_of(RULING_REFUSE, GIT_TOKEN_NONE, "cannot judge the request: %s", malformed);
+    if (only_reads(request))
+        return verdict_of(RULING_READ, is_foreign(request) ? GIT_TOKEN_NONE : GIT_TOKEN_READ,
+                          "it only reads");
+    if (bar) {
+        struct verdict verdict = verdict_of(RULING_REFUSE, GIT_TOKEN_NONE, "%s", bar);
+        verdict.finding = is_foreign(request) ? GIT_FINDING_FOREIGN : NULL;
+        return verdict;
+    }
+
+    list_risks(config, request, &risks);
+    if (risks.count > 0) {
+        AUTO_FREE char *list = strv_join(&risks, ", ");
+        return verdict_of(RULING_HOLD, GIT_TOKEN_WRITE, "approval is needed for %s", list);
+    }
+    if (config->git.push != PUSH_ALLOW)
+        return verdict_of(RULING_HOLD, GIT_TOKEN_WRITE, "approval is needed under --push ask");
+    return verdict_of(RULING_SEND, GIT_TOKEN_WRITE, "by --push allow");
+}

@@ -1,0 +1,146 @@
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "push/object_id.h"
+#include "push/push_case.h"
+#include "push/receive_pack.h"
+
+#define RETRY_REFS_MAX 50
+
+char *push_wording_title(const struct push_case *request)
+{
+    const char *repository = request->endpoint.repository;
+    const char *place = repository ? repository : "GitHub";
+
+    if (request->endpoint.kind == ENDPOINT_PUSH)
+        return xasprintf("a push to %s", place);
+    if (request->endpoint.kind == ENDPOINT_LFS_BATCH)
+        return xasprintf("an LFS upload to %s", place);
+    return xasprintf("an API call that writes to %s", place);
+}
+
+static void describe_commits(const cJSON *ref, struct strv *lines)
+{
+    const size_t before = lines->count;
+
+    JSON_FOREACH(commit, json_get(ref, "commits")) {
+        if (cJSON_IsString(commit))
+            strv_printf(lines, "    %s", commit->valuestring);
+    }
+    const int64_t unlisted = json_integer(ref, "count") - (int64_t)(lines->count - before);
+    if (unlisted > 0)
+        strv_printf(lines, "    (%" PRId64 " commits not listed)", unlisted);
+    if (cJSON_IsFalse(json_get(ref, "complete")))
+        strv_add(lines, "    (and commits that could not be read)");
+}
+
+static void describe_ref(const cJSON *ref, struct strv *lines)
+{
+    const char *old_id = json_text_or(ref, "old", "");
+    const char *new_id = json_text_or(ref, "new", "");
+    const int digits = OBJECT_ID_SHOWN_DIGITS;
+    AUTO_BUF struct buf line = {0};
+
+    buf_printf(&line, "%s%s: ", json_text_or(ref, "ref", ""),
+               json_flag(ref, "protected") ? " (protected)" : "");
+    if (json_flag(ref, "delete"))
+        buf_printf(&line, "DELETES it (now at %.*s)", digits, old_id);
+    else if (object_id_is_zero(old_id))
+        buf_printf(&line, "new, at %.*s; rewrites nothing", digits, new_id);
+    else
+        buf_printf(&line, "%.*s -> %.*s, %s", digits, old_id, digits, new_id,
+                   json_flag(ref, "force") ? "FORCE: rewrites history"
+                                           : "fast-forward; rewrites nothing");
+    strv_add(lines, buf_text(&line));
+    describe_commits(ref, lines);
+}
+
+static void describe_call(const struct push_case *request, struct strv *lines)
+{
+    const char *text = json_text_or(request->report, "text", "");
+    const int64_t omitted = json_integer(request->report, "omitted");
+
+    strv_printf(lines, "%s %s", request->method, request->url);
+    if (*text)
+        strv_printf(lines, "body: %s", text);
+    if (omitted > 0)
+        strv_printf(lines, "(%s of the body NOT SHOWN)", units_size(omitted).text);
+}
+
+void push_wording_details(const struct push_case *request, struct strv *lines)
+{
+    const cJSON *report = request->report;
+
+    JSON_FOREACH(ref, json_get(report, "refs"))
+        describe_ref(ref, lines);
+    JSON_FOREACH(option, json_get(report, "options")) {
+        if (cJSON_IsString(option))
+            strv_printf(lines, "push option: %s", option->valuestring);
+    }
+    JSON_FOREACH(object, json_get(report, "objects")) {
+        strv_printf(lines, "LFS object %.*s, %s", OBJECT_ID_SHOWN_DIGITS,
+                    json_text_or(object, "oid", ""), units_size(json_integer(object, "size")).text);
+    }
+    if (json_get(report, "text"))
+        describe_call(request, lines);
+    strv_printf(lines, "size: %s", units_size(json_integer(report, "size")).text);
+}
+
+/* Names commits and not branches, since the sandbox may move its branches afterwards. */
+static void add_refspecs(const cJSON *refs, struct strv *options, struct strv *refspecs)
+{
+    JSON_FOREACH(ref, refs) {
+        const char *name = json_text_or(ref, "ref", "");
+        const bool deletes = json_flag(ref, "delete");
+
+        if (deletes || json_flag(ref, "force"))
+            strv_printf(options, "--force-with-lease=%s:%s", name, json_text_or(ref, "old", ""));
+        strv_printf(refspecs, "%s:%s", deletes ? "" : json_text_or(ref, "new", ""), name);
+    }
+}
+
+char *push_wording_retry(const struct push_case *request, const char *folder, const char *url)
+{
+    const char *lfs_ref = json_text(request->report, "ref");
+    AUTO_STRV struct strv words = {0};
+    AUTO_STRV struct strv refspecs = {0};
+    struct buf command = {0};
+
+    strv_add_all(&words, WORDS("git", "-C", folder, "push"));
+    add_refspecs(json_get(request->report, "refs"), &words, &refspecs);
+    /* An upload is the first step of a push, which never got further. */
+    if (lfs_ref)
+        strv_add(&refspecs, lfs_ref);
+    if (refspecs.count == 0 || refspecs.count > RETRY_REFS_MAX)
+        return NULL;
+    strv_add(&words, url);
+    strv_add_all(&words, strv_array(&refspecs));
+    text_shell_join(&command, strv_array(&words));
+    return buf_take(&command);
+}
+
+struct refusal push_wording_refusal(const struct push_case *request, const char *reason)
+{
+    AUTO_FREE char *message = xasprintf("claude-sandbox: %s", reason);
+    struct refusal refusal = {.status = 403, .content_type = "text/plain"};
+    AUTO_STRV struct strv refs = {0};
+
+    JSON_FOREACH(ref, json_get(request->report, "refs"))
+        strv_add(&refs, json_text_or(ref, "ref", ""));
+
+    if (refs.count > 0) {
+        refusal = (struct refusal){.status = 200, .content_type = RECEIVE_PACK_RESULT_TYPE};
+        receive_pack_reject(&refusal.body, &refs, message, json_flag(request->report, "side_band"));
+    } else if (request->endpoint.kind == ENDPOINT_PUSH) {
+        buf_printf(&refusal.body, "%s\n", message);
+    } else {
+        /* Both git-lfs and GitHub's clients show this member. */
+        AUTO_JSON cJSON *object = cJSON_CreateObject();
+        json_set_text(object, "message", message);
+        AUTO_FREE char *text = json_print(object);
+        buf_printf(&refusal.body, "%s\n", text);
+        refusal.content_type = "application/json";
+    }
+    return refusal;
+}

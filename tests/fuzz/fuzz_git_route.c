@@ -1,0 +1,21 @@
+/* The input as a remote's URL, and as a request's target on each of GitHub's hosts. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "push/endpoint.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    AUTO_FREE char *text = xstrndup((const char *)data, size);
+
+    free(remote_spelling_of_url(text));
+    for (const char *const *host = github_hosts; *host; host++) {
+        AUTO_ENDPOINT struct endpoint read = endpoint_classify("GET", *host, HTTPS_PORT, text);
+        AUTO_ENDPOINT struct endpoint write = endpoint_classify("POST", *host, HTTPS_PORT, text);
+        const char *climb = strstr(text, "/../");
+
+        if (climb && climb < strchrnul(text, '?') && (read.repository || write.repository))
+            abort();
+    }
+    return 0;
+}

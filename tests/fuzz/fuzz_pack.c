@@ -1,0 +1,20 @@
+/* The input as a pack, and as a pack's index. */
+#include "push/pack.h"
+
+static size_t find_first(const void *context, const char *id)
+{
+    return PACK_HEADER_SIZE;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const struct pack pack = {.bytes = data, .size = size, .id_size = 20, .find = find_first};
+    int64_t budget = 4 << 20;
+
+    for (size_t at = PACK_HEADER_SIZE; at != 0; at = pack_next(&pack, at, &budget)) {
+        AUTO_BUF struct buf object = {0};
+        pack_read(&pack, at, &object, &budget);
+    }
+    pack_index_find(data, size, "1111111111111111111111111111111111111111");
+    return 0;
+}
