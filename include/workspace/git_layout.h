@@ -5,6 +5,8 @@
 #ifndef WORKSPACE_GIT_LAYOUT_H
 #define WORKSPACE_GIT_LAYOUT_H
 
+#include <stdbool.h>
+
 #include "base/error.h"
 
 /* The caller frees each member. */
