@@ -1,0 +1,30 @@
+/*
+ * The rules' regular expressions. A pattern matches a whole text, at a cost that is capped in
+ * proportion to the text's length, and `{name}` in it stands for a term that was defined before.
+ */
+#ifndef MONITOR_PATTERN_H
+#define MONITOR_PATTERN_H
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+struct pattern;
+struct pattern_book; /* owns the terms and the patterns */
+
+struct pattern_book *pattern_book_new(void);
+void pattern_book_free(struct pattern_book *book);
+
+int pattern_define(struct pattern_book *book, const char *name, const char *source,
+                   struct error *error);
+/* A term that matches exactly this text, or with NULL, nothing. */
+void pattern_define_literal(struct pattern_book *book, const char *name, const char *text);
+
+/* Equal sources share one pattern. */
+struct pattern *pattern_compile(struct pattern_book *book, const char *source, struct error *error);
+bool pattern_matches(const struct pattern *pattern, const char *text);
+
+/* Whether a match was abandoned as too costly since the last call. */
+bool pattern_book_gave_up(struct pattern_book *book);
+
+#endif

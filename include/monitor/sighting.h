@@ -1,0 +1,31 @@
+/* One breach of a rule, before echoes are dropped and repeats are folded. */
+#ifndef MONITOR_SIGHTING_H
+#define MONITOR_SIGHTING_H
+
+#include "base/buf.h"
+#include "monitor/rules.h"
+
+#define SUBJECT_MAX 240
+
+/* The strings are borrowed for the length of the call. */
+struct sighting {
+    const struct rule *rule;
+    const char *subject; /* what broke it, for people to read */
+    const char *program; /* the name of the command that did, or NULL */
+    bool direct;         /* that is the program being executed, not one it is told to run */
+};
+
+struct sighting_sink {
+    void (*emit)(void *context, const struct sighting *sighting);
+    void *context;
+};
+
+/*
+ * Adds text to a subject, or "..." in its place past SUBJECT_MAX. Text is never cut, since the
+ * journal would not recognise half of a secret.
+ */
+void subject_add(struct buf *subject, const char *text);
+/* Tells subjects apart without keeping them. Never 0. */
+uint64_t subject_hash(const char *subject);
+
+#endif

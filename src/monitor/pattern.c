@@ -1,0 +1,165 @@
+#include "monitor/pattern.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <ctype.h>
+#include <pcre2.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/text.h"
+
+enum {
+    SOURCE_MAX = 1 << 16, /* with its terms filled in */
+    STEPS_BASE = 10000,
+    STEPS_PER_BYTE = 32,
+    HEAP_MAX_KIB = 2048,
+};
+
+struct pattern {
+    struct pattern_book *book;
+    char *source;
+    pcre2_code *code;
+    struct pattern *next;
+};
+
+struct pattern_book {
+    cJSON *terms;
+    struct pattern *patterns;
+    pcre2_match_data *scratch;
+    pcre2_match_context *limits;
+    bool gave_up;
+};
+
+struct pattern_book *pattern_book_new(void)
+{
+    struct pattern_book *book = xcalloc(1, sizeof *book);
+
+    book->terms = cJSON_CreateObject();
+    book->scratch = pcre2_match_data_create(1, NULL);
+    book->limits = pcre2_match_context_create(NULL);
+    if (!book->scratch || !book->limits)
+        alloc_fail();
+    pcre2_set_heap_limit(book->limits, HEAP_MAX_KIB);
+    return book;
+}
+
+void pattern_book_free(struct pattern_book *book)
+{
+    if (!book)
+        return;
+    for (struct pattern *pattern; (pattern = book->patterns);) {
+        book->patterns = pattern->next;
+        pcre2_code_free(pattern->code);
+        free(pattern->source);
+        free(pattern);
+    }
+    pcre2_match_context_free(book->limits);
+    pcre2_match_data_free(book->scratch);
+    cJSON_Delete(book->terms);
+    free(book);
+}
+
+/* How many bytes here cannot start a term. An escape may have a brace of its own, as \x{ff} has. */
+static size_t plain_length(const char *source)
+{
+    if (source[0] == '\\')
+        return strnlen(source, text_starts(source, "\\x{") ? 3 : 2);
+    return 1 + strcspn(source + 1, "\\{");
+}
+
+static char *fill_terms(const struct pattern_book *book, const char *source, struct error *error)
+{
+    AUTO_BUF struct buf filled = {.max = SOURCE_MAX};
+
+    for (size_t step; *source; source += step) {
+        const size_t length =
+            *source == '{' ? strspn(source + 1, "abcdefghijklmnopqrstuvwxyz-") : 0;
+
+        if (length == 0 || source[1 + length] != '}') {
+            step = plain_length(source);
+            buf_add(&filled, source, step);
+            continue;
+        }
+        AUTO_FREE char *name = xstrndup(source + 1, length);
+        if (!json_text(book->terms, name)) {
+            error_set(error, "no term is called {%s}; write \\{ for a brace", name);
+            return NULL;
+        }
+        buf_printf(&filled, "(?:%s)", json_text(book->terms, name));
+        step = length + 2;
+    }
+    if (filled.overflowed) {
+        error_set(error, "the pattern is longer than %d bytes", SOURCE_MAX);
+        return NULL;
+    }
+    return buf_take(&filled);
+}
+
+int pattern_define(struct pattern_book *book, const char *name, const char *source,
+                   struct error *error)
+{
+    AUTO_FREE char *filled = fill_terms(book, source, error);
+
+    json_set_text(book->terms, name, filled);
+    return filled ? 0 : -1;
+}
+
+void pattern_define_literal(struct pattern_book *book, const char *name, const char *text)
+{
+    AUTO_BUF struct buf escaped = {0};
+
+    for (const char *next = text; next && *next; next++) {
+        if (ispunct((unsigned char)*next))
+            buf_add_char(&escaped, '\\');
+        buf_add_char(&escaped, *next);
+    }
+    json_set_text(book->terms, name, text ? buf_text(&escaped) : "(?!)");
+}
+
+struct pattern *pattern_compile(struct pattern_book *book, const char *source, struct error *error)
+{
+    const uint32_t options = PCRE2_ANCHORED | PCRE2_ENDANCHORED | PCRE2_DOTALL;
+    AUTO_FREE char *filled = fill_terms(book, source, error);
+    PCRE2_SIZE offset;
+    int failure;
+
+    if (!filled)
+        return NULL;
+    for (struct pattern *known = book->patterns; known; known = known->next) {
+        if (text_equal(known->source, filled))
+            return known;
+    }
+    pcre2_code *code =
+        pcre2_compile((PCRE2_SPTR)filled, PCRE2_ZERO_TERMINATED, options, &failure, &offset, NULL);
+    if (!code) {
+        PCRE2_UCHAR reason[160];
+
+        pcre2_get_error_message(failure, reason, sizeof reason);
+        error_set(error, "\"%s\" is not a regular expression: %s", source, (const char *)reason);
+        return NULL;
+    }
+    struct pattern *pattern = xcalloc(1, sizeof *pattern);
+    *pattern = (struct pattern){book, TAKE(filled), code, book->patterns};
+    book->patterns = pattern;
+    return pattern;
+}
+
+bool pattern_matches(const struct pattern *pattern, const char *text)
+{
+    struct pattern_book *book = pattern->book;
+    const size_t length = strlen(text);
+
+    pcre2_set_match_limit(book->limits, (uint32_t)(STEPS_BASE + STEPS_PER_BYTE * length));
+    const int result =
+        pcre2_match(pattern->code, (PCRE2_SPTR)text, length, 0, 0, book->scratch, book->limits);
+    book->gave_up |= result < 0 && result != PCRE2_ERROR_NOMATCH;
+    return result >= 0;
+}
+
+bool pattern_book_gave_up(struct pattern_book *book)
+{
+    const bool gave_up = book->gave_up;
+
+    book->gave_up = false;
+    return gave_up;
+}
