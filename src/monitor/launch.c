@@ -137,7 +137,7 @@ static struct launch launch_interpreter(const struct shell_command *command,
 
         if (*word != '-' || !word[1])
             break;
-        if (text_in(word, WORDS("--version", "--help")))
+        if (text_in(word, WORDS("--version", "--help", "-V", "-v")))
             return (struct launch){0};
         if (text_in(word, WORDS("--eval", "--print")))
             return launch_at(command, LAUNCH_TEXT, index + 1, false);

@@ -12,7 +12,9 @@
 static const char *const response_names[] = {"log", "notify", "pause", "stop"};
 
 struct rule_state {
-    struct fold *fold; /* NULL until the rule is first broken */
+    /* NULL until needed. Reported events fold apart, so forged ones crowd out no real alert. */
+    struct fold *observed;
+    struct fold *reported;
     struct event_totals *totals;
     bool since_prompt; /* an exec broke it after the last line that was typed */
 };
@@ -56,7 +58,8 @@ void monitor_free(struct monitor *monitor)
     if (!monitor)
         return;
     for (size_t i = 0; i < monitor->rules->count; i++) {
-        fold_free(monitor->states[i].fold);
+        fold_free(monitor->states[i].observed);
+        fold_free(monitor->states[i].reported);
         event_totals_free(monitor->states[i].totals);
     }
     free(monitor->states);
@@ -109,12 +112,14 @@ static void raise_alert(struct hearing *hearing, const struct rule *rule, const 
 {
     const struct monitor *monitor = hearing->monitor;
     struct rule_state *state = state_of(monitor, rule);
+    struct fold **fold =
+        json_flag(hearing->event, "reported") ? &state->reported : &state->observed;
 
     record_raise(hearing->event, rule->level);
-    if (!state->fold)
-        state->fold = fold_new();
+    if (!*fold)
+        *fold = fold_new();
 
-    const int64_t count = fold_add(state->fold, subject, hearing->now_ms);
+    const int64_t count = fold_add(*fold, subject, hearing->now_ms);
     if (count == 0)
         return;
     cJSON *alert =
@@ -212,8 +217,8 @@ static void hear_fields(struct hearing *hearing)
 
         state->since_prompt &= !prompt;
         /* Whoever resumed the sandbox wants it paused again if it does the same. */
-        if (resumed && state->fold)
-            fold_reopen(state->fold, hearing->now_ms);
+        if (resumed && state->observed)
+            fold_reopen(state->observed, hearing->now_ms);
         if (rule->event_count && !rule->silenced && !text_equal(rule->id, finding) &&
             event_judge(rule, hearing->event, &state->totals, hearing->now_ms))
             raise_for_event(hearing, rule);
@@ -243,19 +248,22 @@ static void flush_count(cJSON **alerts, const struct rule *rule, const char *sub
     *count = 0;
 }
 
+static void flush_fold(cJSON **alerts, const struct rule *rule, struct fold *fold)
+{
+    if (!fold)
+        return;
+    for (size_t i = 0; i < FOLD_SUBJECTS_MAX; i++)
+        flush_count(alerts, rule, fold->entries[i].subject, &fold->entries[i].repeats);
+    flush_count(alerts, rule, FOLD_OTHERS, &fold->others);
+}
+
 cJSON *monitor_flush(struct monitor *monitor)
 {
     cJSON *alerts = NULL;
 
     for (size_t i = 0; i < monitor->rules->count; i++) {
-        const struct rule *rule = &monitor->rules->items[i];
-        struct fold *fold = monitor->states[i].fold;
-
-        if (!fold)
-            continue;
-        for (size_t j = 0; j < FOLD_SUBJECTS_MAX; j++)
-            flush_count(&alerts, rule, fold->entries[j].subject, &fold->entries[j].repeats);
-        flush_count(&alerts, rule, FOLD_OTHERS, &fold->others);
+        flush_fold(&alerts, &monitor->rules->items[i], monitor->states[i].observed);
+        flush_fold(&alerts, &monitor->rules->items[i], monitor->states[i].reported);
     }
     return alerts;
 }
