@@ -5,13 +5,22 @@
 #include "base/buf.h"
 #include "base/json.h"
 
+#define DESCRIBE_CLIP_END " more bytes]"
+
 /* Appends what happened, such as "DNS query: example.org -> blocked". */
 void describe_event(struct buf *out, const cJSON *event);
+/* The same, but for a Bash call in a wrapper that is known in full: just the agent's command. */
+void describe_call(struct buf *out, const cJSON *event);
 /* Appends an array's strings as a shell would want them. */
 void describe_words(struct buf *out, const cJSON *words);
 /* Appends "1 file" or "2 files". */
 void describe_count(struct buf *out, int64_t count, const char *noun);
 /* Cuts what lies more than `max` bytes past `start`, and says how much that was. */
 void describe_clip(struct buf *out, size_t start, size_t max);
+
+/* Whether a path lies among the image's programs, which the sandbox can't change. */
+bool describe_is_system_path(const char *path);
+/* Whether an exec's first word leads a reader to the program that ran. */
+bool describe_is_named_truly(const cJSON *exec);
 
 #endif

@@ -32,7 +32,6 @@ bool line_check(const char *line, size_t length, struct digest *chain);
 struct line_reader {
     struct buf text;
     cJSON *nodes;
-    size_t node_capacity;
 };
 
 /* The line's event, valid until the next call; NULL if the line is no JSON object. */

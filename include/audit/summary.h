@@ -6,6 +6,8 @@
 
 /* Appends pairs of a label and its text, not yet escaped. A row's further lines have label "". */
 void summary_rows(struct strv *rows, const struct tally *tally);
+/* Moves `text`, unless it is empty, into a row. */
+void summary_add_row(struct strv *rows, const char *label, struct buf *text);
 /* Appends "1 CRITICAL, 2 WARN", or "no alerts". */
 void summary_alert_counts(struct buf *out, const struct tally *tally);
 /* Appends "ended with status 0 after 2m 5s", for a tally that has its end. */

@@ -34,7 +34,7 @@ struct tally {
     cJSON *start; /* copies of the session's start and end and the files' summary, or NULL */
     cJSON *end;
     cJSON *files;
-    int64_t events;
+    enum level worst;
     int64_t programs;
     int64_t tool_calls;
     int64_t dropped;
@@ -51,8 +51,6 @@ struct tally {
 
 /* Returns the case that an alert opened, if it did, so that the caller can add its origin. */
 struct alert_case *tally_add(struct tally *tally, const cJSON *event);
-/* The highest level of any alert. */
-enum level tally_worst(const struct tally *tally);
 void tally_free(struct tally *tally);
 
 #endif

@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "audit/housekeeping.h"
 #include "base/path.h"
+#include "base/record.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -33,7 +35,7 @@ void describe_clip(struct buf *out, size_t start, size_t max)
         end--;
     const size_t cut = out->length - end;
     buf_truncate(out, end);
-    buf_printf(out, "... [%zu more bytes]", cut);
+    buf_printf(out, "... [%zu" DESCRIBE_CLIP_END, cut);
 }
 
 /* Appends a text field between two others, if the event has it. */
@@ -74,22 +76,39 @@ static void describe_session(struct buf *out, const cJSON *event, const char *ac
     add_field(out, " (", event, "reason", ")");
 }
 
+bool describe_is_system_path(const char *path)
+{
+    return (text_starts(path, "/usr/") || text_starts(path, "/bin/") ||
+            text_starts(path, "/sbin/")) &&
+           !strstr(path, "/../");
+}
+
+bool describe_is_named_truly(const cJSON *exec)
+{
+    const char *name = cJSON_GetStringValue(json_first(json_get(exec, "argv")));
+    const char *path = json_text(exec, "path");
+
+    if (!name || !path)
+        return false;
+    if (describe_is_system_path(path))
+        return text_equal(path_name(path), path_name(name));
+    if (!strchr(name, '/'))
+        return false;
+    AUTO_FREE char *named = path_normalize(json_text_or(exec, "cwd", "/"), name);
+    return text_equal(path, name) || text_equal(path, named);
+}
+
 static void describe_exec(struct buf *out, const cJSON *event, const char *action)
 {
-    const cJSON *argv = json_get(event, "argv");
-    const char *name = cJSON_GetStringValue(json_first(argv));
-    const char *path = json_text(event, "path");
-
     (void)action;
     /* These come first, where no argument can push them out of sight. */
     if (json_flag(event, "refused"))
         buf_add_text(out, "[refused] ");
     if (json_flag(event, "unreadable") && !json_flag(event, "recovered"))
         buf_add_text(out, "[arguments unreadable] ");
-    /* A program can give itself any name. */
-    if (path && (!name || !text_equal(path_name(path), path_name(name))))
+    if (!describe_is_named_truly(event))
         add_field(out, "[", event, "path", "] ");
-    describe_words(out, argv);
+    describe_words(out, json_get(event, "argv"));
 }
 
 static void describe_tool(struct buf *out, const cJSON *event, const char *action)
@@ -235,4 +254,18 @@ void describe_event(struct buf *out, const cJSON *event)
     }
     AUTO_FREE char *text = json_print(event);
     buf_add_text(out, text);
+}
+
+void describe_call(struct buf *out, const cJSON *event)
+{
+    const size_t start = out->length;
+    struct wrapper wrapper;
+
+    if (json_flag(event, "refused"))
+        buf_add_text(out, "[refused] ");
+    if (record_is(event, "exec", NULL) && housekeeping_unwrap(event, out, &wrapper) &&
+        wrapper.known)
+        return;
+    buf_truncate(out, start);
+    describe_event(out, event);
 }

@@ -227,6 +227,7 @@ int journal_seal(struct journal *journal, cJSON *event, struct digest *final_has
 {
     if (journal->unrecorded > 0)
         json_set_integer(event, "unrecorded", journal->unrecorded);
+    json_set_text(event, "worst", level_name(journal->tally.worst));
     json_set_flag(event, "sealed", true);
     if (append(journal, event, 0, error) < 0)
         return -1;

@@ -51,7 +51,7 @@ enum plain_log plain_line(struct buf *out, const cJSON *event)
         add_label(&text, level_name(record_level(event)));
     }
     const size_t start = text.length;
-    describe_event(&text, event);
+    describe_call(&text, event);
     describe_clip(&text, start, PLAIN_TEXT_MAX);
     if (json_flag(event, "reported"))
         buf_add_text(&text, " # reported");

@@ -14,8 +14,7 @@ enum {
     ALERT_TEXT_SHOWN = 200,
 };
 
-/* Moves `text`, unless it is empty, into a row. */
-static void add_row(struct strv *rows, const char *label, struct buf *text)
+void summary_add_row(struct strv *rows, const char *label, struct buf *text)
 {
     if (text->length > 0) {
         strv_add(rows, label);
@@ -31,11 +30,11 @@ static void add_lines(struct strv *rows, const char *label, const struct counter
 
     for (size_t i = 0; i < counter->length && i < max; i++) {
         buf_add_text(&text, ranked[i].name);
-        add_row(rows, i == 0 ? label : "", &text);
+        summary_add_row(rows, i == 0 ? label : "", &text);
     }
     if (counter->length > max)
         buf_printf(&text, "and %zu more", counter->length - max);
-    add_row(rows, "", &text);
+    summary_add_row(rows, "", &text);
 }
 
 static void add_commands(struct strv *rows, const struct tally *tally)
@@ -49,7 +48,7 @@ static void add_commands(struct strv *rows, const struct tally *tally)
         describe_count(&text, tally->tool_calls, "tool call");
         buf_add_text(&text, " reported");
     }
-    add_row(rows, "commands", &text);
+    summary_add_row(rows, "commands", &text);
 }
 
 static void add_files(struct strv *rows, const cJSON *files)
@@ -60,7 +59,7 @@ static void add_files(struct strv *rows, const cJSON *files)
 
     if (json_get(files, "changed"))
         buf_printf(&text, "%" PRId64 " changed", json_integer(files, "changed"));
-    add_row(rows, "files", &text);
+    summary_add_row(rows, "files", &text);
 
     JSON_FOREACH(path, json_get(files, "runnable")) {
         if (cJSON_IsString(path))
@@ -70,7 +69,7 @@ static void add_files(struct strv *rows, const cJSON *files)
         buf_add_text(&text, "read before you run them: ");
     counter_describe(&text, &runnable, 2 * (size_t)NAMES_SHOWN, false);
     counter_free(&runnable);
-    add_row(rows, "", &text);
+    summary_add_row(rows, "", &text);
 
     if (commits > 0) {
         buf_printf(&text, "%" PRId64 ": ", commits);
@@ -78,9 +77,9 @@ static void add_files(struct strv *rows, const cJSON *files)
             buf_printf(&text, "%.10s to ", json_text_or(files, "first_commit", "?"));
         buf_printf(&text, "%.10s", json_text_or(files, "last_commit", "?"));
     }
-    add_row(rows, "commits", &text);
+    summary_add_row(rows, "commits", &text);
     buf_add_text(&text, json_text_or(files, "branch", ""));
-    add_row(rows, "branch", &text);
+    summary_add_row(rows, "branch", &text);
 }
 
 static void add_hosts(struct strv *rows, const struct tally *tally)
@@ -89,15 +88,15 @@ static void add_hosts(struct strv *rows, const struct tally *tally)
     AUTO_BUF struct buf text = {0};
 
     counter_describe(&text, &tally->reached, NAMES_SHOWN, false);
-    add_row(rows, "reached", &text);
+    summary_add_row(rows, "reached", &text);
     counter_describe(&text, &tally->blocked, NAMES_SHOWN, false);
-    add_row(rows, "blocked", &text);
+    summary_add_row(rows, "blocked", &text);
     /* After a likely attack, the host that was blocked is the last one to recommend. */
-    if (tally_worst(tally) == LEVEL_CRITICAL)
+    if (tally->worst == LEVEL_CRITICAL)
         return;
     for (size_t i = 0; i < tally->allowable.length && i < ALLOWS_SHOWN; i++) {
         buf_printf(&text, "if you trust it: claude-sandbox allow --save %s", allowable[i].name);
-        add_row(rows, "", &text);
+        summary_add_row(rows, "", &text);
     }
 }
 
@@ -110,19 +109,19 @@ void summary_rows(struct strv *rows, const struct tally *tally)
     counter_describe(&text, &tally->set_aside, NAMES_SHOWN, false);
     if (text.length > 0)
         buf_add_text(&text, " (see: claude-sandbox restore)");
-    add_row(rows, "set aside", &text);
+    summary_add_row(rows, "set aside", &text);
     add_hosts(rows, tally);
     add_lines(rows, "pushes", &tally->pushes, LINES_SHOWN);
     add_lines(rows, "to push", &tally->retries, 4 * (size_t)LINES_SHOWN);
     add_lines(rows, "limits", &tally->limits, LINES_SHOWN);
     if (tally->dropped > 0)
         buf_printf(&text, "%" PRId64 " events of a flood were only counted", tally->dropped);
-    add_row(rows, "flood", &text);
+    summary_add_row(rows, "flood", &text);
     if (json_integer(tally->end, "unrecorded") > 0) {
         describe_count(&text, json_integer(tally->end, "unrecorded"), "event");
         buf_add_text(&text, " could not be written");
     }
-    add_row(rows, "missing", &text);
+    summary_add_row(rows, "missing", &text);
 }
 
 void summary_alert_counts(struct buf *out, const struct tally *tally)

@@ -122,7 +122,8 @@ struct alert_case *tally_add(struct tally *tally, const cJSON *event)
     const char *type = json_text(event, "type");
     const char *action = json_text(event, "action");
 
-    tally->events++;
+    if (record_level(event) > tally->worst)
+        tally->worst = record_level(event);
     if (text_equal(type, "exec")) {
         tally->programs++;
     } else if (text_in(type, WORDS("net", "dns"))) {
@@ -147,15 +148,6 @@ struct alert_case *tally_add(struct tally *tally, const cJSON *event)
         keep_copy(text_equal(action, "end") ? &tally->end : &tally->start, event);
     }
     return NULL;
-}
-
-enum level tally_worst(const struct tally *tally)
-{
-    enum level level = LEVEL_CRITICAL;
-
-    while (level > LEVEL_INFO && tally->alerts[level].times == 0)
-        level--;
-    return level;
 }
 
 static void free_level(struct alert_level *level)

@@ -1,0 +1,32 @@
+/*
+ * Recognises what Claude Code runs around the agent's commands. Anything inside can imitate it, so
+ * only text that is known in full, or that can do no harm, counts as known. All pure.
+ */
+#ifndef AUDIT_HOUSEKEEPING_H
+#define AUDIT_HOUSEKEEPING_H
+
+#include "base/buf.h"
+#include "base/digest.h"
+#include "base/json.h"
+
+/* The shell code before the agent's command. */
+struct wrapper {
+    const char *text; /* points into the event */
+    size_t length;
+    struct digest fingerprint;
+    bool known;
+};
+
+/* If an exec is one of the agent's Bash calls, appends the agent's command. */
+bool housekeeping_unwrap(const cJSON *exec, struct buf *command, struct wrapper *wrapper);
+/* Whether an exec is one of Claude Code's own errands; whether Claude Code ran it is not checked.
+ */
+bool housekeeping_is_errand(const cJSON *exec);
+/* Whether it is one of the programs that such errands start. */
+bool housekeeping_is_part_of_errand(const cJSON *exec);
+/* Whether it is the test of Claude Code's `rm` guard, with which each wrapper begins. */
+bool housekeeping_is_guard_probe(const cJSON *exec);
+/* Whether shell code spells out exactly these words as one of its commands. */
+bool housekeeping_is_spelled(const char *code, const cJSON *argv);
+
+#endif

@@ -1,0 +1,43 @@
+/*
+ * Turns events into a timeline in the agent's own commands. Folding goes by the process tree that
+ * the kernel reported, never by what a hook said, and never drops a program's name or an event
+ * above INFO. See docs/review.md.
+ */
+#ifndef AUDIT_STORY_H
+#define AUDIT_STORY_H
+
+#include "base/record.h"
+
+enum entry_kind {
+    ENTRY_COMMAND,  /* what the agent or the user ran */
+    ENTRY_PROGRAM,  /* what a command started */
+    ENTRY_FOLDED,   /* a count of the rest */
+    ENTRY_REPORTED, /* what a hook said */
+    ENTRY_EVENT,
+    ENTRY_ALERT,
+};
+
+/* Borrowed for the length of the call; no text is escaped yet. */
+struct entry {
+    enum entry_kind kind;
+    enum level level;
+    int64_t seq;
+    const char *time;
+    const char *text;
+};
+
+typedef void entry_sink(void *context, const struct entry *entry);
+
+struct story;
+
+struct story *story_new(entry_sink *sink, void *context);
+void story_add(struct story *story, const cJSON *event);
+/* For an alert that was just added: what broke the rule and under which command, a line each. */
+char *story_origin(const struct story *story, const cJSON *alert);
+/* Passes on what was held back in the hope of folding it. */
+void story_flush(struct story *story);
+/* The same, and then the count of housekeeping. */
+void story_finish(struct story *story);
+void story_free(struct story *story);
+
+#endif

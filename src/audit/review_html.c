@@ -1,0 +1,190 @@
+#include "audit/review.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "audit/markup.h"
+#include "audit/tree.h"
+#include "base/asset.h"
+
+/* The page has no script, and the browser is told to load and run nothing. */
+#define HEAD                                                                                       \
+    "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n"                                      \
+    "<meta http-equiv=Content-Security-Policy "                                                    \
+    "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"                                 \
+    "<meta name=viewport content=\"width=device-width\">\n"
+
+/* A browser must be able to open it. Each level may take the timeline this much further. */
+#define TIMELINE_STEP ((size_t)2 << 20)
+
+struct timeline {
+    struct buf markup;
+    int64_t left_out;
+    struct short_text day;
+};
+
+static void add_entry(void *context, const struct entry *entry)
+{
+    static const char *const classes[] = {
+        [ENTRY_COMMAND] = "command",   [ENTRY_PROGRAM] = "program", [ENTRY_FOLDED] = "folded",
+        [ENTRY_REPORTED] = "reported", [ENTRY_EVENT] = "event",     [ENTRY_ALERT] = "alert",
+    };
+    struct timeline *timeline = context;
+    struct buf *page = &timeline->markup;
+
+    if (page->length > TIMELINE_STEP * (2 + entry->level)) {
+        timeline->left_out++;
+        return;
+    }
+    struct short_text day = review_local_time(entry->time);
+    char *clock = strchr(day.text, ' ');
+    *clock++ = '\0';
+    if (strcmp(day.text, timeline->day.text) != 0)
+        markup_add(page, "<div class=note>", day.text, "</div>\n");
+    timeline->day = day;
+    buf_printf(page, "<div class=\"line %s %s\"", classes[entry->kind], level_name(entry->level));
+    if (entry->kind == ENTRY_ALERT)
+        buf_printf(page, " id=event%" PRId64, entry->seq);
+    markup_add(page, "><time>", entry->kind == ENTRY_FOLDED ? "" : clock, "</time><span>");
+    markup_add_level(page, entry->level);
+    markup_add(page, "", entry->text, "</span></div>\n");
+}
+
+static void add_header(struct buf *page, const struct review *review)
+{
+    AUTO_BUF struct buf verdict = {0};
+    const enum level level = review_verdict(review, &verdict);
+
+    buf_add_text(page, HEAD);
+    markup_add(page, "<title>Sandbox session ", json_text_or(review->tally.start, "session", ""),
+               "</title>\n");
+    buf_printf(page, "<style>\n%s</style>\n<header class=%s>",
+               asset_find("assets/review.css")->data, level_name(level));
+    markup_add(page, "<h1>", buf_text(&verdict), "</h1>\n");
+    buf_add_text(page, "<nav><a href=#alerts>Alerts</a><a href=#summary>Summary</a>"
+                       "<a href=#hosts>Hosts</a><a href=#timeline>Timeline</a>"
+                       "<a href=#processes>Process tree</a></nav></header>\n");
+}
+
+static void add_group(struct buf *page, const struct alert_group *group, enum level level)
+{
+    int64_t rest = group->times;
+
+    for (size_t i = 0; i < group->case_count; i++) {
+        const struct alert_case *alert = &group->cases[i];
+        AUTO_STRV struct strv origin = {0};
+
+        buf_printf(page, "<article class=%s>", level_name(level));
+        markup_add_level(page, level);
+        markup_add(page, "", alert->text, " <small>");
+        markup_add(page, "", group->rule, ", ");
+        if (alert->times > 1)
+            buf_printf(page, "%" PRId64 " times from ", alert->times);
+        buf_printf(page, "<a href=#event%" PRId64 ">%s</a></small>", alert->seq,
+                   review_local_time(alert->time).text);
+        strv_split(&origin, alert->origin ? alert->origin : "", "\n");
+        STRV_FOREACH(line, &origin)
+            markup_add(page, "<code>", line, "</code>");
+        buf_add_text(page, "</article>\n");
+        rest -= alert->times;
+    }
+    if (rest > 0)
+        buf_printf(page, "<p class=note>And %" PRId64 " more of this rule.</p>\n", rest);
+}
+
+static void add_alerts(struct buf *page, const struct tally *tally)
+{
+    buf_add_text(page, "<section id=alerts><h2>Alerts</h2>\n");
+    const size_t start = page->length;
+    for (enum level level = LEVEL_CRITICAL; level > LEVEL_INFO; level--) {
+        for (size_t i = 0; i < tally->alerts[level].group_count; i++)
+            add_group(page, &tally->alerts[level].groups[i], level);
+    }
+    buf_add_text(page, page->length == start ? "None.</section>\n" : "</section>\n");
+}
+
+static void add_summary(struct buf *page, const struct review *review)
+{
+    AUTO_STRV struct strv rows = {0};
+
+    review_rows(review, &rows);
+    buf_add_text(page, "<section id=summary><h2>Summary</h2><table>\n");
+    for (size_t i = 0; i < rows.count; i += 2) {
+        markup_add(page, "<tr><th>", rows.items[i], "");
+        markup_add(page, "<td>", rows.items[i + 1], "\n");
+    }
+    buf_add_text(page, "</table></section>\n");
+}
+
+static void add_host(struct buf *page, const char *name, const struct count *count, bool blocked)
+{
+    markup_add(page, "<tr><td><code>", name, "</code>");
+    buf_printf(page, "<td>%s<td>%" PRId64,
+               blocked ? "<b class=ALERT>blocked</b>" : "<b class=INFO>reached</b>", count->times);
+    if (!blocked)
+        buf_printf(page, "<td>%s<td>%s", units_size(count->sent).text,
+                   units_size(count->received).text);
+    buf_add_char(page, '\n');
+}
+
+static void add_hosts(struct buf *page, const struct counter *hosts, bool blocked)
+{
+    AUTO_FREE struct count *ranked = counter_ranked(hosts);
+
+    for (size_t i = 0; i < hosts->length; i++)
+        add_host(page, ranked[i].name, &ranked[i], blocked);
+    if (hosts->others.times > 0)
+        add_host(page, "(all others)", &hosts->others, blocked);
+}
+
+static void end_section(struct buf *page, int64_t left_out)
+{
+    if (left_out > 0) {
+        buf_printf(page,
+                   "<p class=note>%" PRId64 " more did not fit on this page: see "
+                   "<code>claude-sandbox logs --all</code>.</p>",
+                   left_out);
+    }
+    buf_add_text(page, "</section>\n");
+}
+
+static void add_page(struct buf *page, const struct review *review, const struct timeline *timeline,
+                     const struct tree *tree)
+{
+    add_header(page, review);
+    add_alerts(page, &review->tally);
+    add_summary(page, review);
+    buf_add_text(page, "<section id=hosts><h2>Hosts</h2><table>\n"
+                       "<tr><th>Host<th>Result<th>Times<th>Sent<th>Received\n");
+    add_hosts(page, &review->tally.blocked, true);
+    add_hosts(page, &review->tally.reached, false);
+    buf_add_text(page, "</table></section>\n<section id=timeline><h2>Timeline</h2>\n"
+                       "<input type=checkbox id=only> "
+                       "<label for=only>Only commands and what is above INFO</label>\n");
+    buf_add(page, timeline->markup.data, timeline->markup.length);
+    end_section(page, timeline->left_out);
+    buf_add_text(page, "<section id=processes><h2>Process tree</h2>\n");
+    tree_render(tree, page);
+    end_section(page, tree->left_out);
+    buf_add_text(page, "</html>\n");
+}
+
+int review_html(const char *folder, struct buf *page, struct error *error)
+{
+    AUTO_REVIEW struct review review = {0};
+    struct timeline timeline = {0};
+    struct tree tree = {0};
+    int result = review_open(&review, folder, add_entry, &timeline, error);
+
+    while (result >= 0 && (result = review_next(&review, error)) > 0) {
+        if (record_is(review.scan.event, "exec", NULL))
+            tree_add(&tree, review.scan.event);
+    }
+    if (result == 0) {
+        review_conclude(&review);
+        add_page(page, &review, &timeline, &tree);
+    }
+    buf_free(&timeline.markup);
+    tree_free(&tree);
+    return result;
+}

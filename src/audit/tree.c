@@ -1,0 +1,117 @@
+#include "audit/tree.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "audit/describe.h"
+#include "audit/markup.h"
+
+enum {
+    PROCESS_SLOTS = 65536,
+    NOTABLE_NODES_MAX = 2000, /* kept free for what is above INFO */
+    DEPTH_MAX = 24,
+    TEXT_MAX = 200,
+};
+
+/* Nodes name each other by index; 0 is none, or the root. */
+struct tree_node {
+    char *text;
+    int64_t pid;
+    int64_t ppid;
+    enum level level;
+    uint32_t parent;
+    uint32_t first_child;
+    uint32_t last_child;
+    uint32_t next;
+    uint32_t depth;
+    uint32_t below;
+    bool open;
+};
+
+static uint32_t find_process(const struct tree *tree, int64_t pid)
+{
+    const uint32_t index = tree->latest[(uint64_t)pid % PROCESS_SLOTS];
+
+    return tree->nodes[index].pid == pid ? index : 0;
+}
+
+static void link_node(struct tree *tree, uint32_t index, uint32_t parent_index)
+{
+    struct tree_node *node = &tree->nodes[index];
+
+    if (tree->nodes[parent_index].depth == DEPTH_MAX)
+        parent_index = tree->nodes[parent_index].parent;
+    struct tree_node *parent = &tree->nodes[parent_index];
+    node->parent = parent_index;
+    node->depth = parent->depth + 1;
+    if (parent->last_child)
+        tree->nodes[parent->last_child].next = index;
+    else
+        parent->first_child = index;
+    parent->last_child = index;
+    for (uint32_t above = parent_index; above; above = tree->nodes[above].parent) {
+        tree->nodes[above].below++;
+        tree->nodes[above].open |= node->level > LEVEL_INFO || tree->nodes[above].depth == 1;
+    }
+}
+
+void tree_add(struct tree *tree, const cJSON *exec)
+{
+    struct tree_node node = {.pid = json_integer(exec, "pid"),
+                             .ppid = json_integer(exec, "ppid"),
+                             .level = record_level(exec)};
+    struct buf text = {0};
+
+    if (!tree->nodes) {
+        tree->nodes = xcalloc(TREE_NODES_MAX, sizeof *tree->nodes);
+        tree->latest = xcalloc(PROCESS_SLOTS, sizeof *tree->latest);
+        tree->count = 1;
+    }
+    if (tree->count >= TREE_NODES_MAX - (node.level > LEVEL_INFO ? 0U : NOTABLE_NODES_MAX)) {
+        tree->left_out++;
+        return;
+    }
+    describe_call(&text, exec);
+    describe_clip(&text, 0, TEXT_MAX);
+    node.text = xstrdup(buf_text(&text));
+    buf_free(&text);
+
+    const uint32_t index = tree->count++;
+    tree->nodes[index] = node;
+    link_node(tree, index, find_process(tree, node.ppid));
+    tree->latest[(uint64_t)node.pid % PROCESS_SLOTS] = index;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by DEPTH_MAX */
+static void render_children(const struct tree *tree, uint32_t parent, struct buf *page)
+{
+    for (uint32_t i = tree->nodes[parent].first_child; i; i = tree->nodes[i].next) {
+        const struct tree_node *node = &tree->nodes[i];
+        buf_add_text(page, !node->below ? "<div>"
+                           : node->open ? "<details open><summary>"
+                                        : "<details><summary>");
+        buf_printf(page, "<small>%" PRId64 "</small> ", node->pid);
+        markup_add_level(page, node->level);
+        markup_add(page, "<code>", node->text, "</code>");
+        if (node->below) {
+            buf_printf(page, " <small>%" PRIu32 " below</small></summary>\n", node->below);
+            render_children(tree, i, page);
+        }
+        buf_add_text(page, node->below ? "</details>\n" : "</div>\n");
+    }
+}
+
+void tree_render(const struct tree *tree, struct buf *page)
+{
+    if (tree->nodes)
+        render_children(tree, 0, page);
+}
+
+void tree_free(struct tree *tree)
+{
+    for (uint32_t i = 0; i < tree->count; i++)
+        free(tree->nodes[i].text);
+    free(tree->nodes);
+    free(tree->latest);
+    *tree = (struct tree){0};
+}

@@ -1,0 +1,91 @@
+#include <stdio.h>
+
+#include "base/say.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/log_folders.h"
+
+#define DEFAULT_AGE "30d"
+
+struct retention {
+    int64_t age_max; /* seconds */
+    int64_t size_max;
+};
+
+static int read_retention(const struct invocation *call, struct retention *retention,
+                          struct error *error)
+{
+    const char *size = invocation_value(call, "max-size");
+    const char *age = invocation_value(call, "older-than");
+
+    *retention = (struct retention){INT64_MAX, INT64_MAX};
+    if (!age && !size)
+        age = DEFAULT_AGE;
+    /* A bare number would mean seconds or bytes, and delete far more than was meant. */
+    int64_t bare = 0;
+    if (age && (!units_parse_duration(age, &retention->age_max) ||
+                (units_parse_count(age, INT64_MAX, &bare) && bare > 0)))
+        return error_set(error, "--older-than: \"%s\" is not an age such as 30d or 12h", age);
+    if (size && (!units_parse_size(size, &retention->size_max) ||
+                 (units_parse_count(size, INT64_MAX, &bare) && bare > 0)))
+        return error_set(error, "--max-size: \"%s\" is not a size such as 500m or 2g", size);
+    return 0;
+}
+
+static int run_prune(const struct invocation *call, struct error *error)
+{
+    const bool dry_run = invocation_has(call, "dry-run");
+    const char *verb = dry_run ? "would remove" : "removed";
+    AUTO_CATALOG struct catalog catalog = {0};
+    struct retention retention;
+    int64_t total = 0;
+    int64_t freed = 0;
+    size_t removed = 0;
+    int status = 0;
+
+    if (read_retention(call, &retention, error) < 0 || log_folders_read(call, &catalog, error) < 0)
+        return -1;
+    for (size_t i = 0; i < catalog.count; i++)
+        total += catalog.sessions[i].size;
+    for (size_t i = 0; i < catalog.count; i++) {
+        const struct logged_session *session = &catalog.sessions[i];
+        const bool old = time(NULL) - session->written >= retention.age_max;
+
+        if (session->live || (!old && total - freed <= retention.size_max))
+            continue;
+        if (!dry_run && catalog_remove(session, error) < 0) {
+            say("%s", error->text);
+            status = STATUS_ERROR;
+            continue;
+        }
+        AUTO_FREE char *id = text_escaped(session->id);
+        printf("%s %s (%s)\n", verb, id, units_size(session->size).text);
+        freed += session->size;
+        removed++;
+    }
+    printf("%s %zu of %zu sessions' logs: %s freed, %s kept\n", verb, removed, catalog.count,
+           units_size(freed).text, units_size(total - freed).text);
+    return status;
+}
+
+const struct command command_prune = {
+    .name = "prune",
+    .group = GROUP_REVIEW,
+    .usage = "[OPTIONS]",
+    .summary = "delete old logs",
+    .description =
+        "Deletes the logs of past sessions, by age or by total size. With neither option, "
+        "it deletes those older than " DEFAULT_AGE ". A running session's log is never deleted.",
+    .examples = WORDS("claude-sandbox prune --older-than 7d",
+                      "claude-sandbox prune --max-size 1g --dry-run"),
+    .options =
+        (const struct command_option[]){
+            {"older-than", 0, "AGE", "delete logs last written this long ago"},
+            {"max-size", 0, "SIZE", "delete the oldest until all together fit in this size"},
+            {"dry-run", 'n', NULL, "only say what would be deleted"},
+            OPTION_LOG_DIR,
+            {0},
+        },
+    .run = run_prune,
+};
