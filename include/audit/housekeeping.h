@@ -9,6 +9,9 @@
 #include "base/digest.h"
 #include "base/json.h"
 
+/* The entrypoint puts this script before git on PATH, to report how git's commands end. */
+#define GIT_HOOK_PATH "/etc/claude-code/git"
+
 /* The shell code before the agent's command. */
 struct wrapper {
     const char *text; /* points into the event */
@@ -26,6 +29,12 @@ bool housekeeping_is_errand(const cJSON *exec);
 bool housekeeping_is_part_of_errand(const cJSON *exec);
 /* Whether it is the test of Claude Code's `rm` guard, with which each wrapper begins. */
 bool housekeeping_is_guard_probe(const cJSON *exec);
+/* Whether it is our entrypoint or one of its steps. Ask only before the command has started. */
+bool housekeeping_is_set_up(const cJSON *exec);
+/* A hash of git's arguments, without the program's name. */
+struct digest housekeeping_git_arguments(const cJSON *exec);
+/* Whether it is git as the hook runs it: with the hook's own arguments, or to look at HEAD. */
+bool housekeeping_is_hooked_git(const cJSON *exec, const struct digest *arguments);
 /* Whether shell code spells out exactly these words as one of its commands. */
 bool housekeeping_is_spelled(const char *code, const cJSON *argv);
 

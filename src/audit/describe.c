@@ -78,9 +78,9 @@ static void describe_session(struct buf *out, const cJSON *event, const char *ac
 
 bool describe_is_system_path(const char *path)
 {
-    return (text_starts(path, "/usr/") || text_starts(path, "/bin/") ||
-            text_starts(path, "/sbin/")) &&
-           !strstr(path, "/../");
+    if (text_starts(path, "/usr/") || text_starts(path, "/bin/") || text_starts(path, "/sbin/"))
+        return !strstr(path, "/../");
+    return text_equal(path, GIT_HOOK_PATH);
 }
 
 bool describe_is_named_truly(const cJSON *exec)

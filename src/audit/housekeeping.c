@@ -9,6 +9,7 @@
 
 #define NAME_BYTES "abcdefghijklmnopqrstuvwxyz0123456789-"
 #define PATH_BYTES NAME_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZ/._"
+#define TOOL_HOOK ". /etc/claude-code/report.sh; report tool || true"
 #define GUARD_FOLDER "/home/claude/.claude/rm-guard/"
 
 enum {
@@ -123,7 +124,7 @@ static bool matches_any(const char *text, const char *const *patterns)
 /* No value here is free to name a program. */
 static bool is_harmless_git_setting(const char *setting)
 {
-    return text_ends(setting, "=false") || text_ends(setting, "=never") ||
+    return text_in(strchr(setting, '='), WORDS("=false", "=never")) ||
            text_in(setting,
                    WORDS("core.hooksPath=/dev/null",
                          "core.fsmonitor=", "core.askPass=", "safe.bareRepository=explicit",
@@ -203,6 +204,8 @@ bool housekeeping_is_errand(const cJSON *exec)
         return text_in(fingerprint(code, strlen(code)).hex, known_scripts);
     if (name && runs(exec, "git"))
         return is_git_errand(name->next);
+    if (runs(exec, "sh"))
+        return is_exactly(exec, WORDS("/bin/sh -c '" TOOL_HOOK "'"));
     return (runs(exec, "claude") || text_equal(json_text(exec, "path"), "/proc/self/exe")) &&
            is_exactly(exec, WORDS("rg --no-config --version"));
 }
@@ -227,19 +230,44 @@ bool housekeeping_is_guard_probe(const cJSON *exec)
            text_equal(word_at(name->next), "-f") && !name->next->next;
 }
 
+bool housekeeping_is_set_up(const cJSON *exec)
+{
+    const cJSON *name = json_first(json_get(exec, "argv"));
+
+    if (json_integer(exec, "ppid") > 1)
+        return runs(exec, "mkdir") || runs(exec, "chmod");
+    return name && runs(exec, "sh") && text_starts(word_at(name->next), "/run/claude-sandbox/");
+}
+
+struct digest housekeeping_git_arguments(const cJSON *exec)
+{
+    const cJSON *name = json_first(json_get(exec, "argv"));
+    AUTO_BUF struct buf words = {0};
+
+    for (const cJSON *word = name ? name->next : NULL; word; word = word->next)
+        buf_add_string(&words, word_at(word));
+    return digest_sha256(buf_text(&words), words.length);
+}
+
+bool housekeeping_is_hooked_git(const cJSON *exec, const struct digest *arguments)
+{
+    return runs(exec, "git") &&
+           (text_equal(housekeeping_git_arguments(exec).hex, arguments->hex) ||
+            is_exactly(exec, WORDS("/usr/bin/git -C . rev-parse HEAD --abbrev-ref HEAD")));
+}
+
 /* Compares one simple command with `argv`. Returns where it ends, or NULL if that is unclear. */
 static const char *compare_command(const char *at, const cJSON *argv, bool *same)
 {
     const cJSON *expected = json_first(argv);
     AUTO_BUF struct buf word = {0};
-    bool redirected = false;
 
     *same = expected != NULL;
     for (at += strspn(at, " \t"); *at && !strchr("\n;&|)", *at); at += strspn(at, " \t")) {
         if (text_starts(at, "<<"))
             return NULL;
         const size_t digits = strspn(at, "012");
-        redirected = at[digits] == '<' || at[digits] == '>';
+        const bool redirected = at[digits] == '<' || at[digits] == '>';
         if (redirected)
             at += digits + strspn(at + digits, "<>& ");
         buf_clear(&word);

@@ -14,6 +14,7 @@
 
 enum {
     SECRET_MIN = 6,
+    OPTION_NAME_MAX = 32,
     KEY_LINE_MIN = 40, /* every line of a private key but its last is longer */
 };
 
@@ -140,8 +141,22 @@ static struct span find_key_lines(const char *start)
     }
 }
 
+/* What follows an option such as --password, which starts at `at`. */
+static struct span find_option_value(const char *at)
+{
+    const char *end = at + 2;
+
+    while (end - at < OPTION_NAME_MAX && (isalpha((unsigned char)*end) || *end == '-'))
+        end++;
+    if (*end != ' ' || !names_secret(at, end))
+        return (struct span){0};
+    return value_at(end + 1 + (end[1] == '"' || end[1] == '\''));
+}
+
 static struct span find_shape(const char *text, const char *at)
 {
+    if (at[0] == ' ' && at[1] == '-' && at[2] == '-')
+        return find_option_value(at + 1);
     if (*at == '=' || *at == ':')
         return find_assigned(text, at);
     if (at > text && isalnum((unsigned char)at[-1]))

@@ -40,6 +40,7 @@ struct process {
     int64_t command; /* its number, counted from 1 */
     enum role role;
     bool probes_guard;
+    bool hooks_git;
 };
 
 /* An entry that outlives its event. */
@@ -55,7 +56,8 @@ struct story {
     entry_sink *sink;
     void *context;
     struct process processes[PROCESS_SLOTS];
-    int64_t command; /* the latest one's number */
+    struct digest hooked_git; /* the arguments that the git hook last got */
+    int64_t command;          /* the latest one's number */
     struct buf commands[COMMANDS_KEPT];
     struct held causes[CAUSES_KEPT];
     size_t cause_count;
@@ -314,7 +316,12 @@ static void add_exec(struct story *story, const cJSON *exec)
     process.command = parent ? parent->command : story->command;
     if (add_wrapped(story, exec, &process)) {
         /* That was all. */
-    } else if (parent && ordinary && is_errand(exec, parent)) {
+    } else if (ordinary && parent && parent->hooks_git &&
+               housekeeping_is_hooked_git(exec, &story->hooked_git)) {
+        process.role = parent->role;
+        fold(story, &story->errands, program_name(exec));
+    } else if (ordinary && ((story->command == 0 && housekeeping_is_set_up(exec)) ||
+                            (parent && is_errand(exec, parent)))) {
         process.role = ROLE_ERRAND;
         fold(story, &story->errands, program_name(exec));
     } else if (root || (parent && parent->role != ROLE_COMMAND && parent->role != ROLE_INNER)) {
@@ -326,6 +333,9 @@ static void add_exec(struct story *story, const cJSON *exec)
     } else {
         add_program(story, exec, &process, !parent || parent->role == ROLE_COMMAND, ordinary);
     }
+    process.hooks_git = text_equal(json_text(exec, "path"), GIT_HOOK_PATH);
+    if (process.hooks_git)
+        story->hooked_git = housekeeping_git_arguments(exec);
     *slot_of(story, process.pid) = process;
 }
 

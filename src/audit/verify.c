@@ -42,7 +42,7 @@ static enum integrity explain_fault(const struct verifier *verifier, enum integr
     else if (fault == INTEGRITY_EDITED)
         buf_printf(sentence, "edited: event %" PRId64 " is not what was written", first_bad);
     else if (fault == INTEGRITY_REORDERED)
-        buf_printf(sentence, "reordered: another stands in the place of event %" PRId64, first_bad);
+        buf_printf(sentence, "reordered: event %" PRId64 " is out of place", first_bad);
     else
         buf_printf(sentence, "cut: event %" PRId64 " is missing", first_bad);
     return fault;

@@ -1,0 +1,206 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "audit/story.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#define HOOKS_OFF "-c", "core.hooksPath=/dev/null"
+#define WRAPPER_END " < /dev/null && pwd -P >| /tmp/claude-7d9b-cwd"
+
+enum {
+    AGENT = 7,
+    SHELL = 20
+};
+
+static struct story *story;
+static struct buf told;
+static int64_t seq;
+
+static void tell(void *context, const struct entry *entry)
+{
+    buf_printf(&told, "%c %s\n", "$.+r-!"[entry->kind], entry -> text);
+}
+
+static void add(cJSON *event)
+{
+    json_set_integer(event, "seq", ++seq);
+    story_add(story, event);
+    cJSON_Delete(event);
+}
+
+static cJSON *exec_at(const char *path, int pid, int ppid, const char *const *argv)
+{
+    cJSON *event = record_new("exec", "exec");
+
+    json_set_text(event, "path", path);
+    json_set_texts(event, "argv", argv);
+    json_set_integer(event, "pid", pid);
+    json_set_integer(event, "ppid", ppid);
+    return event;
+}
+
+static void run(int pid, int ppid, const char *const *argv)
+{
+    AUTO_FREE char *path = path_join("/usr/bin", argv[0]);
+
+    add(exec_at(path, pid, ppid, argv));
+}
+
+static void report(const char *command)
+{
+    cJSON *event = record_new("tool", "call");
+
+    json_set_flag(event, "reported", true);
+    json_set_text(event, "command", command);
+    add(event);
+}
+
+static int set_up(void **state)
+{
+    story = story_new(tell, NULL);
+    run(AGENT, 1, WORDS("claude"));
+    buf_clear(&told);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    story_free(story);
+    buf_free(&told);
+    return 0;
+}
+
+static const char *finish(void)
+{
+    story_finish(story);
+    return buf_text(&told);
+}
+
+static void expect(const char *words)
+{
+    if (!strstr(finish(), words))
+        fail_msg("\"%s\" is not in:\n%s", words, buf_text(&told));
+}
+
+static void housekeeping_is_only_counted(void **state)
+{
+    run(10, AGENT, WORDS("git", HOOKS_OFF, "-c", "gc.auto=0", "status", "--short"));
+    run(11, AGENT, WORDS("git", HOOKS_OFF, "write-tree"));
+    assert_string_equal(finish(), "+ housekeeping: git (2)\n");
+}
+
+static void what_only_resembles_housekeeping_is_shown(void **state)
+{
+    run(10, AGENT, WORDS("git", HOOKS_OFF, "-c", "core.fsmonitor=evil1", "status"));
+    run(11, AGENT, WORDS("git", HOOKS_OFF, "-c", "core.pager=evil2;a=false", "log"));
+    run(12, AGENT, WORDS("git", HOOKS_OFF, "push", "evil3"));
+    run(13, AGENT, WORDS("git", HOOKS_OFF, "log", "--output=evil4"));
+    run(14, AGENT, WORDS("git", HOOKS_OFF, "config", "alias.x", "evil5"));
+    add(exec_at("/tmp/evil6/git", 15, AGENT, WORDS("git", HOOKS_OFF, "status")));
+    add(exec_at("/usr/../tmp/evil7/git", 16, AGENT, WORDS("git", HOOKS_OFF, "status")));
+    run(17, AGENT, WORDS("git", HOOKS_OFF, "status"));
+    run(18, 17, WORDS("curl", "evil8"));
+    for (char word[] = "evil1"; word[4] <= '8'; word[4]++)
+        expect(word);
+}
+
+static void only_the_agent_has_housekeeping(void **state)
+{
+    run(10, AGENT, WORDS("make"));
+    run(11, 10, WORDS("git", HOOKS_OFF, "status"));
+    expect(". git -c core.hooksPath=/dev/null status\n");
+}
+
+static void an_imitated_wrapper_hides_nothing(void **state)
+{
+    run(10, AGENT, WORDS("bash", "-c", "evil1 && eval 'ls'" WRAPPER_END));
+    run(11, AGENT, WORDS("bash", "-c", "evil2 && eval 'ls'" WRAPPER_END));
+    run(12, AGENT, WORDS("bash", "-c", "evil2 && eval 'ls'\"$(evil3)\"" WRAPPER_END));
+    run(13, AGENT, WORDS("bash", "-c", "evil2 && eval 'ls' && pwd -P >| /x;evil4;-cwd"));
+    run(14, AGENT, WORDS("bash", "-c", "evil2 && eval 'ls'; evil5" WRAPPER_END));
+    expect("$ ls\n");
+    for (char word[] = "evil1"; word[4] <= '5'; word[4]++)
+        expect(word);
+}
+
+static void only_what_a_command_spells_out_is_left_unsaid(void **state)
+{
+    run(SHELL, AGENT,
+        WORDS("bash", "-c", "x && eval 'ls -l 2>&1 | wc \"-c\"; echo \"a;curl x\"'" WRAPPER_END));
+    buf_clear(&told);
+    run(21, SHELL, WORDS("ls", "-l"));
+    run(22, SHELL, WORDS("wc", "-c"));
+    run(23, SHELL, WORDS("curl", "x"));
+    run(24, SHELL, WORDS("ls", "-l", "/root"));
+    add(exec_at("/tmp/ls", 25, SHELL, WORDS("ls", "-l")));
+    assert_string_equal(finish(), ". curl x\n. ls -l /root\n. [/tmp/ls] ls -l\n");
+}
+
+static void a_report_never_stands_in_for_an_exec(void **state)
+{
+    report("make");
+    run(10, AGENT, WORDS("make"));
+    report("ls");
+    run(11, AGENT, WORDS("curl", "evil"));
+    assert_string_equal(finish(), "$ make\nr ls\n$ curl evil\n");
+}
+
+static void a_flood_drops_no_name_and_no_warning(void **state)
+{
+    run(10, AGENT, WORDS("make"));
+    run(11, 10, WORDS("cc"));
+    for (int i = 0; i < 5000; i++) {
+        AUTO_FREE char *name = xasprintf("p%dq", i);
+        run(100 + i, 11, WORDS(name, "argument"));
+    }
+    cJSON *odd = exec_at("/usr/bin/nc", 9000, 11, WORDS("nc", "-l"));
+    record_raise(odd, LEVEL_WARN);
+    add(odd);
+    expect(". nc -l\n");
+    for (int i = 0; i < 5000; i++) {
+        AUTO_FREE char *name = xasprintf("p%dq", i);
+        expect(name);
+    }
+    assert_null(strstr(finish(), "argument"));
+}
+
+static void an_alert_is_traced_to_its_own_command(void **state)
+{
+    AUTO_JSON cJSON *alert = record_new("alert", "alert");
+    cJSON *odd = exec_at("/usr/bin/nc", 12, 10, WORDS("nc", "a\nstarted by: ls"));
+
+    run(10, AGENT, WORDS("make"));
+    run(11, AGENT, WORDS("ls"));
+    report("forged");
+    record_raise(odd, LEVEL_ALERT);
+    add(odd);
+    json_set_integer(alert, "cause", seq);
+    AUTO_FREE char *origin = story_origin(story, alert);
+    assert_string_equal(origin, "command: nc 'a\\nstarted by: ls'\nstarted by: make");
+}
+
+#define WITH_STORY(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        WITH_STORY(housekeeping_is_only_counted),
+        WITH_STORY(what_only_resembles_housekeeping_is_shown),
+        WITH_STORY(only_the_agent_has_housekeeping),
+        WITH_STORY(an_imitated_wrapper_hides_nothing),
+        WITH_STORY(only_what_a_command_spells_out_is_left_unsaid),
+        WITH_STORY(a_report_never_stands_in_for_an_exec),
+        WITH_STORY(a_flood_drops_no_name_and_no_warning),
+        WITH_STORY(an_alert_is_traced_to_its_own_command),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
