@@ -20,6 +20,7 @@ struct command_view {
 
 struct command_match {
     bool holds;
+    bool redirects;      /* a redirection made it hold */
     shell_marks through; /* the sources that made it hold */
     bool piped;          /* their output came as its input */
     shell_marks awaited; /* it would hold if its input came from one of these */

@@ -7,12 +7,18 @@
 
 #define SUBJECT_MAX 240
 
+enum sighting_stage {
+    SIGHTING_EXECUTED,  /* it is the program that is being executed */
+    SIGHTING_ANNOUNCED, /* a shell or a wrapper is told to execute it */
+    SIGHTING_IN_SHELL,  /* the shell does it, so no exec will show it: a builtin, a redirection */
+};
+
 /* The strings are borrowed for the length of the call. */
 struct sighting {
     const struct rule *rule;
     const char *subject; /* what broke it, for people to read */
-    const char *program; /* the name of the command that did, or NULL */
-    bool direct;         /* that is the program being executed, not one it is told to run */
+    const char *program; /* the name of the command that did */
+    enum sighting_stage stage;
 };
 
 struct sighting_sink {

@@ -43,16 +43,28 @@ static struct command_view view_of(const struct walk *walk, const struct shell_c
     };
 }
 
+static enum sighting_stage stage_in_text(const struct command_view *view,
+                                         struct command_match match)
+{
+    const bool builtin = text_in(
+        view->program, WORDS("", "disown", "echo", "eval", "exec", "printf", "source", "."));
+    const bool redirects = view->command->reads.count > 0 || match.redirects;
+
+    return builtin || redirects || (match.through && !match.piped) ? SIGHTING_IN_SHELL
+                                                                   : SIGHTING_ANNOUNCED;
+}
+
 static void report(const struct walk *walk, const struct command_view *view,
                    const struct rule *rule, struct command_match match, bool direct)
 {
+    const enum sighting_stage stage = direct ? SIGHTING_EXECUTED : stage_in_text(view, match);
     AUTO_FREE char *own = command_view_subject(view);
     const char *origin = match.through ? walk->origins[__builtin_ctzll(match.through)] : NULL;
     AUTO_FREE char *subject = !origin       ? xstrdup(own)
                               : match.piped ? xasprintf("%s | %s", origin, own)
                                             : xasprintf("%s, with the output of %s", own, origin);
 
-    walk->sink->emit(walk->sink->context, &(struct sighting){rule, subject, view->program, direct});
+    walk->sink->emit(walk->sink->context, &(struct sighting){rule, subject, view->program, stage});
 }
 
 /* `stage` is given for the program that is being executed, and notes what its input could break. */

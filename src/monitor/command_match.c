@@ -147,7 +147,7 @@ struct command_match command_match(struct command_view *view, const struct comma
         if (!words_match(view, test))
             continue;
         if (!test->runs && !test->fed_by)
-            return (struct command_match){.holds = true};
+            return (struct command_match){.holds = true, .redirects = test->redirect != NULL};
 
         const shell_marks wanted =
             test->fed_by | (view->launch.kind == LAUNCH_INPUT ? test->runs : 0);
@@ -156,7 +156,8 @@ struct command_match command_match(struct command_view *view, const struct comma
             (test->runs & marks_run(view)) |
             (test->fed_by ? test->fed_by & marks_of(command, 1, command->count) : 0);
         if (piped || given)
-            return (struct command_match){true, piped ? piped : given, piped != 0, 0};
+            return (struct command_match){
+                .holds = true, .through = piped ? piped : given, .piped = piped != 0};
         awaited |= wanted;
     }
     return (struct command_match){.awaited = awaited};

@@ -4,15 +4,16 @@
 static int fit(const struct echo *earlier, const struct echo *now, const struct echo_place *place)
 {
     const bool same_words = earlier->subject == now->subject;
+    const bool related = earlier->pid == place->pid || earlier->pid == place->parent;
 
     if (earlier->rule != now->rule || earlier->program != now->program ||
         earlier->event == now->event)
         return 0;
-    /* A search of PATH tries one exec after another. */
+    /* A search of PATH tries one exec after another, and a shim starts the real program. */
     if (earlier->executed)
-        return same_words && earlier->pid == place->pid;
+        return same_words && related;
     /* Expansion changes the words, and a subshell in between hides the parent. */
-    if (earlier->pid == place->pid || earlier->pid == place->parent)
+    if (related)
         return same_words ? 4 : 2;
     return same_words && now->executed ? 3 : 0;
 }
@@ -26,7 +27,7 @@ bool echo_is_new(struct echoes *echoes, const struct sighting *sighting,
         .program = subject_hash(sighting->program),
         .pid = place->pid,
         .event = place->event,
-        .executed = sighting->direct,
+        .executed = sighting->stage == SIGHTING_EXECUTED,
     };
     struct echo *best = NULL;
     int best_fit = 0;

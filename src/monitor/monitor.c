@@ -16,7 +16,6 @@ struct rule_state {
     struct fold *observed;
     struct fold *reported;
     struct event_totals *totals;
-    bool since_prompt; /* an exec broke it after the last line that was typed */
 };
 
 struct monitor {
@@ -153,7 +152,6 @@ static void on_executed(void *context, const struct sighting *sighting)
     const struct echo_place place = {monitor->events, json_integer(hearing->event, "pid"),
                                      json_integer(hearing->event, "ppid")};
 
-    state_of(monitor, sighting->rule)->since_prompt = true;
     record_raise(hearing->event, sighting->rule->level);
     if (echo_is_new(&monitor->echoes, sighting, &place))
         raise_alert(hearing, sighting->rule, sighting->subject);
@@ -161,15 +159,14 @@ static void on_executed(void *context, const struct sighting *sighting)
 
 /*
  * What a hook reports may be forged, so it never stands in for an exec. A Bash call's text comes
- * again as its shell's argument, and is alerted on then. A typed line adds what no exec showed.
+ * again as its shell's argument, and is alerted on then. A typed line adds what no exec shows.
  */
 static void on_reported(void *context, const struct sighting *sighting)
 {
     struct hearing *hearing = context;
 
     record_raise(hearing->event, sighting->rule->level);
-    if (record_is(hearing->event, "tool", "typed") &&
-        !state_of(hearing->monitor, sighting->rule)->since_prompt)
+    if (record_is(hearing->event, "tool", "typed") && sighting->stage == SIGHTING_IN_SHELL)
         raise_alert(hearing, sighting->rule, sighting->subject);
 }
 
@@ -206,7 +203,6 @@ static void hear_fields(struct hearing *hearing)
 {
     const struct monitor *monitor = hearing->monitor;
     const char *finding = json_text(hearing->event, "finding");
-    const bool prompt = record_is(hearing->event, "tool", "typed");
     const bool resumed = record_is(hearing->event, "session", "resume");
 
     if (finding)
@@ -215,7 +211,6 @@ static void hear_fields(struct hearing *hearing)
         const struct rule *rule = &monitor->rules->items[i];
         struct rule_state *state = &monitor->states[i];
 
-        state->since_prompt &= !prompt;
         /* Whoever resumed the sandbox wants it paused again if it does the same. */
         if (resumed && state->observed)
             fold_reopen(state->observed, hearing->now_ms);

@@ -59,7 +59,7 @@ static void report(const struct pipe *pipe, shell_marks marks, const struct sigh
             AUTO_FREE char *subject = xasprintf("%s | %s", pipe->origin, pipe->reader);
 
             sink->emit(sink->context, &(struct sighting){pipe->waits[i].rule, subject,
-                                                         pipe->reader_program, true});
+                                                         pipe->reader_program, SIGHTING_EXECUTED});
         }
     }
 }
