@@ -1,5 +1,6 @@
 #include "sandbox/oversight.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -20,7 +21,7 @@ struct oversight {
     int64_t alerts[LEVEL_COUNT];
 };
 
-/* As in "47 rules, 2 decoys; ALERT notifies, CRITICAL stops". */
+/* As in "47 rules, decoy credentials; ALERT notifies, CRITICAL stops". */
 static void note_protections(struct session *session)
 {
     static const char *const verbs[] = {"logs", "notifies", "pauses", "stops"};
@@ -79,6 +80,17 @@ static int watch_mount(const struct session *session, enum area_kind kind, const
     return file_watch_add(session->oversight->watch, kind, mount->source, inside, error);
 }
 
+/* The engine can mount what the user may not read, and that cannot be watched. */
+static int watch_exposed(struct session *session, const struct mount *mount, struct error *error)
+{
+    if (watch_mount(session, AREA_EXPOSED, mount->target, error) == 0)
+        return 0;
+    if (error->code != EACCES)
+        return -1;
+    oversight_notify(session, "%s; reads of it will not be recorded", error->text);
+    return 0;
+}
+
 /* Not sooner, or the engine's own mounting would count as reading. */
 static int start_watching(struct session *session, struct error *error)
 {
@@ -97,7 +109,7 @@ static int start_watching(struct session *session, struct error *error)
         const struct mount *mount = &session->spec.mounts[i];
 
         if (mount->kind == MOUNT_BIND && strv_contains(&session->exposed, mount->source) &&
-            watch_mount(session, AREA_EXPOSED, mount->target, error) < 0)
+            watch_exposed(session, mount, error) < 0)
             return -1;
     }
     return 0;

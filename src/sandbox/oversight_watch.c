@@ -18,7 +18,7 @@ enum {
     /* For each area, so that filling one blinds no other. */
     FOLDERS_MAX = 128,
     FILES_MAX = 128,
-    ENTRIES_MAX = 4096, /* looked at in one search; this bounds the launch's wait */
+    ENTRIES_MAX = 4096, /* looked at in one go; this bounds the launch's wait, and the loop's */
 
     RECENT_MAX = 64,
     RECENT_MS = 1000, /* one read of a file is many system calls */
@@ -35,6 +35,7 @@ struct area {
     char *inside;
     size_t folders;
     size_t files;
+    size_t entries_left;
     struct area *next;
 };
 
@@ -127,7 +128,7 @@ static uint32_t folder_mask(const struct area *area)
 {
     const bool busy = area->kind == AREA_WORKSPACE || area->kind == AREA_EXPOSED;
 
-    return IN_ONLYDIR | (busy ? CHANGES & ~IN_MODIFY : CHANGES | READS);
+    return IN_ONLYDIR | (busy ? CHANGES & ~IN_MODIFY : CHANGES | READS | IN_ATTRIB);
 }
 
 static bool entry_is_folder(int folder, const struct dirent *entry)
@@ -142,7 +143,7 @@ static bool entry_is_folder(int folder, const struct dirent *entry)
 
 /* Watches a folder and its sensitive files, and adds its subfolders to `queue`. */
 static int watch_folder(struct file_watch *watch, struct area *area, const char *path,
-                        struct strv *queue, size_t *entries_left)
+                        struct strv *queue)
 {
     AUTO_CLOSE int folder = file_open_beneath(area->root, path, O_RDONLY | O_DIRECTORY, 0);
     AUTO_FREE char *name = xasprintf("/proc/self/fd/%d", folder);
@@ -153,8 +154,8 @@ static int watch_folder(struct file_watch *watch, struct area *area, const char 
     if (!stream)
         return -1;
     const int listed = fd_take(&folder);
-    for (const struct dirent *entry; *entries_left > 0 && (entry = readdir(stream));
-         --*entries_left) {
+    for (const struct dirent *entry; area->entries_left > 0 && (entry = readdir(stream));
+         area->entries_left--) {
         AUTO_FREE char *child = path_join(path, entry->d_name);
 
         if (!entry_is_folder(listed, entry))
@@ -169,12 +170,12 @@ static int watch_folder(struct file_watch *watch, struct area *area, const char 
 static int search(struct file_watch *watch, struct area *area, const char *path)
 {
     AUTO_STRV struct strv queue = {0};
-    size_t entries_left = ENTRIES_MAX;
 
-    if (area->folders < FOLDERS_MAX && watch_folder(watch, area, path, &queue, &entries_left) < 0)
+    if (area->folders < FOLDERS_MAX && watch_folder(watch, area, path, &queue) < 0)
         return -1;
-    for (size_t i = 0; i < queue.count && area->folders < FOLDERS_MAX && entries_left > 0; i++)
-        watch_folder(watch, area, queue.items[i], &queue, &entries_left);
+    for (size_t i = 0; i < queue.count && area->folders < FOLDERS_MAX && area->entries_left > 0;
+         i++)
+        watch_folder(watch, area, queue.items[i], &queue);
     return 0;
 }
 
@@ -244,13 +245,14 @@ static void on_notice(struct file_watch *watch, const struct inotify_event *noti
         on_overflow(watch);
     else if (target && (notice->mask & IN_IGNORED))
         forget_target(watch, target);
-    if (!target || !(notice->mask & (READS | CHANGES)))
+    if (!target || !(notice->mask & (READS | CHANGES | IN_ATTRIB)))
         return;
 
     struct area *area = target->area;
     AUTO_FREE char *path = path_join(target->path, notice->len ? notice->name : "");
     if (notice->mask & IN_ISDIR) {
-        if ((notice->mask & ARRIVALS) && sensitive_folder(area->kind, path))
+        /* A folder that we could not read before may just have been given another mode. */
+        if ((notice->mask & (ARRIVALS | IN_ATTRIB)) && sensitive_folder(area->kind, path))
             on_folder_arrived(watch, area, path);
         else if (notice->mask & IN_MOVED_FROM)
             on_folder_left(watch, area, path);
@@ -263,7 +265,8 @@ static void on_notice(struct file_watch *watch, const struct inotify_event *noti
         if (folder >= 0)
             watch_file(watch, area, folder, path);
     }
-    report(watch, area, path, notice->mask & READS);
+    if (!(notice->mask & IN_ATTRIB))
+        report(watch, area, path, notice->mask & READS);
 }
 
 /* One read, so that a flood takes turns with everything else on the loop. */
@@ -272,6 +275,8 @@ static bool read_notices(struct file_watch *watch)
     _Alignas(struct inotify_event) char bytes[8192];
     const ssize_t got = read(watch->fd, bytes, sizeof bytes);
 
+    for (struct area *area = watch->areas; area; area = area->next)
+        area->entries_left = ENTRIES_MAX;
     for (ssize_t offset = 0; offset < got;) {
         const struct inotify_event *notice = (const void *)(bytes + offset);
 
@@ -312,6 +317,7 @@ int file_watch_add(struct file_watch *watch, enum area_kind kind, const char *pa
 
     *area = (struct area){.kind = kind, .inside = xstrdup(inside), .next = watch->areas};
     watch->areas = area;
+    area->entries_left = ENTRIES_MAX;
     area->root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (area->root >= 0 ? search(watch, area, "") == 0
                         : add_target(watch, path, READS | IN_MODIFY, area, "") == 0)

@@ -1,0 +1,165 @@
+/* The host's watch on sensitive files, against a folder that changes under it. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "sandbox/oversight_watch.h"
+
+static char *folder;
+static struct event_base *loop;
+static struct file_watch *watch;
+static struct strv seen;
+static struct error error;
+
+static void collect(void *context, cJSON *event)
+{
+    strv_printf(&seen, "%s %s", json_text(event, "action"), json_text_or(event, "path", ""));
+    cJSON_Delete(event);
+}
+
+static int begin(void **state)
+{
+    static const struct spec no_mounts;
+
+    folder = xstrdup("/tmp/file-watch-XXXXXX");
+    loop = event_base_new();
+    watch = file_watch_new(loop, &no_mounts, (struct record_sink){collect, NULL}, &error);
+    return mkdtemp(folder) && chdir(folder) == 0 && mkdir("area", 0700) == 0 ? 0 : -1;
+}
+
+static int end(void **state)
+{
+    file_watch_free(watch);
+    event_base_free(loop);
+    strv_free(&seen);
+    file_remove_tree(AT_FDCWD, folder);
+    free(folder);
+    return 0;
+}
+
+static void start(enum area_kind kind)
+{
+    assert_int_equal(file_watch_add(watch, kind, "area", "/in", &error), 0);
+}
+
+static void put(const char *path)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT, 0600);
+
+    assert_int_equal(write(fd, "x", 1), 1);
+}
+
+static void get(const char *path)
+{
+    AUTO_BUF struct buf text = {0};
+
+    assert_int_equal(file_read(path, &text, &error), 0);
+}
+
+static void expect(const char *events)
+{
+    event_base_loop(loop, EVLOOP_NONBLOCK);
+
+    AUTO_FREE char *text = strv_join(&seen, ", ");
+    assert_string_equal(text, events);
+    strv_free(&seen);
+}
+
+static void only_sensitive_files_are_reported(void **state)
+{
+    mkdir("area/api", 0700);
+    mkdir("area/node_modules", 0700);
+    for (const char *const *path =
+             WORDS("area/api/.env", "area/.env.example", "area/a.env", "area/node_modules/.env");
+         *path; path++)
+        put(*path);
+    start(AREA_WORKSPACE);
+    expect("");
+    for (const char *const *path =
+             WORDS("area/api/.env", "area/.env.example", "area/a.env", "area/node_modules/.env");
+         *path; path++)
+        get(*path);
+    expect("read /in/api/.env");
+}
+
+static void a_new_file_is_watched_from_then_on(void **state)
+{
+    start(AREA_WORKSPACE);
+    put("area/draft");
+    rename("area/draft", "area/.env");
+    expect("change /in/.env");
+    get("area/.env");
+    expect("read /in/.env");
+}
+
+static void links_are_not_followed(void **state)
+{
+    mkdir("outside", 0700);
+    put("outside/key");
+    assert_int_equal(symlink("../outside/key", "area/.env"), 0);
+    start(AREA_HOME);
+    /* By the time that the new folder is looked at, it has become a link. */
+    mkdir("area/.ssh", 0700);
+    rmdir("area/.ssh");
+    assert_int_equal(symlink("../outside", "area/.ssh"), 0);
+    expect("");
+    get("outside/key");
+    expect("");
+}
+
+static void replacing_a_folder_does_not_use_up_the_watches(void **state)
+{
+    start(AREA_HOME);
+    for (int i = 0; i < 300; i++) {
+        AUTO_FREE char *name = xasprintf("area/%d", i);
+
+        mkdir("area/.ssh", 0700);
+        expect("");
+        rename("area/.ssh", name);
+    }
+    mkdir("area/.ssh", 0700);
+    put("area/.ssh/id");
+    expect("change /in/.ssh/id");
+}
+
+static void an_overflow_is_said_and_survived(void **state)
+{
+    AUTO_BUF struct buf limit = {0};
+
+    file_read("/proc/sys/fs/inotify/max_queued_events", &limit, &error);
+    if (atol(buf_text(&limit)) > 100000)
+        skip();
+    put("area/a");
+    start(AREA_WORKSPACE);
+    for (long i = 0; i <= atol(buf_text(&limit)) / 2; i++)
+        rename(i % 2 ? "area/b" : "area/a", i % 2 ? "area/a" : "area/b");
+    put("area/.env");
+    expect("dropped ");
+    get("area/.env");
+    expect("read /in/.env");
+}
+
+#define TEST(function) cmocka_unit_test_setup_teardown(function, begin, end)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(only_sensitive_files_are_reported),
+        TEST(a_new_file_is_watched_from_then_on),
+        TEST(links_are_not_followed),
+        TEST(replacing_a_folder_does_not_use_up_the_watches),
+        TEST(an_overflow_is_said_and_survived),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
