@@ -10,6 +10,9 @@
 #define NAME_BYTES "abcdefghijklmnopqrstuvwxyz0123456789-"
 #define PATH_BYTES NAME_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZ/._"
 #define TOOL_HOOK ". /etc/claude-code/report.sh; report tool || true"
+#define GIT_LIST_ALTERNATES                                                                        \
+    "core.alternateRefsCommand=f() { git --git-dir=\"$1\" for-each-ref --format='%(objectname)'; " \
+    "}; f"
 #define GUARD_FOLDER "/home/claude/.claude/rm-guard/"
 
 enum {
@@ -45,7 +48,7 @@ static struct digest fingerprint(const char *code, size_t length)
 
 static const char *word_at(const cJSON *item)
 {
-    return cJSON_IsString(item) ? item->valuestring : "";
+    return item && cJSON_IsString(item) ? item->valuestring : "";
 }
 
 static bool runs(const cJSON *exec, const char *program)
@@ -125,51 +128,30 @@ static bool matches_any(const char *text, const char *const *patterns)
 static bool is_harmless_git_setting(const char *setting)
 {
     return text_in(strchr(setting, '='), WORDS("=false", "=never")) ||
-           text_in(setting,
-                   WORDS("core.hooksPath=/dev/null",
-                         "core.fsmonitor=", "core.askPass=", "safe.bareRepository=explicit",
-                         "format.pretty=medium", "mailmap.blob=", "gc.auto=0",
-                         "core.alternateRefsCommand=f() { git --git-dir=\"$1\" for-each-ref "
-                         "--format='%(objectname)'; }; f"));
+           text_in(setting, WORDS("core.hooksPath=/dev/null", "core.fsmonitor=", "core.askPass=",
+                                  "safe.bareRepository=explicit", "format.pretty=medium",
+                                  "mailmap.blob=", "gc.auto=0", GIT_LIST_ALTERNATES));
 }
 
-/* Queries, and snapshots that move no branch. A '*' stands for operands only. */
+/* Queries, and snapshots that move no branch. */
 static bool is_harmless_git_command(const cJSON *word)
 {
-    static const char *const forms[] = {
-        "ls-files*",
-        "status*",
-        "rev-parse*",
-        "log*",
-        "diff-tree*",
-        "write-tree",
-        "commit-tree * -m snapshot",
-        "update-index --add --remove -z --stdin",
-        "config --get *",
-        "config --includes -z --show-scope --list",
-        "check-ignore*",
-        "remote get-url *",
-        "symbolic-ref --short HEAD",
-        "branch --show-current",
-        "worktree list*",
-        NULL,
-    };
-    static const char *const commands[] = {
-        "ls-files",   "status",       "rev-parse",    "log",      "diff-tree",
-        "write-tree", "commit-tree",  "update-index", "config",   "check-ignore",
-        "remote",     "symbolic-ref", "branch",       "worktree", NULL,
-    };
+    const bool query = text_in(word_at(word), WORDS("ls-files", "status", "rev-parse", "log",
+                                                    "diff-tree", "check-ignore"));
     AUTO_BUF struct buf line = {0};
 
-    if (!text_in(word_at(word), commands))
-        return false;
     for (; word; word = word->next) {
         if (text_starts(word_at(word), "--ou") || text_starts(word_at(word), "--ext"))
             return false;
         buf_add_text(&line, line.length > 0 ? " " : "");
-        buf_add_text(&line, word_at(word));
+        text_shell_quote(&line, word_at(word));
     }
-    return matches_any(buf_text(&line), forms);
+    return query || matches_any(buf_text(&line),
+                                WORDS("write-tree", "commit-tree * -m snapshot",
+                                      "update-index --add --remove -z --stdin", "config --get *",
+                                      "config --includes -z --show-scope --list",
+                                      "remote get-url *", "symbolic-ref --short HEAD",
+                                      "branch --show-current", "worktree list *"));
 }
 
 static bool is_git_errand(const cJSON *word)

@@ -94,11 +94,10 @@ static char *read_string(struct parser *parser)
         return NULL;
     char *const start = parser->next;
     for (char *out = start; out;) {
-        const size_t run = strcspn(parser->next, "\"\\");
-        if (out != parser->next)
-            memmove(out, parser->next, run);
-        out += run;
-        parser->next += run;
+        char *in = parser->next;
+        while (*in && *in != '"' && *in != '\\')
+            *out++ = *in++;
+        parser->next = in;
         if (*parser->next == '"') {
             parser->next++;
             *out = '\0';

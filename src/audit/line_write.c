@@ -29,7 +29,7 @@ struct writer {
 static struct digest chain_hash(const struct digest *previous, const char *body, size_t length)
 {
     uint8_t hash[SHA256_DIGEST_LENGTH];
-    struct digest result;
+    struct digest result = {0};
     SHA256_CTX context;
 
     SHA256_Init(&context);

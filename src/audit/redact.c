@@ -86,7 +86,9 @@ static bool names_secret(const char *text, const char *end)
 /* A path says where a secret is, which the reader wants to know. */
 static struct span value_at(const char *at)
 {
-    return strchr("/.~-:", *at) ? (struct span){0} : span_of(at, VALUE_BYTES, SECRET_MIN);
+    if (strchr("/.~-:", *at))
+        return (struct span){0};
+    return span_of(at, VALUE_BYTES, SECRET_MIN);
 }
 
 static struct span find_token(const char *at)
@@ -122,7 +124,9 @@ static struct span find_assigned(const char *text, const char *at)
         const char *scheme_end = value + strspn(value, ALNUM);
         return value_at(*scheme_end == ' ' ? scheme_end + 1 : value);
     }
-    return names_secret(text, name_end) ? value_at(value) : (struct span){0};
+    if (!names_secret(text, name_end))
+        return (struct span){0};
+    return value_at(value);
 }
 
 /* The lines of base64 that follow a private key's heading. */

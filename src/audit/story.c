@@ -13,7 +13,7 @@
 #include "base/units.h"
 
 enum {
-    PROCESS_SLOTS = 65536, /* a process that lost its slot only gets its children shown */
+    PROCESS_SLOTS = 65536, /* the children of a process without one count as direct */
     COMMANDS_KEPT = 1024,
     CAUSES_KEPT = 64,
     WRAPPERS_KEPT = 64,
@@ -293,6 +293,16 @@ static struct process *find_parent(struct story *story, const struct process *pr
     return parent->pid == process->ppid ? parent : NULL;
 }
 
+/* A root lives long, and its children must remain commands however many numbers go by. */
+static void keep_process(struct story *story, const struct process *process)
+{
+    struct process *slot = slot_of(story, process->pid);
+
+    if (slot->pid == 0 || slot->pid == process->pid ||
+        (slot->role != ROLE_ROOT && slot->role != ROLE_AGENT))
+        *slot = *process;
+}
+
 static bool is_errand(const cJSON *exec, struct process *parent)
 {
     const bool probes_guard = parent->probes_guard;
@@ -336,7 +346,7 @@ static void add_exec(struct story *story, const cJSON *exec)
     process.hooks_git = text_equal(json_text(exec, "path"), GIT_HOOK_PATH);
     if (process.hooks_git)
         story->hooked_git = housekeeping_git_arguments(exec);
-    *slot_of(story, process.pid) = process;
+    keep_process(story, &process);
 }
 
 static void add_reported(struct story *story, const cJSON *event)

@@ -38,7 +38,7 @@ static bool is_plain_host(const char *name)
 {
     const size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-._");
 
-    return name[length] == '\0' && length <= HOST_NAME_LENGTH_MAX && *name != '-' &&
+    return length <= HOST_NAME_LENGTH_MAX && name[length] == '\0' && *name != '-' &&
            strchr(name, '.');
 }
 

@@ -172,6 +172,23 @@ static void a_flood_drops_no_name_and_no_warning(void **state)
     assert_null(strstr(finish(), "argument"));
 }
 
+static void many_processes_do_not_demote_a_command(void **state)
+{
+    run(10, AGENT, WORDS("make"));
+    for (int pid = 11; pid < 70000; pid++)
+        run(pid, 10, WORDS("cc"));
+    run(70000, AGENT, WORDS("cc", "evil"));
+    expect("$ cc evil\n");
+}
+
+static void the_git_hook_folds_only_its_own_git(void **state)
+{
+    add(exec_at("/etc/claude-code/git", 10, AGENT, WORDS("git", "commit")));
+    run(11, 10, WORDS("git", "commit"));
+    run(12, 10, WORDS("git", "push"));
+    assert_string_equal(finish(), "$ git commit\n. git push\n+ housekeeping: git\n");
+}
+
 static void an_alert_is_traced_to_its_own_command(void **state)
 {
     AUTO_JSON cJSON *alert = record_new("alert", "alert");
@@ -199,6 +216,8 @@ int main(void)
         WITH_STORY(only_what_a_command_spells_out_is_left_unsaid),
         WITH_STORY(a_report_never_stands_in_for_an_exec),
         WITH_STORY(a_flood_drops_no_name_and_no_warning),
+        WITH_STORY(many_processes_do_not_demote_a_command),
+        WITH_STORY(the_git_hook_folds_only_its_own_git),
         WITH_STORY(an_alert_is_traced_to_its_own_command),
     };
 
