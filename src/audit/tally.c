@@ -69,7 +69,7 @@ static void add_git(struct tally *tally, const cJSON *event, const char *action)
         count_sentence(&tally->pushes, event);
     /* Half a command is worse than none. */
     const char *retry = json_text(event, "retry");
-    if (retry && text_equal(result, "expired"))
+    if (retry && !text_in(result, WORDS("held", "approved", "sent")))
         counter_add(&tally->retries, strlen(retry) < COUNTER_NAME_MAX ? retry : "(see the log)");
 }
 

@@ -105,6 +105,7 @@ static void a_walk_counts_blocks_once_and_follows_no_link(void **state)
     assert_int_equal(truncate("tree/sparse", GIB), 0);
     assert_int_equal(link("tree/a/file", "tree/twin"), 0);
     assert_int_equal(symlink("../outside", "tree/link"), 0);
+    assert_int_equal(symlink("../outside/file", "tree/file-link"), 0);
 
     const struct walk_totals recent = walk(time(NULL) - 100);
     assert_in_range(recent.born + recent.changed, MIB, MIB + MIB / 2);

@@ -1,0 +1,137 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/statvfs.h>
+
+#include "base/file.h"
+#include "base/units.h"
+#include "sandbox/control.h"
+#include "sandbox/oversight.h"
+#include "sandbox/usage_disk.h"
+
+/* The session around the watch, and a disk of 100 GB, are played by the functions below. */
+static struct session session;
+static struct disk_watch *watch;
+static char folder[32];
+static control_handler *resume;
+static int64_t free_bytes;
+static int64_t free_inodes;
+static int notices;
+
+int fstatvfs(int fd, struct statvfs *status)
+{
+    *status = (struct statvfs){
+        .f_frsize = 1, .f_blocks = 100 * GIB, .f_bavail = free_bytes, .f_favail = free_inodes};
+    return 0;
+}
+
+bool session_record(struct session *ignored, cJSON *event)
+{
+    cJSON_Delete(event);
+    return true;
+}
+
+void session_pause(struct session *ignored, const char *reason)
+{
+    session.paused = true;
+}
+
+void oversight_notify(struct session *ignored, const char *format, ...)
+{
+    notices++;
+}
+
+void control_on(struct control *control, const char *verb, control_handler *handler, void *context)
+{
+    resume = handler;
+}
+
+void control_forget(struct control *control, const void *context)
+{
+}
+
+static void start(int64_t bytes)
+{
+    static struct project project = {.work_tree = folder, .home = folder};
+    static struct config config = {.limits.disk = 100 * GIB};
+
+    assert_non_null(mkdtemp(strcpy(folder, "/tmp/test_disk.XXXXXX")));
+    session = (struct session){.config = &config, .project = &project, .loop = event_base_new()};
+    free_bytes = bytes;
+    free_inodes = 1000000;
+    notices = 0;
+    watch = disk_watch_start(&session);
+}
+
+static int stop(void **state)
+{
+    disk_watch_free(watch);
+    event_base_free(session.loop);
+    return file_remove_tree(AT_FDCWD, folder);
+}
+
+static bool pauses(void)
+{
+    event_base_loop(session.loop, EVLOOP_ONCE);
+    return session.paused;
+}
+
+static bool resumes(const char *request_text)
+{
+    AUTO_JSON cJSON *request = cJSON_Parse(request_text);
+    AUTO_JSON cJSON *reply = cJSON_CreateObject();
+    struct error error;
+
+    session.paused = resume(watch, request, reply, &error) < 0;
+    return !session.paused;
+}
+
+static void it_pauses_before_the_disk_is_full(void **state)
+{
+    start(10 * GIB);
+    free_bytes = 2 * GIB;
+    assert_false(pauses());
+    free_bytes = GIB / 2;
+    assert_true(pauses());
+    assert_false(resumes("{}"));
+    assert_false(resumes("{\"disk\":0}"));
+    free_bytes = 5 * GIB;
+    assert_true(resumes("{}"));
+    assert_false(pauses());
+    assert_int_equal(notices, 1);
+}
+
+static void it_pauses_before_the_inodes_run_out(void **state)
+{
+    start(10 * GIB);
+    free_inodes = 100;
+    assert_true(pauses());
+    assert_true(resumes("{\"disk\":1000000}"));
+    assert_false(pauses());
+}
+
+static void a_disk_that_was_nearly_full_can_still_be_used(void **state)
+{
+    start(GIB / 2);
+    assert_false(pauses());
+    free_bytes = GIB / 8;
+    assert_true(pauses());
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(it_pauses_before_the_disk_is_full, stop),
+        cmocka_unit_test_teardown(it_pauses_before_the_inodes_run_out, stop),
+        cmocka_unit_test_teardown(a_disk_that_was_nearly_full_can_still_be_used, stop),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
