@@ -1,0 +1,56 @@
+/*
+ * What a workspace was when its session began. It is kept on disk, in guarded/SESSION/ of the
+ * project's state folder, until the review at the end; after a crash the next run finds it there.
+ */
+#ifndef WORKSPACE_BASELINE_H
+#define WORKSPACE_BASELINE_H
+
+#include "workspace/snapshot.h"
+
+#define BASELINE_FOLDER "guarded"
+#define AUTO_BASELINE __attribute__((cleanup(baseline_free)))
+
+/* Start from {.lock = -1}. Paths are absolute and on the host, unless they say otherwise. */
+struct baseline {
+    char *session;
+    char *work_tree;
+    char *workdir;
+    char *inside_root;
+    char *git_dir; /* NULL without git, as is the next */
+    char *common_dir;
+    char *clone_source; /* the git folder that a private clone's commits go back to, or NULL */
+    bool sha256;
+    bool split_index;
+    int64_t started_at; /* on the clock of files' change times */
+    struct strv refs;   /* see git_refs.h */
+
+    struct strv includes;     /* config files that git reads besides a repository's own */
+    struct strv protected;    /* settings files and folders */
+    struct strv hook_dirs;    /* those among them that hold hooks */
+    struct strv unprotected;  /* relative to any folder */
+    struct strv masked;       /* what the sandbox cannot reach */
+    struct strv placeholders; /* empty folders made as mount points */
+    struct snapshot metadata;
+    struct snapshot settings;
+
+    char *folder;
+    int lock; /* held while the session lives */
+};
+
+/* Makes the folder, takes the lock, and writes everything. */
+int baseline_save(struct baseline *baseline, const char *state, struct error *error);
+int baseline_save_metadata(const struct baseline *baseline, struct error *error);
+/* Returns 1 with the lock taken, 0 if the session still lives, or -1. */
+int baseline_load(struct baseline *baseline, const char *state, const char *session,
+                  struct error *error);
+bool baseline_is_live(const char *state, const char *session);
+/* Opens the folders that its sandbox could write. */
+int baseline_open_tree(const struct baseline *baseline, struct tree *tree, struct error *error);
+/* Removes it from disk. */
+void baseline_retire(struct baseline *baseline);
+void baseline_free(struct baseline *baseline);
+
+/* Makes sessions of one project take turns until the descriptor, if not -1, is closed. */
+int baseline_take_turn(const char *state);
+
+#endif

@@ -1,0 +1,47 @@
+/*
+ * A look at all the git metadata of a workspace. The first one learns what is there and what to
+ * mount read-only; each later one sets aside what has been planted since.
+ */
+#ifndef WORKSPACE_SWEEP_H
+#define WORKSPACE_SWEEP_H
+
+#include "workspace/aside.h"
+#include "workspace/baseline.h"
+#include "workspace/git_config.h"
+#include "workspace/watch.h"
+
+#define SWEEP_PLACES_MAX 50000
+#define SWEEP_PINS_MAX 200 /* each is a mount; the guard alone covers the rest */
+
+/* Fill in the first four members, and start the rest from 0. */
+struct sweep {
+    struct baseline *baseline;
+    const struct tree *tree;
+    const struct keeper *keeper; /* NULL while learning */
+    struct watch *watch;         /* may be NULL */
+
+    struct strv pins;       /* to mount read-only */
+    struct strv referenced; /* files of the work tree that hooks and settings would run */
+
+    bool baseline_changed;
+    bool has_unpinned; /* some config file rests on the guard alone */
+    bool overwhelmed;  /* the last run gave up at SWEEP_PLACES_MAX */
+
+    /* The rest is private to sweep.c and sweep_file.c. */
+    bool trusts_old;
+    size_t places;
+    struct snapshot visited;
+    struct snapshot cleared; /* files found harmless, as they were then */
+    struct snapshot indexes; /* each with the nested repositories that it names */
+};
+
+/* Covers the work tree's own repository, and all that it leads to. */
+void sweep_run(struct sweep *sweep);
+/* Covers repositories that no index names. What predates the session is left alone there. */
+void sweep_strays(struct sweep *sweep, const struct strv *folders);
+/* Notes the includes, hook folders and scripts that a repository's settings name. */
+void sweep_learn_settings(struct sweep *sweep, const struct git_config *config, const char *file,
+                          const char *work_tree);
+void sweep_free(struct sweep *sweep);
+
+#endif

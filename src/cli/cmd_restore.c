@@ -1,0 +1,220 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "sandbox/project.h"
+#include "workspace/aside.h"
+#include "workspace/baseline.h"
+#include "workspace/clone.h"
+#include "workspace/stored.h"
+
+/* Names and contents come from the sandbox. */
+static void PRINTF_LIKE(1, 2) print_line(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    AUTO_FREE char *line = xvasprintf(format, args);
+    va_end(args);
+    AUTO_FREE char *safe = text_escaped(line);
+    puts(safe);
+}
+
+static void print_record(const cJSON *record)
+{
+    AUTO_FREE char *name = aside_name(record);
+
+    print_line("%s  %.19s  %s", json_text_or(record, "id", "?"), json_text_or(record, "time", ""),
+               name);
+    print_line("          %s", json_text_or(record, "reason", ""));
+}
+
+static size_t list_set_aside(const char *state)
+{
+    AUTO_STRV struct strv ids = {0}, by_time = {0};
+    struct error error;
+
+    stored_list(state, ASIDE_FOLDER, &ids);
+    STRV_FOREACH(id, &ids) {
+        AUTO_JSON cJSON *record = aside_record(state, id, &error);
+        if (record)
+            strv_printf(&by_time, "%s/%s", json_text_or(record, "time", ""), id);
+        else
+            say("%s", error.text);
+    }
+    strv_sort(&by_time);
+    STRV_FOREACH(entry, &by_time) {
+        AUTO_JSON cJSON *record = aside_record(state, path_name(entry), &error);
+        print_record(record);
+    }
+    return by_time.count;
+}
+
+static size_t list_clones(const char *state)
+{
+    AUTO_STRV struct strv sessions = {0};
+    struct error ignored;
+    size_t count = 0;
+
+    stored_list(state, CLONE_FOLDER, &sessions);
+    STRV_FOREACH(session, &sessions) {
+        AUTO_FREE char *work_tree = clone_work_tree(state, session);
+        AUTO_FREE char *folder = path_parent(work_tree);
+        AUTO_JSON cJSON *record = stored_read(folder, STORED_RECORD, &ignored);
+        if (!record)
+            continue;
+        print_line("%s  a private clone with uncommitted work", session);
+        print_line("          %s", work_tree);
+        count++;
+    }
+    return count;
+}
+
+static int list(const char *repo, struct error *error)
+{
+    struct project project;
+
+    if (project_locate(&project, repo, error) < 0)
+        return -1;
+    const size_t set_aside = list_set_aside(project.state);
+    if (set_aside + list_clones(project.state) == 0)
+        say("nothing was set aside from %s", project.identity);
+    else if (set_aside > 0)
+        say("`restore --show ID` prints one, `restore ID` takes it back");
+    project_free(&project);
+    return 0;
+}
+
+/* The state folder of the project that keeps `id` under `kind`, or NULL. */
+static char *find_owner(const char *kind, const char *id)
+{
+    AUTO_FREE char *top = path_state(NULL);
+    AUTO_STRV struct strv projects = {0};
+
+    if (!*id || id[strspn(id, "0123456789abcdef-")])
+        return NULL;
+    stored_list(top, "projects", &projects);
+    STRV_FOREACH(key, &projects) {
+        AUTO_FREE char *record =
+            xasprintf("%s/projects/%s/%s/%s/" STORED_RECORD, top, key, kind, id);
+        if (file_exists(record))
+            return xasprintf("%s/projects/%s", top, key);
+    }
+    return NULL;
+}
+
+static int show(const char *state, const cJSON *record, struct error *error)
+{
+    AUTO_ITEM struct item item = {0};
+
+    if (aside_read(state, record, &item, error) < 0)
+        return -1;
+    print_record(record);
+    if (S_ISLNK(item.mode)) {
+        print_line("a symbolic link to %s", buf_text(&item.data));
+    } else if (!item.whole || strlen(buf_text(&item.data)) != item.data.length) {
+        print_line("not a short text; it is kept at %s", item.path);
+    } else {
+        for (char *rest = item.data.data, *line; (line = strsep(&rest, "\n")) && (rest || *line);) {
+            for (char *tab = line; (tab = strchr(tab, '\t'));)
+                *tab = ' ';
+            print_line("| %s", line);
+        }
+    }
+    return 0;
+}
+
+static void on_replaced(void *context, const cJSON *record)
+{
+    (void)context;
+    if (json_text(record, "id"))
+        say("the version that was there is kept as %s", json_text(record, "id"));
+}
+
+static int take_back(const char *state, const cJSON *record, struct error *error)
+{
+    const struct keeper keeper = {.state = state, .on_record = on_replaced};
+    AUTO_STRV struct strv sessions = {0};
+
+    stored_list(state, BASELINE_FOLDER, &sessions);
+    STRV_FOREACH(session, &sessions) {
+        if (baseline_is_live(state, session))
+            return error_set(error, "session %s would set it aside again; end that session first",
+                             session);
+    }
+    if (aside_restore(keeper, record, error) < 0)
+        return -1;
+    say("restored %s", json_text_or(record, "path", ""));
+    return 0;
+}
+
+static int drop(const char *state, const char *kind, const char *id, struct error *error)
+{
+    AUTO_FREE char *folder = xasprintf("%s/%s/%s", state, kind, id);
+
+    if (stored_remove(folder) < 0)
+        return error_errno(error, "cannot remove %s", folder);
+    say("removed %s", id);
+    return 0;
+}
+
+static int act(const struct invocation *call, const char *id, struct error *error)
+{
+    AUTO_FREE char *state = find_owner(ASIDE_FOLDER, id);
+    AUTO_FREE char *clone_state = state ? NULL : find_owner(CLONE_FOLDER, id);
+
+    if (clone_state && invocation_has(call, "drop"))
+        return drop(clone_state, CLONE_FOLDER, id, error);
+    if (clone_state) {
+        AUTO_FREE char *work_tree = clone_work_tree(clone_state, id);
+        return error_set(error, "%s is a clone; copy what you need from %s", id, work_tree);
+    }
+    if (!state)
+        return error_set(error, "nothing was set aside as \"%s\"; `restore` lists the ids", id);
+    if (invocation_has(call, "drop"))
+        return drop(state, ASIDE_FOLDER, id, error);
+    AUTO_JSON cJSON *record = aside_record(state, id, error);
+    if (!record)
+        return -1;
+    return (invocation_has(call, "show") ? show : take_back)(state, record, error);
+}
+
+static int run_restore(const struct invocation *call, struct error *error)
+{
+    if (invocation_has(call, "show") && invocation_has(call, "drop"))
+        return error_set(error, "choose one of --show and --drop");
+    if (call->operands.count == 0 && (invocation_has(call, "show") || invocation_has(call, "drop")))
+        return error_set(error, "name an id; `restore` lists them");
+    if (call->operands.count == 0)
+        return list(invocation_value(call, "repo"), error);
+    STRV_FOREACH(id, &call->operands) {
+        if (act(call, id, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+const struct command command_restore = {
+    .name = "restore",
+    .group = GROUP_REVIEW,
+    .usage = "[--show | --drop] [ID...]",
+    .summary = "list or take back what was set aside",
+    .description = "Without an ID, lists what was set aside from this repository because the host "
+                   "would have run it, and the private clones that were kept. With one, puts it "
+                   "back; the file that is there now is set aside in turn.",
+    .examples = WORDS("claude-sandbox restore", "claude-sandbox restore --show 3f9a01c2",
+                      "claude-sandbox restore 3f9a01c2"),
+    .options =
+        (const struct command_option[]){
+            {"show", 0, NULL, "print it, and leave it set aside"},
+            {"drop", 0, NULL, "delete it for good"},
+            {"repo", 0, "REPO", "list for this folder or URL"},
+            {0},
+        },
+    .operands_max = SIZE_MAX,
+    .run = run_restore,
+};

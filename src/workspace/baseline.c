@@ -1,0 +1,153 @@
+#include "workspace/baseline.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/file.h>
+
+#include <unistd.h>
+
+#include "base/file.h"
+#include "workspace/stored.h"
+
+#define METADATA_RECORD "metadata.json"
+/* clang-format off */
+#define MEMBER(name) {#name, offsetof(struct baseline, name)}
+/* clang-format on */
+
+struct member {
+    const char *key;
+    size_t offset;
+};
+
+static const struct member texts[] = {
+    MEMBER(session), MEMBER(work_tree),  MEMBER(workdir),      MEMBER(inside_root),
+    MEMBER(git_dir), MEMBER(common_dir), MEMBER(clone_source),
+};
+
+static const struct member lists[] = {
+    MEMBER(refs),        MEMBER(includes), MEMBER(protected),    MEMBER(hook_dirs),
+    MEMBER(unprotected), MEMBER(masked),   MEMBER(placeholders),
+};
+
+static char **text_at(struct baseline *baseline, size_t index)
+{
+    return (void *)((char *)baseline + texts[index].offset);
+}
+
+static struct strv *list_at(struct baseline *baseline, size_t index)
+{
+    return (void *)((char *)baseline + lists[index].offset);
+}
+
+static char *folder_of(const char *state, const char *session)
+{
+    return xasprintf("%s/" BASELINE_FOLDER "/%s", state, session);
+}
+
+static int lock_folder(const char *folder, int how)
+{
+    AUTO_CLOSE int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    return fd < 0 || TEMP_FAILURE_RETRY(flock(fd, how)) < 0 ? -1 : fd_take(&fd);
+}
+
+int baseline_take_turn(const char *state)
+{
+    return lock_folder(state, LOCK_EX);
+}
+
+bool baseline_is_live(const char *state, const char *session)
+{
+    AUTO_FREE char *folder = folder_of(state, session);
+    AUTO_CLOSE int lock = lock_folder(folder, LOCK_SH | LOCK_NB);
+
+    return lock < 0 && errno == EWOULDBLOCK;
+}
+
+int baseline_save_metadata(const struct baseline *baseline, struct error *error)
+{
+    AUTO_JSON cJSON *record = cJSON_CreateObject();
+
+    json_set(record, "items", snapshot_to_json(&baseline->metadata));
+    return stored_write(baseline->folder, METADATA_RECORD, record, error);
+}
+
+int baseline_save(struct baseline *baseline, const char *state, struct error *error)
+{
+    AUTO_JSON cJSON *record = cJSON_CreateObject();
+    AUTO_FREE char *started_at = xasprintf("%" PRId64, baseline->started_at);
+
+    baseline->folder = folder_of(state, baseline->session);
+    if (file_make_folders(baseline->folder, S_IRWXU, error) < 0)
+        return -1;
+    baseline->lock = lock_folder(baseline->folder, LOCK_EX);
+    if (baseline->lock < 0)
+        return error_errno(error, "cannot lock %s", baseline->folder);
+
+    for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+        json_set_text(record, texts[i].key, *text_at(baseline, i));
+    for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+        json_set_texts(record, lists[i].key, strv_array(list_at(baseline, i)));
+    json_set_flag(record, "sha256", baseline->sha256);
+    json_set_flag(record, "split_index", baseline->split_index);
+    json_set_text(record, "started_at", started_at);
+    json_set(record, "settings", snapshot_to_json(&baseline->settings));
+    if (baseline_save_metadata(baseline, error) < 0)
+        return -1;
+    return stored_write(baseline->folder, STORED_RECORD, record, error);
+}
+
+int baseline_load(struct baseline *baseline, const char *state, const char *session,
+                  struct error *error)
+{
+    baseline->folder = folder_of(state, session);
+    baseline->lock = lock_folder(baseline->folder, LOCK_EX | LOCK_NB);
+
+    AUTO_JSON cJSON *record = stored_read(baseline->folder, STORED_RECORD, error);
+    AUTO_JSON cJSON *metadata =
+        record ? stored_read(baseline->folder, METADATA_RECORD, error) : NULL;
+    if (!metadata)
+        return -1;
+    for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+        alloc_replace(text_at(baseline, i), json_text(record, texts[i].key));
+    for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+        json_get_texts(json_get(record, lists[i].key), list_at(baseline, i));
+    if (!baseline->session || !baseline->work_tree || !baseline->workdir || !baseline->inside_root)
+        return error_set(error, "the record in %s is damaged; remove that folder",
+                         baseline->folder);
+    baseline->sha256 = json_flag(record, "sha256");
+    baseline->split_index = json_flag(record, "split_index");
+    baseline->started_at = strtoll(json_text_or(record, "started_at", "0"), NULL, 10);
+    snapshot_from_json(&baseline->settings, json_get(record, "settings"));
+    snapshot_from_json(&baseline->metadata, json_get(metadata, "items"));
+    return baseline->lock >= 0;
+}
+
+int baseline_open_tree(const struct baseline *baseline, struct tree *tree, struct error *error)
+{
+    if (tree_add_root(tree, baseline->work_tree, error) < 0)
+        return -1;
+    return tree_add_root(tree, baseline->common_dir, error);
+}
+
+void baseline_retire(struct baseline *baseline)
+{
+    if (baseline->lock >= 0)
+        stored_remove(baseline->folder);
+    fd_close(&baseline->lock);
+}
+
+void baseline_free(struct baseline *baseline)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+        free(*text_at(baseline, i));
+    for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+        strv_free(list_at(baseline, i));
+    snapshot_free(&baseline->metadata);
+    snapshot_free(&baseline->settings);
+    free(baseline->folder);
+    fd_close(&baseline->lock);
+    *baseline = (struct baseline){.lock = -1};
+}

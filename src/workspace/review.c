@@ -1,0 +1,87 @@
+#include "workspace/review.h"
+
+#include "base/path.h"
+#include "base/say.h"
+#include "workspace/changes.h"
+#include "workspace/clone.h"
+#include "workspace/git_refs.h"
+#include "workspace/settings.h"
+
+static void sweep_metadata(struct sweep *sweep, const struct strv *strays)
+{
+    AUTO_CLOSE int turn = baseline_take_turn(sweep->keeper->state);
+
+    sweep_run(sweep);
+    sweep_strays(sweep, strays);
+    if (sweep->overwhelmed)
+        aside_give_up(sweep->keeper, sweep->baseline->work_tree,
+                      "it holds more git metadata than can be checked");
+}
+
+static void describe(const struct changes *changes, const struct strv *refs, struct git_view *view,
+                     cJSON *summary)
+{
+    changes_describe_files(changes, view, summary);
+    changes_describe_commits(refs, view, summary);
+}
+
+/* Returns whether the clone must be kept. */
+static bool bring_back(struct git_view *view, const struct strv *refs, cJSON *summary)
+{
+    const struct baseline *baseline = view->baseline;
+    AUTO_STRV struct strv branches = {0};
+    struct error error;
+    const bool failed = clone_bring_back(view, refs, &branches, &error) < 0;
+
+    if (branches.count > 0)
+        json_set_text(summary, "branch", branches.items[0]);
+    STRV_FOREACH(branch, &branches)
+        say("the clone's commits are on the branch %s in %s", branch, baseline->clone_source);
+    if (failed)
+        say("the clone's commits could not be brought back: %s", error.text);
+    return failed || clone_has_more(view, refs);
+}
+
+static void review_clone(struct sweep *sweep, const struct changes *changes,
+                         const struct strv *refs, struct git_view *view, cJSON *summary)
+{
+    const struct baseline *baseline = sweep->baseline;
+    AUTO_FREE char *alternates = path_join(baseline->git_dir, "objects/info/alternates");
+    struct error error;
+
+    /* With it, objects of any repository on the host could be made to come back. */
+    if (tree_has(sweep->tree, alternates) &&
+        !aside_take(sweep->keeper, alternates, NULL, ASIDE_PLANT,
+                    "it makes git read objects from another folder"))
+        return;
+    describe(changes, refs, view, summary);
+    if (!bring_back(view, refs, summary)) {
+        clone_remove(baseline->work_tree);
+        return;
+    }
+    sweep_metadata(sweep, &changes->repositories);
+    settings_review(sweep->keeper, view, &changes->files);
+    if (clone_keep(baseline, &error) < 0)
+        say("%s", error.text);
+    json_set_text(summary, "kept", baseline->work_tree);
+    say("the clone holds work that is on no branch here, so it is kept: %s", baseline->work_tree);
+}
+
+void review_run(struct sweep *sweep, size_t entries_max, cJSON *summary)
+{
+    const struct baseline *baseline = sweep->baseline;
+    AUTO_GIT_VIEW struct git_view view = {.baseline = baseline, .tree = sweep->tree};
+    AUTO_CHANGES struct changes changes = {0};
+    AUTO_STRV struct strv refs = {0};
+
+    changes_find(&changes, baseline, sweep->tree, entries_max);
+    if (baseline->git_dir)
+        git_refs_read(&refs, sweep->tree, baseline->git_dir, baseline->common_dir);
+    if (baseline->clone_source) {
+        review_clone(sweep, &changes, &refs, &view, summary);
+        return;
+    }
+    sweep_metadata(sweep, &changes.repositories);
+    settings_review(sweep->keeper, &view, &changes.files);
+    describe(&changes, &refs, &view, summary);
+}

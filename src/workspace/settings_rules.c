@@ -1,0 +1,179 @@
+#include "workspace/settings_rules.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "config/config.h"
+#include "config/jsonc.h"
+
+const char *const settings_rules_names[] = {
+    ".claude", ".mcp.json", ".vscode", ".envrc", ".husky", CONFIG_REPOSITORY_FILE, NULL,
+};
+
+/* Judges a JSON value that is new or changed. `key` is its whole path, with dots. */
+typedef bool value_rule(const char *key, const cJSON *value);
+
+static bool fits_any(const char *text, const char *const *patterns)
+{
+    for (; *patterns; patterns++) {
+        if (fnmatch(*patterns, text, FNM_CASEFOLD) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool any_value_runs(const char *key, const cJSON *value)
+{
+    (void)value;
+    return !text_in(key, WORDS("version", "$schema"));
+}
+
+static bool claude_value_runs(const char *key, const cJSON *value)
+{
+    (void)value;
+    return !fits_any(key, WORDS("$schema", "model", "theme", "language", "outputStyle", "verbose",
+                                "effortLevel", "alwaysThinkingEnabled", "includeCoAuthoredBy",
+                                "attribution.*", "cleanupPeriodDays", "spinner*", "prefers*",
+                                "respectGitignore", "permissions.deny", "permissions.ask",
+                                "disabledMcpjsonServers"));
+}
+
+/* Extensions define their own keys, so go by what a key and its value look like. */
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by JSONC_DEPTH_MAX */
+static bool editor_value_runs(const char *key, const cJSON *value)
+{
+    if (fits_any(key, WORDS("*automatictasks*", "security.*", "*autoapprove*", "*permissions*")))
+        return true;
+    if (fits_any(key,
+                 WORDS("*.exclude.*", "*.watcherExclude.*", "files.associations.*", "cSpell.words",
+                       "workbench.*", "window.*", "*editor.*", "terminal.integrated.font*")))
+        return false;
+    if (!cJSON_IsString(value)) {
+        JSON_FOREACH(element, value) {
+            AUTO_FREE char *inner = xasprintf("%s.%s", key, element->string ? element->string : "");
+            if (editor_value_runs(inner, element))
+                return true;
+        }
+        return false;
+    }
+    return strpbrk(value->valuestring, "/\\$`;|&") ||
+           fits_any(value->valuestring, WORDS("*.sh", "*.py", "*.js", "*.cjs", "*.mjs", "*.jar")) ||
+           fits_any(key,
+                    WORDS("*path*", "*command*", "*cmd*", "*exec*", "*shell*", "*terminal*",
+                          "*env*", "*arg*", "*flags*", "*script", "*scripts*", "*run*", "*sdk*",
+                          "*interpreter*", "*server*", "*bin*", "*tool*", "*plugin*", "*home*",
+                          "*require*", "*wrapper*", "*program*", "*launch*", "*task*"));
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by JSONC_DEPTH_MAX */
+static bool member_runs(const char *key, const cJSON *before, const cJSON *now, value_rule *rule)
+{
+    if (!cJSON_IsObject(now)) {
+        const bool is_empty = cJSON_IsArray(now) && !json_first(now);
+        return !is_empty && !cJSON_Compare(before, now, true) && rule(key, now);
+    }
+    JSON_FOREACH(member, now) {
+        AUTO_FREE char *inner = xasprintf("%s%s%s", key, *key ? "." : "", member->string);
+        if (member_runs(inner, json_get(before, member->string), member, rule))
+            return true;
+    }
+    return false;
+}
+
+static bool json_runs(const struct buf *before, const struct buf *now, value_rule *rule)
+{
+    struct error ignored;
+    AUTO_JSON cJSON *earlier =
+        before ? jsonc_parse("", buf_text(before), before->length, &ignored) : NULL;
+    AUTO_JSON cJSON *later = jsonc_parse("", buf_text(now), now->length, &ignored);
+
+    /* An editor forgives mistakes that this parser does not. */
+    return !cJSON_IsObject(later) || member_runs("", earlier, later, rule);
+}
+
+static bool has_line(const struct buf *text, const char *line)
+{
+    AUTO_FREE char *framed_text = xasprintf("\n%s\n", text ? buf_text(text) : "");
+    AUTO_FREE char *framed_line = xasprintf("\n%s\n", line);
+
+    return strstr(framed_text, framed_line);
+}
+
+/* Whether a line that fits one of the patterns is new. */
+static bool adds_line(const struct buf *before, const struct buf *now, const char *const *patterns)
+{
+    AUTO_STRV struct strv lines = {0};
+
+    strv_split(&lines, buf_text(now), "\n");
+    STRV_FOREACH(line, &lines) {
+        if (fits_any(line + strspn(line, " \t\r"), patterns) && !has_line(before, line))
+            return true;
+    }
+    return false;
+}
+
+/* Claude Code's commands, skills and agents: prose, but for these ways to start a program. */
+static bool prompt_runs(const struct buf *before, const struct buf *now)
+{
+    const char *text = buf_text(now);
+    const char *front_end = text_starts(text + strspn(text, " \t\r\n\xef\xbb\xbf"), "---")
+                                ? strstr(text + strcspn(text, "-"), "\n---")
+                                : NULL;
+    const size_t front_length = front_end ? (size_t)(front_end - text) : 0;
+    AUTO_FREE char *front = xstrndup(text, front_length);
+
+    if (strstr(text, "```!") || adds_line(before, now, WORDS("*!`*")))
+        return true;
+    if (before && strncmp(buf_text(before), text, front_length + strlen("\n---")) == 0)
+        return false;
+    return fits_any(front, WORDS("*hooks*:*", "*allowed-tools*", "*mcpServers*", "*permissionMode*",
+                                 "*\\\\[xu]*"));
+}
+
+bool settings_rules_runs(const char *path, const struct buf *before, const struct buf *now)
+{
+    if (strlen(buf_text(now)) != now->length)
+        return true;
+    if (fits_any(path, WORDS("*/" CONFIG_REPOSITORY_FILE)))
+        return true;
+    if (now->length == 0 ||
+        fits_any(path, WORDS("*/.gitignore", "*/.vscode/extensions.json", "*.code-snippets",
+                             "*/.claude/*.lock", "*/.claude/*.txt", "*/.claude/*.log",
+                             "*/.vscode/*.md", "*/README.md")))
+        return fits_any(path, WORDS("*/.claude/*.md")) && prompt_runs(before, now);
+    if (fits_any(path, WORDS("*/.claude/*.md")))
+        return prompt_runs(before, now);
+    if (fits_any(path, WORDS("*/.claude/settings.json", "*/.claude/settings.local.json")))
+        return json_runs(before, now, claude_value_runs);
+    if (fits_any(path, WORDS("*/.vscode/settings.json")))
+        return json_runs(before, now, editor_value_runs);
+    if (fits_any(path, WORDS("*/.mcp.json", "*/.vscode/*.json")))
+        return json_runs(before, now, any_value_runs);
+    if (fits_any(path, WORDS("*/rebase-merge/git-rebase-todo")))
+        return adds_line(before, now, WORDS("exec*", "x[ \t]*"));
+    if (fits_any(path, WORDS("*/rebase-*/strategy", "*/sequencer/opts")))
+        return adds_line(before, now, WORDS("*/*"));
+    /* A script: only a version with nothing but comments is sure to be harmless. */
+    return adds_line(NULL, now, WORDS("[!#]*", "#!*"));
+}
+
+bool settings_rules_is_build_file(const char *relative_path)
+{
+    return fits_any(relative_path, WORDS(".github/workflows/*", ".github/actions/*", ".circleci/*",
+                                         ".buildkite/*", ".devcontainer*", ".idea/*", ".cargo/*",
+                                         ".ci/*", ".githooks/*", "gradle/wrapper/*", ".mvn/*")) ||
+           fits_any(path_name(relative_path),
+                    WORDS("*makefile", "*.mk", "makefile.*", "CMakeLists.txt", "*.cmake",
+                          "meson.build", "configure*", "BUILD", "*.bazel", "*.bzl", "justfile",
+                          "Taskfile.y*ml", "package.json", ".npmrc", ".yarnrc*", ".pnpmfile.*",
+                          "*.config.*[jt]s", ".*rc.*js", "setup.py", "setup.cfg", "pyproject.toml",
+                          "requirements*.txt", "conftest.py", "noxfile.py", "tox.ini", "*.pth",
+                          "Cargo.toml", "build.rs", "go.mod", "Gemfile", "Rakefile", "*.gemspec",
+                          "pom.xml", "*.gradle", "*.gradle.kts", "*.csproj", "composer.json",
+                          "*Dockerfile*", "Containerfile", "*compose*.y*ml", "Vagrantfile",
+                          "Jenkinsfile", ".gitlab-ci.yml", ".travis.yml", "azure-pipelines.yml",
+                          ".pre-commit-config.yaml", "*lefthook*.y*ml", "*mise.toml", "*.nix",
+                          "*.code-workspace", ".gitmodules", ".gitattributes", "*.sh"));
+}

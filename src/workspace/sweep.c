@@ -1,0 +1,460 @@
+#include "workspace/sweep.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "workspace/git_index.h"
+#include "workspace/git_layout.h"
+#include "workspace/git_rules.h"
+#include "workspace/sweep_file.h"
+
+#define TOO_DEEP "it lies too deep to be checked"
+
+enum {
+    DEPTH_MAX = 32, /* of repositories, includes and folders within each other */
+    CLOCK_TICK_NS = 20000000,
+    SHA1_SIZE = 20,
+    SHA256_SIZE = 32,
+};
+
+/* NOLINTBEGIN(misc-no-recursion): repositories nest, and enter() bounds the depth */
+
+static void sweep_work_tree(struct sweep *sweep, const char *folder, int depth);
+static void sweep_git_dir(struct sweep *sweep, const char *git_dir, int depth);
+
+/* Whether to look at a place: once in each run, and within the limits. */
+static bool enter(struct sweep *sweep, const char *what, const char *path, int depth)
+{
+    AUTO_ITEM struct item mark = {.path = xasprintf("%s %s", what, path)};
+    AUTO_ITEM struct item place = {0};
+
+    if (snapshot_find(&sweep->visited, mark.path))
+        return false;
+    if (++sweep->places > SWEEP_PLACES_MAX) {
+        sweep->overwhelmed = true;
+        return false;
+    }
+    if (depth > DEPTH_MAX) {
+        if (sweep->keeper && item_read(&place, sweep->tree, path, 0))
+            sweep_set_aside(sweep, &place, TOO_DEEP);
+        return false;
+    }
+    snapshot_put(&sweep->visited, &mark);
+    return true;
+}
+
+static bool has(const struct sweep *sweep, const char *folder, const char *name)
+{
+    AUTO_FREE char *path = path_join(folder, name);
+
+    watch_path(sweep->watch, path);
+    return tree_has(sweep->tree, path);
+}
+
+/* Judges each link on the way. Returns where the path leads within the tree, or NULL. */
+static char *follow(struct sweep *sweep, const char *path)
+{
+    AUTO_STRV struct strv links = {0};
+
+    watch_path(sweep->watch, path);
+    AUTO_FREE char *target = tree_follow(sweep->tree, path, &links);
+    STRV_FOREACH(link, &links) {
+        AUTO_ITEM struct item item = {0};
+        if (!sweep_file(sweep, link, METADATA_FOLDER, &item))
+            return NULL;
+    }
+    return TAKE(target);
+}
+
+static void note_script(struct sweep *sweep, const char *path)
+{
+    AUTO_FREE char *target = tree_follow(sweep->tree, path, NULL);
+    struct stat status;
+
+    if (target && tree_stat(sweep->tree, target, &status) == 0 && S_ISREG(status.st_mode))
+        strv_add_unique(&sweep->referenced, path);
+}
+
+static void note_scripts(struct sweep *sweep, const char *command, const char *work_tree)
+{
+    AUTO_STRV struct strv words = {0};
+
+    strv_split(&words, command, " \t\n!;&|\"'");
+    STRV_FOREACH(word, &words) {
+        AUTO_FREE char *path = path_expand(work_tree, word);
+        if (strchr(word, '/') || text_ends(word, ".sh") || text_ends(word, ".py"))
+            note_script(sweep, path);
+    }
+}
+
+void sweep_learn_settings(struct sweep *sweep, const struct git_config *config, const char *file,
+                          const char *work_tree)
+{
+    for (size_t i = 0; i < config->count; i++) {
+        const struct git_setting *setting = &config->items[i];
+        const bool is_include = git_rules_is_include(setting);
+        AUTO_FREE char *folder = path_parent(*setting->file ? setting->file : file);
+        AUTO_FREE char *path = path_expand(is_include ? folder : work_tree, setting->value);
+
+        if (is_include) {
+            if (tree_root_of(sweep->tree, path))
+                strv_add_unique(&sweep->baseline->includes, path);
+        } else if (text_equal(setting->key, "core.hookspath")) {
+            strv_add_unique(&sweep->baseline->hook_dirs, path);
+        } else if (git_rules_risk(config, setting) != GIT_HARMLESS &&
+                   !text_in(setting->key, WORDS("commit.template", "core.excludesfile",
+                                                "core.attributesfile", "blame.ignorerevsfile"))) {
+            note_scripts(sweep, setting->value, work_tree);
+        }
+    }
+}
+
+/* Learns from a trusted config file. Most name nothing, which spares running git on them. */
+static void read_references(struct sweep *sweep, const struct item *file, const char *named)
+{
+    const char *text = buf_text(&file->data);
+    AUTO_GIT_CONFIG struct git_config config = {0};
+    struct error ignored;
+
+    if ((!strcasestr(text, "include") && !strcasestr(text, "hookspath")) ||
+        git_config_parse(&config, &file->data, &ignored) < 0)
+        return;
+    AUTO_FREE char *git_dir = path_parent(named);
+    const char *claimed = git_config_get(&config, "core.worktree");
+    AUTO_FREE char *work_tree = path_normalize(git_dir, claimed ? claimed : "..");
+    sweep_learn_settings(sweep, &config, named, work_tree);
+}
+
+static void sweep_config(struct sweep *sweep, const char *named)
+{
+    AUTO_FREE char *path = follow(sweep, named);
+    AUTO_ITEM struct item file = {0};
+
+    if (path && sweep_file(sweep, path, METADATA_CONFIG, &file) && !sweep->keeper)
+        read_references(sweep, &file, named);
+}
+
+static void sweep_entry(struct sweep *sweep, const char *git_dir, const char *name,
+                        enum metadata_kind kind)
+{
+    AUTO_FREE char *path = path_join(git_dir, name);
+    AUTO_ITEM struct item item = {0};
+
+    if (kind == METADATA_CONFIG)
+        sweep_config(sweep, path);
+    else
+        sweep_file(sweep, path, kind, &item);
+}
+
+/* Returns the real folder and its entries, or NULL. */
+static char *list_folder(struct sweep *sweep, const char *named, struct strv *names, int depth)
+{
+    AUTO_FREE char *folder = follow(sweep, named);
+
+    if (!folder || !tree_has_folder(sweep->tree, folder) || !enter(sweep, "list", folder, depth))
+        return NULL;
+    watch_folder(sweep->watch, folder);
+    tree_list(sweep->tree, folder, names);
+    return TAKE(folder);
+}
+
+static void sweep_hooks(struct sweep *sweep, const char *named, bool held, int depth)
+{
+    AUTO_STRV struct strv names = {0};
+    AUTO_FREE char *folder = list_folder(sweep, named, &names, depth);
+
+    if (!folder)
+        return;
+    /* A link to a folder of the work tree, which checkouts must be able to change. */
+    if (!text_equal(folder, named) && !strstr(folder, "/.git/") && !sweep->keeper)
+        strv_add_unique(&sweep->baseline->hook_dirs, folder);
+    if (!strstr(folder, "/.git/") && strv_contains(&sweep->baseline->hook_dirs, folder))
+        return;
+    held = held || sweep_hold_folder(sweep, folder);
+    STRV_FOREACH(name, &names) {
+        AUTO_FREE char *path = path_join(folder, name);
+        AUTO_ITEM struct item hook = {0};
+        struct stat status;
+
+        if (text_ends(name, ".sample") || tree_stat(sweep->tree, path, &status) < 0)
+            continue;
+        if (S_ISDIR(status.st_mode))
+            sweep_hooks(sweep, path, held, depth + 1);
+        else if (held)
+            sweep_accept(sweep, path);
+        else if (enter(sweep, "hook", path, 0))
+            sweep_file(sweep, path, METADATA_HOOK, &hook);
+        if (S_ISLNK(status.st_mode) && !sweep->keeper) {
+            AUTO_FREE char *script = tree_follow(sweep->tree, path, NULL);
+            if (script)
+                strv_add_unique(&sweep->referenced, script);
+        }
+    }
+}
+
+/* A submodule's name may have slashes, so its git folder lies at any depth. */
+static void sweep_modules(struct sweep *sweep, const char *named, int depth)
+{
+    AUTO_STRV struct strv names = {0};
+    AUTO_FREE char *folder = list_folder(sweep, named, &names, depth);
+
+    const bool is_git_dir = strv_contains(&names, "HEAD");
+
+    if (is_git_dir)
+        sweep_git_dir(sweep, folder, depth);
+    STRV_FOREACH(name, &names) {
+        AUTO_FREE char *path = path_join(folder, name);
+        if (!is_git_dir ||
+            (!text_in(name, WORDS("objects", "refs", "logs", "hooks", "lfs", "worktrees")) &&
+             tree_has_folder(sweep->tree, path)))
+            sweep_modules(sweep, path, depth + 1);
+    }
+}
+
+static bool was_made_inside(const struct sweep *sweep, const char *git_dir)
+{
+    AUTO_FREE char *path = path_join(git_dir, "gitdir");
+    AUTO_ITEM struct item back = {0};
+
+    return item_read(&back, sweep->tree, path, ITEM_SIZE_MAX) &&
+           path_below(buf_text(&back.data), sweep->baseline->inside_root);
+}
+
+static void sweep_worktrees(struct sweep *sweep, const char *named, int depth)
+{
+    AUTO_STRV struct strv names = {0};
+    AUTO_FREE char *folder = list_folder(sweep, named, &names, depth);
+
+    STRV_FOREACH(name, &names) {
+        AUTO_FREE char *entry = path_join(folder, name);
+        AUTO_FREE char *git_dir = follow(sweep, entry);
+        if (!git_dir || !tree_has_folder(sweep->tree, git_dir))
+            continue;
+        /* The sandbox's own are left to a later sweep, so that it can still remove them. */
+        if (was_made_inside(sweep, git_dir) && !sweep->keeper)
+            continue;
+        /* The host's are held whole: from inside they look abandoned, and git would prune them. */
+        if (!sweep_hold_folder(sweep, git_dir))
+            sweep_git_dir(sweep, git_dir, depth + 1);
+    }
+}
+
+static void sweep_git_dir(struct sweep *sweep, const char *git_dir, int depth)
+{
+    const struct baseline *baseline = sweep->baseline;
+    AUTO_FREE char *hooks = path_join(git_dir, "hooks");
+    AUTO_FREE char *modules = path_join(git_dir, "modules");
+    AUTO_FREE char *worktrees = path_join(git_dir, "worktrees");
+    const bool is_common = text_equal(git_dir, baseline->common_dir);
+
+    if (!enter(sweep, "git", git_dir, depth))
+        return;
+    sweep_entry(sweep, git_dir, "commondir", METADATA_COMMONDIR);
+    sweep_entry(sweep, git_dir, "config", METADATA_CONFIG);
+    sweep_entry(sweep, git_dir, "config.worktree", METADATA_CONFIG);
+    sweep_entry(sweep, git_dir, "gitdir", METADATA_BACKLINK);
+    if (is_common)
+        sweep_entry(sweep, git_dir, "objects/info/alternates", METADATA_ALTERNATES);
+    sweep_hooks(sweep, hooks, false, depth);
+    sweep_modules(sweep, modules, depth);
+    /* From a linked worktree the others are masked. */
+    if (!is_common || text_equal(baseline->git_dir, baseline->common_dir))
+        sweep_worktrees(sweep, worktrees, depth);
+
+    AUTO_FREE char *above = path_parent(git_dir);
+    if (text_equal(path_name(above), "worktrees") && has(sweep, git_dir, "commondir")) {
+        AUTO_FREE char *common_dir = path_parent(above);
+        sweep_git_dir(sweep, common_dir, depth);
+    }
+}
+
+static bool may_use_sha256(const struct sweep *sweep, const char *git_dir)
+{
+    AUTO_FREE char *path = path_join(git_dir, "config");
+    AUTO_ITEM struct item config = {0};
+
+    return !item_read(&config, sweep->tree, path, ITEM_SIZE_MAX) ||
+           strcasestr(buf_text(&config.data), "objectformat");
+}
+
+static bool is_plain_path(const char *path)
+{
+    AUTO_FREE char *framed = xasprintf("/%s/", path);
+
+    return *path && *path != '/' && !strstr(framed, "/../");
+}
+
+/* Collects the links into index->data. False if git would follow one that we cannot. */
+static bool scan_index(const struct sweep *sweep, struct item *index, size_t hash_size, bool sure)
+{
+    AUTO_CLOSE int fd = tree_open(sweep->tree, index->path, O_RDONLY);
+    struct git_index_scan scan = {.hash_size = hash_size};
+
+    git_index_scan_file(&scan, fd);
+    bool sound = !scan.too_large;
+    for (struct reader links = reader_over(scan.links.data, scan.links.length); links.left > 0;) {
+        const char *link = reader_string(&links);
+        if (is_plain_path(link))
+            buf_add_string(&index->data, link);
+        else if (*link || !sweep->baseline->split_index) /* a split index names it elsewhere */
+            sound = false;
+    }
+    git_index_scan_free(&scan);
+    return sound || !sure;
+}
+
+static bool read_index(struct sweep *sweep, const char *git_dir, struct item *index)
+{
+    const struct item *known = snapshot_find(&sweep->indexes, index->path);
+    const bool is_own = text_equal(git_dir, sweep->baseline->git_dir);
+    const bool sha256 = is_own ? sweep->baseline->sha256 : may_use_sha256(sweep, git_dir);
+
+    /* A second write within one tick of the clock would leave the change time as it is. */
+    const bool is_settled = index->changed_at < item_time_now() - CLOCK_TICK_NS;
+
+    if (item_same(known, index)) {
+        buf_add(&index->data, buf_text(&known->data), known->data.length);
+        return true;
+    }
+    if (!scan_index(sweep, index, SHA1_SIZE, !sha256) ||
+        (sha256 && !scan_index(sweep, index, SHA256_SIZE, is_own)))
+        return false;
+    if (is_settled)
+        snapshot_put(&sweep->indexes, index);
+    return true;
+}
+
+static void sweep_index(struct sweep *sweep, const char *git_dir, const char *name,
+                        const char *work_tree, int depth)
+{
+    AUTO_FREE char *named = path_join(git_dir, name);
+    AUTO_FREE char *path = follow(sweep, named);
+    AUTO_ITEM struct item index = {0};
+
+    if (!path || !item_read(&index, sweep->tree, path, 0) || !S_ISREG(index.mode))
+        return;
+    if (!read_index(sweep, git_dir, &index) && sweep->keeper) {
+        sweep_set_aside(
+            sweep, &index,
+            "it names repositories that cannot be checked; `git reset` makes a new one");
+        return;
+    }
+    for (struct reader links = reader_over(index.data.data, index.data.length); links.left > 0;) {
+        AUTO_FREE char *folder = path_normalize(work_tree, reader_string(&links));
+        if (tree_root_of(sweep->tree, folder))
+            sweep_work_tree(sweep, folder, depth + 1);
+    }
+}
+
+static void sweep_repository(struct sweep *sweep, const char *git_dir, const char *work_tree,
+                             int depth)
+{
+    AUTO_STRV struct strv names = {0};
+
+    sweep_git_dir(sweep, git_dir, depth);
+    AUTO_FREE char *index = path_join(git_dir, "index");
+    watch_path(sweep->watch, index);
+    tree_list(sweep->tree, git_dir, &names);
+    STRV_FOREACH(name, &names) {
+        if (!text_starts(name, "sharedindex."))
+            continue;
+        if (!sweep->keeper)
+            sweep->baseline->split_index = true;
+        sweep_index(sweep, git_dir, name, work_tree, depth);
+    }
+    sweep_index(sweep, git_dir, "index", work_tree, depth);
+}
+
+/* Git tries the folder itself as a repository when its `.git` is missing or broken. */
+static void sweep_bare(struct sweep *sweep, const char *folder, int depth)
+{
+    AUTO_FREE char *head = path_join(folder, "HEAD");
+    AUTO_ITEM struct item item = {0};
+
+    if (!has(sweep, folder, "HEAD") ||
+        !(has(sweep, folder, "commondir") ||
+          (has(sweep, folder, "objects") && has(sweep, folder, "refs"))))
+        return;
+    if (!sweep->keeper)
+        sweep_accept(sweep, head);
+    /* In a work tree, `config` and `hooks` may be the project's own files. */
+    if (sweep->trusts_old || snapshot_find(&sweep->baseline->metadata, head))
+        sweep_git_dir(sweep, folder, depth);
+    else if (item_read(&item, sweep->tree, head, 0))
+        sweep_set_aside(sweep, &item, "it makes git take the folder for a repository of its own");
+}
+
+static void sweep_work_tree(struct sweep *sweep, const char *folder, int depth)
+{
+    AUTO_FREE char *dot_git = path_join(folder, ".git");
+    AUTO_ITEM struct item pointer = {0};
+
+    watch_path(sweep->watch, dot_git);
+    if (!tree_has_folder(sweep->tree, folder) || !enter(sweep, "work", folder, depth))
+        return;
+    sweep_bare(sweep, folder, depth);
+    AUTO_FREE char *git_dir = follow(sweep, dot_git);
+    if (git_dir && !tree_has_folder(sweep->tree, git_dir)) {
+        AUTO_FREE char *file = TAKE(git_dir);
+        AUTO_FREE char *named = sweep_file(sweep, file, METADATA_POINTER, &pointer)
+                                    ? git_layout_pointer(buf_text(&pointer.data))
+                                    : NULL;
+        AUTO_FREE char *target = named ? path_normalize(folder, named) : NULL;
+        git_dir = target ? follow(sweep, target) : NULL;
+    }
+    if (git_dir && tree_has_folder(sweep->tree, git_dir))
+        sweep_repository(sweep, git_dir, folder, depth);
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+static void sweep_own_repository(struct sweep *sweep)
+{
+    const struct baseline *baseline = sweep->baseline;
+
+    sweep_repository(sweep, baseline->git_dir, baseline->work_tree, 0);
+    if (!text_equal(baseline->git_dir, baseline->common_dir)) {
+        AUTO_FREE char *main_work_tree = path_parent(baseline->common_dir);
+        sweep_repository(sweep, baseline->common_dir, main_work_tree, 0);
+    }
+}
+
+void sweep_run(struct sweep *sweep)
+{
+    const struct baseline *baseline = sweep->baseline;
+    AUTO_FREE char *folder = xstrdup(baseline->workdir);
+
+    snapshot_free(&sweep->visited);
+    sweep->places = 0;
+    sweep->overwhelmed = sweep->has_unpinned = sweep->trusts_old = false;
+    if (baseline->git_dir)
+        sweep_own_repository(sweep);
+    /* The user's own shell stands in one of these. */
+    while (path_below(folder, baseline->work_tree)) {
+        AUTO_FREE char *below = TAKE(folder);
+        sweep_work_tree(sweep, below, 0);
+        folder = path_parent(below);
+    }
+    /* By index, since learning from one include adds those that it names. */
+    for (size_t i = 0; i < baseline->includes.count && i < SWEEP_PLACES_MAX; i++)
+        sweep_config(sweep, baseline->includes.items[i]);
+}
+
+void sweep_strays(struct sweep *sweep, const struct strv *folders)
+{
+    sweep->trusts_old = true;
+    STRV_FOREACH(folder, folders)
+        sweep_work_tree(sweep, folder, 0);
+}
+
+void sweep_free(struct sweep *sweep)
+{
+    strv_free(&sweep->pins);
+    strv_free(&sweep->referenced);
+    snapshot_free(&sweep->visited);
+    snapshot_free(&sweep->cleared);
+    snapshot_free(&sweep->indexes);
+}
