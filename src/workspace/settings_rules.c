@@ -46,9 +46,9 @@ static bool editor_value_runs(const char *key, const cJSON *value)
 {
     if (fits_any(key, WORDS("*automatictasks*", "security.*", "*autoapprove*", "*permissions*")))
         return true;
-    if (fits_any(key,
-                 WORDS("*.exclude.*", "*.watcherExclude.*", "files.associations.*", "cSpell.words",
-                       "workbench.*", "window.*", "*editor.*", "terminal.integrated.font*")))
+    if (fits_any(key, WORDS("*.exclude.*", "*.watcherExclude.*", "files.associations.*",
+                            "cSpell.words", "workbench.*", "window.*", "editor.*", "\\[*].editor.*",
+                            "terminal.integrated.font*")))
         return false;
     if (!cJSON_IsString(value)) {
         JSON_FOREACH(element, value) {
