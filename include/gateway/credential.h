@@ -1,0 +1,17 @@
+/* Credentials in requests: telling whose they are, and writing ours. Pure. */
+#ifndef GATEWAY_CREDENTIAL_H
+#define GATEWAY_CREDENTIAL_H
+
+#include "gateway/broker.h"
+#include "gateway/http.h"
+
+/* `binding` is the host's, or NULL. */
+bool credential_is_field(const char *name, const struct binding *binding);
+/* Whether a field's value is this session's placeholder, a secret that we masked, or nothing. */
+bool credential_is_ours(const char *value, const char *placeholder);
+bool credential_is_in_query(const char *target, const char *placeholder);
+
+/* What follows "Basic " for this user and password. The caller wipes and frees it. */
+char *credential_basic(const char *user, const char *password);
+
+#endif

@@ -1,0 +1,243 @@
+#include "gateway/ruling.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "gateway/credential.h"
+
+static struct ruling refuse(const char *reason, const char *finding)
+{
+    return (struct ruling){.refusal = reason, .finding = finding};
+}
+
+static struct ruling pass(enum body_kind body, int64_t body_max)
+{
+    return (struct ruling){.body = body, .body_max = body_max};
+}
+
+static bool only_reads(const struct http_request *request)
+{
+    return text_in(request->method, WORDS("GET", "HEAD"));
+}
+
+static bool posts_to(const struct http_request *request, const char *ending)
+{
+    return text_equal(request->method, "POST") && text_ends(request->target, ending) &&
+           !strchr(request->target, '?');
+}
+
+static const struct binding *binding_of(const struct broker *broker, const struct destination *to)
+{
+    const struct policy_rule *rule = to->decision.credential;
+
+    return rule ? &broker->bindings[rule->terms.binding] : NULL;
+}
+
+/* A client must not be able to have a secret sent in the clear just by leaving TLS out. */
+static enum secret_kind bound_secret(const struct destination *to)
+{
+    const struct policy_rule *rule = to->decision.credential;
+
+    return rule && (to->tls || rule->port == PORT_HTTP) ? SECRET_BINDING : SECRET_NONE;
+}
+
+static struct ruling judge_read(const struct http_request *request)
+{
+    if (only_reads(request))
+        return pass(BODY_ANY, 0);
+    if (posts_to(request, "/git-upload-pack"))
+        return pass(BODY_UPLOAD_PACK, BODY_QUERY_MAX);
+    if (posts_to(request, "/info/lfs/objects/batch"))
+        return pass(BODY_LFS_DOWNLOAD, BODY_QUERY_MAX);
+    if (posts_to(request, "/-/npm/v1/security/advisories/bulk") ||
+        posts_to(request, "/-/npm/v1/security/audits/quick") ||
+        posts_to(request, "/-/npm/v1/security/audits"))
+        return pass(BODY_JSON, BODY_QUERY_MAX);
+    return refuse("this host is open for downloads only", FINDING_UPLOAD_REFUSED);
+}
+
+static struct ruling judge_bound(const struct binding *binding, const struct destination *to,
+                                 const struct http_request *request)
+{
+    struct ruling ruling = judge_read(request);
+
+    if (binding->writes && !only_reads(request))
+        ruling = pass(BODY_ANY, BODY_UPLOAD_MAX);
+    else if (ruling.refusal)
+        ruling.refusal = "this host is open for downloads only; to let the sandbox write to it, "
+                         "set \"writes\": true in its entry under credentials";
+    ruling.secret = bound_secret(to);
+    return ruling;
+}
+
+static struct ruling judge_model(const struct broker *broker, const struct destination *to,
+                                 const struct http_request *request)
+{
+    const bool relayed = text_equal(to->host, broker->relay_host);
+    const char *path = text_after(request->path, relayed ? broker->relay_prefix : "");
+    struct ruling ruling = pass(BODY_ANY, 0);
+
+    if (!to->tls || !path || *path != '/')
+        return refuse("the model API is reached over HTTPS, at its base URL", NULL);
+    if (only_reads(request)) {
+        /* A key also opens an account's files and batches, and an LLM gateway's own pages. */
+        if (!text_starts(path, "/v1/models") && !text_starts(path, relayed ? "/api/hello" : "/api/"))
+            return ruling;
+    } else if (text_equal(request->method, "POST") &&
+               text_in(path, WORDS("/v1/messages", "/v1/messages/count_tokens"))) {
+        ruling = pass(BODY_MODEL, BODY_MODEL_MAX);
+    } else if (broker->guest != GUEST_NONE &&
+               text_equal(path, "/api/oauth/claude_cli/create_api_key")) {
+        ruling = pass(BODY_JSON, BODY_QUERY_MAX); /* the last step of a Console sign-in */
+    } else {
+        /* Claude Code's own metrics and feedback go to /api/, and are no sign of an attack. */
+        return refuse("the model API takes only messages from a sandbox",
+                      text_starts(path, "/api/") ? NULL : FINDING_UPLOAD_REFUSED);
+    }
+    ruling.secret = bound_secret(to);
+    return ruling;
+}
+
+static struct ruling judge_sign_in(const struct destination *to, const struct http_request *request)
+{
+    if (only_reads(request))
+        return pass(BODY_ANY, 0);
+    if (to->tls && text_equal(request->method, "POST") &&
+        text_in(request->target, WORDS("/v1/oauth/token", "/v1/oauth/token/revoke")))
+        return pass(BODY_ANY, 64 * KIB);
+    return refuse("this host is open for signing in only", FINDING_UPLOAD_REFUSED);
+}
+
+static struct ruling judge_git(const struct broker *broker, const struct destination *to,
+                               const struct http_request *request)
+{
+    const struct git_route route =
+        git_route_request(&broker->git, request->method, to->host, to->port, request->target);
+    struct ruling ruling = pass(BODY_ANY, BODY_UPLOAD_MAX);
+
+    if (route.action == GIT_REFUSE)
+        return refuse(route.reason, route.finding ? route.finding : FINDING_UPLOAD_REFUSED);
+    if (route.action == GIT_FORWARD) {
+        ruling = judge_read(request);
+        ruling.secret = route.token == GIT_TOKEN_READ && to->tls ? SECRET_GIT_READ : SECRET_NONE;
+    } else if (!to->tls) {
+        return refuse("a git host takes writes over HTTPS only", NULL);
+    } else if (http_field(request, "Content-Encoding")) {
+        return refuse("a write to a git host must not be compressed", NULL);
+    } else {
+        ruling.secret = SECRET_REFERRED;
+    }
+    ruling.bearer = route.bearer;
+    ruling.keeps_credentials = route.signed_url;
+    return ruling;
+}
+
+/* Servers differ on which of these climb out of a folder, and our rules go by the path. */
+static bool is_devious(const char *path)
+{
+    AUTO_STRV struct strv segments = {0};
+
+    strv_split(&segments, path, "/;");
+    STRV_FOREACH(segment, &segments) {
+        if (http_name_in(segment, WORDS(".", "..", "%2e", "%2e%2e", ".%2e", "%2e.")))
+            return true;
+    }
+    return strchr(path, '\\') || strcasestr(path, "%5c") || strcasestr(path, "..%2f") ||
+           strcasestr(path, "%2e%2f") || strcasestr(path, "%2f..") || strcasestr(path, "%2f%2e%2e");
+}
+
+static bool admits_guest(const struct broker *broker, const struct destination *to,
+                         const struct http_field *field)
+{
+    if (to->decision.access != ACCESS_MODEL && to->decision.access != ACCESS_SIGN_IN)
+        return false;
+    /* An API key is accepted as a bearer token too, and is no subscriber's. */
+    if (broker->guest == GUEST_BEARER)
+        return strcasecmp(field->name, "Authorization") == 0 &&
+               text_starts(field->value, "Bearer ") && !strstr(field->value, "sk-ant-api");
+    return broker->guest == GUEST_ANY;
+}
+
+static bool has_foreign_credential(const struct broker *broker, const struct destination *to,
+                                   const struct http_request *request)
+{
+    for (size_t i = 0; i < request->field_count; i++) {
+        const struct http_field *field = &request->fields[i];
+
+        if (credential_is_field(field->name, binding_of(broker, to)) &&
+            !credential_is_ours(field->value, broker->placeholder) &&
+            !admits_guest(broker, to, field))
+            return true;
+    }
+    return credential_is_in_query(request->target, broker->placeholder);
+}
+
+static struct ruling judge_brokered(const struct broker *broker, const struct destination *to,
+                                    const struct http_request *request)
+{
+    struct ruling ruling;
+
+    if (to->decision.access == ACCESS_MODEL)
+        ruling = judge_model(broker, to, request);
+    else if (to->decision.access == ACCESS_SIGN_IN)
+        ruling = judge_sign_in(to, request);
+    else if (to->decision.access == ACCESS_GIT)
+        ruling = judge_git(broker, to, request);
+    else
+        ruling = judge_bound(binding_of(broker, to), to, request);
+
+    if (!ruling.keeps_credentials && has_foreign_credential(broker, to, request))
+        return refuse("the request carries a credential that is not this session's",
+                      FINDING_FOREIGN_CREDENTIAL);
+    if (is_devious(request->path) || text_in(request->method, WORDS("TRACE", "TRACK", "CONNECT")))
+        return refuse("this host takes only plain paths and ordinary methods", NULL);
+    return ruling;
+}
+
+struct ruling ruling_make(const struct broker *broker, const struct destination *to,
+                          const struct http_request *request)
+{
+    const enum access access = to->decision.access;
+    struct ruling ruling;
+
+    if (!http_names_host(request, to->host, to->port))
+        return refuse("the Host header does not name the host that was looked up",
+                      http_field(request, "Host") ? FINDING_NAME_MISMATCH : NULL);
+    if (access == ACCESS_NONE)
+        return refuse(to->decision.reason, NULL);
+    if (only_reads(request) && http_has_body(request))
+        return refuse("a GET or HEAD request may carry no body", FINDING_UPLOAD_REFUSED);
+    if (access != ACCESS_READ && access != ACCESS_ALLOW)
+        return judge_brokered(broker, to, request);
+
+    /* An `allow` host is inspected only on a connection from before it became one. */
+    ruling = access == ACCESS_READ ? judge_read(request) : pass(BODY_ANY, BODY_UPLOAD_MAX);
+    ruling.allow_helps = true;
+    ruling.keeps_credentials = true;
+    return ruling;
+}
+
+bool ruling_passes_field(const struct ruling *ruling, const struct broker *broker,
+                         const struct destination *to, const struct http_field *field)
+{
+    static const char *const hop_by_hop[] = {
+        "Host", "Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authorization", "TE",
+        "Trailer", "Transfer-Encoding", "Content-Length", "Upgrade", "HTTP2-Settings", "Expect",
+        NULL,
+    };
+    /* Many servers let these stand in for the method, host or path that we judged. */
+    static const char *const overriding[] = {
+        "X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override", "X-Forwarded-Host",
+        "Forwarded", "X-Host", "X-Original-URL", "X-Rewrite-URL", NULL,
+    };
+
+    if (http_name_in(field->name, hop_by_hop) || http_name_in(field->name, overriding))
+        return false;
+    if (ruling->keeps_credentials)
+        return true;
+    if (credential_is_field(field->name, binding_of(broker, to)))
+        return admits_guest(broker, to, field) && !strstr(field->value, broker->placeholder);
+    /* A cookie is a credential too, and CGI servers read '_' in a name as '-'. */
+    return strcasecmp(field->name, "Cookie") != 0 && !strchr(field->name, '_');
+}
