@@ -27,9 +27,9 @@ struct broker {
     size_t binding_count;
     enum guest_credentials guest;
 
-    /* ANTHROPIC_BASE_URL, if set: the host as the sandbox knows it, and where that leads. */
+    /* ANTHROPIC_BASE_URL, if set: its host as the sandbox knows it, and its path. */
     char *relay_host;
-    char *relay_origin;
+    char *relay_origin; /* where that name leads, if it is only an alias */
     char *relay_prefix;
 
     struct git_scope git;

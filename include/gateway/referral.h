@@ -5,6 +5,7 @@
 #ifndef GATEWAY_REFERRAL_H
 #define GATEWAY_REFERRAL_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -35,11 +36,18 @@ struct referral_handlers {
      */
     void (*on_end)(void *context, struct referral *referral, int status, const char *reply,
                    size_t length);
+    /* The host's reply to referral_consult(); status is 0 if none came, or one over 2 MB. */
+    void (*on_reply)(void *context, struct referral *referral, int status, const char *body,
+                     size_t length);
     void *context;
 };
 
 const struct referred_request *referral_request(const struct referral *referral);
+/* Whether the user has given a token of this kind for the request's host. */
+bool referral_has_token(const struct referral *referral, enum git_token token);
 
+/* Forwards the request, but the reply goes to on_reply. Follow that with referral_answer(). */
+void referral_consult(struct referral *referral, enum git_token token);
 /* Call one of these, once. Forwarding sends exactly the request's bytes, and never retries. */
 void referral_forward(struct referral *referral, enum git_token token);
 void referral_answer(struct referral *referral, int status, const char *content_type,

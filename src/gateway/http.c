@@ -258,8 +258,8 @@ enum parse_result http_body_next(struct http_body *body, struct reader *input, s
             return PARSE_INVALID;
     }
     if (body->state == BODY_DATA) {
-        *piece = reader_part(input, (uint64_t)body->left < input->left ? (size_t)body->left
-                                                                       : input->left);
+        *piece = reader_part(input,
+                             (uint64_t)body->left < input->left ? (size_t)body->left : input->left);
         body->left -= (int64_t)piece->left;
         if (body->left == 0)
             body->state = body->chunked ? BODY_CHUNK_END : BODY_DONE;

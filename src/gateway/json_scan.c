@@ -160,7 +160,8 @@ static int read_unicode(struct json_scan *scan, uint8_t byte)
 {
     if (!isxdigit(byte))
         return BROKEN;
-    scan->code = scan->code * 16 + (uint32_t)(isdigit(byte) ? byte - '0' : (byte | 0x20) - 'a' + 10);
+    scan->code =
+        scan->code * 16 + (uint32_t)(isdigit(byte) ? byte - '0' : (byte | 0x20) - 'a' + 10);
     if (--scan->awaited)
         return UNICODE;
     keep(scan, scan->code);

@@ -6,7 +6,7 @@
 
 /* Tools that the client runs, or that the API runs without contacting a host of our choosing. */
 static const char *const harmless_tools[] = {
-    "custom", "bash_", "text_editor_", "computer_", "memory_", "tool_search_tool_",
+    "custom",      "bash_",    "text_editor_",    "computer_",   "memory_", "tool_search_tool_",
     "web_search_", "advisor_", "code_execution_", "mcp_toolset", NULL,
 };
 

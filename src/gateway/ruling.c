@@ -82,7 +82,8 @@ static struct ruling judge_model(const struct broker *broker, const struct desti
         return refuse("the model API is reached over HTTPS, at its base URL", NULL);
     if (only_reads(request)) {
         /* A key also opens an account's files and batches, and an LLM gateway's own pages. */
-        if (!text_starts(path, "/v1/models") && !text_starts(path, relayed ? "/api/hello" : "/api/"))
+        if (!text_starts(path, "/v1/models") &&
+            !text_starts(path, relayed ? "/api/hello" : "/api/"))
             return ruling;
     } else if (text_equal(request->method, "POST") &&
                text_in(path, WORDS("/v1/messages", "/v1/messages/count_tokens"))) {
@@ -222,14 +223,25 @@ bool ruling_passes_field(const struct ruling *ruling, const struct broker *broke
                          const struct destination *to, const struct http_field *field)
 {
     static const char *const hop_by_hop[] = {
-        "Host", "Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authorization", "TE",
-        "Trailer", "Transfer-Encoding", "Content-Length", "Upgrade", "HTTP2-Settings", "Expect",
+        "Host",
+        "Connection",
+        "Keep-Alive",
+        "Proxy-Connection",
+        "Proxy-Authorization",
+        "TE",
+        "Trailer",
+        "Transfer-Encoding",
+        "Content-Length",
+        "Upgrade",
+        "HTTP2-Settings",
+        "Expect",
         NULL,
     };
     /* Many servers let these stand in for the method, host or path that we judged. */
     static const char *const overriding[] = {
-        "X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override", "X-Forwarded-Host",
-        "Forwarded", "X-Host", "X-Original-URL", "X-Rewrite-URL", NULL,
+        "X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override",
+        "X-Forwarded-Host",       "Forwarded",     "X-Host",
+        "X-Original-URL",         "X-Rewrite-URL", NULL,
     };
 
     if (http_name_in(field->name, hop_by_hop) || http_name_in(field->name, overriding))

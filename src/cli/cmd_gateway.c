@@ -1,0 +1,22 @@
+#include <unistd.h>
+
+#include "base/say.h"
+#include "base/status.h"
+#include "cli/command.h"
+#include "gateway/gateway.h"
+
+static int run(const struct invocation *call, struct error *error)
+{
+    (void)call;
+    gateway_run(error);
+    say("%s", error->text);
+    _exit(STATUS_ERROR); /* the jail forbids what exit handlers do */
+}
+
+const struct command command_gateway = {
+    .name = "gateway",
+    .group = GROUP_INTERNAL,
+    .usage = "",
+    .summary = "Be a session's only way to the network",
+    .run = run,
+};

@@ -1,0 +1,110 @@
+#include "gateway/client.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/record.h"
+#include "base/text.h"
+
+static void on_deadline(evutil_socket_t fd, short what, void *context)
+{
+    struct client *client = context;
+
+    (void)fd;
+    (void)what;
+    outcome_fail(&client->outcome, "the client sent too little for too long");
+    client_close(client);
+}
+
+struct client *client_new(struct gateway *gateway, int fd)
+{
+    struct client *client = xcalloc(1, sizeof *client);
+
+    client->gateway = gateway;
+    client->fd = fd;
+    client->to.host = client->host;
+    client->deadline = gateway_event(gateway, -1, 0, on_deadline, client);
+    TAILQ_INSERT_TAIL(&gateway->clients, client, queue);
+    gateway->client_count++;
+    return client;
+}
+
+void client_idle(struct client *client, int64_t milliseconds)
+{
+    client->idle = true;
+    gateway_arm(client->deadline, milliseconds);
+    TAILQ_REMOVE(&client->gateway->clients, client, queue);
+    TAILQ_INSERT_TAIL(&client->gateway->clients, client, queue);
+}
+
+void client_busy(struct client *client)
+{
+    client->idle = false;
+    event_del(client->deadline);
+}
+
+void client_close(struct client *client)
+{
+    if (client->release)
+        client->release(client->server);
+    if (client->unreported)
+        gateway_report(outcome_event(&client->outcome, "connection", &client->to));
+    TAILQ_REMOVE(&client->gateway->clients, client, queue);
+    client->gateway->client_count--;
+    event_free(client->deadline);
+    close(client->fd);
+    free(client->outcome.reason);
+    free(client);
+}
+
+bool client_make_room(struct gateway *gateway)
+{
+    struct client *client;
+
+    if (gateway->client_count < GATEWAY_CLIENTS_MAX)
+        return true;
+    TAILQ_FOREACH(client, &gateway->clients, queue) {
+        if (client->idle) {
+            outcome_fail(&client->outcome, "it was idle, and 1,024 connections were open");
+            client_close(client);
+            return true;
+        }
+    }
+    return false;
+}
+
+void outcome_fail(struct outcome *outcome, const char *reason)
+{
+    if (!outcome->reason)
+        outcome->reason = xstrdup(reason);
+}
+
+void outcome_block(struct outcome *outcome, const char *reason, const char *finding)
+{
+    if (outcome->blocked)
+        return;
+    outcome->blocked = true;
+    outcome->finding = finding;
+    alloc_replace(&outcome->reason, reason);
+}
+
+cJSON *outcome_event(const struct outcome *outcome, const char *action,
+                     const struct destination *to)
+{
+    cJSON *event = record_new("net", action);
+
+    if (*to->host)
+        json_set_text(event, "host", to->host);
+    if (*outcome->address.text)
+        json_set_text(event, "address", outcome->address.text);
+    json_set_integer(event, "port", to->port);
+    if (to->decision.access != ACCESS_NONE)
+        json_set_text(event, "access", access_name(to->decision.access));
+    json_set_text(event, "verdict", outcome->blocked ? "blocked" : "allowed");
+    json_set_text(event, "rule", to->decision.rule ? to->decision.rule->text : NULL);
+    json_set_text(event, "reason", outcome->reason);
+    json_set_text(event, "finding", outcome->finding);
+    json_set_integer(event, "sent", outcome->sent);
+    json_set_integer(event, "received", outcome->received);
+    return event;
+}

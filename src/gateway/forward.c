@@ -1,0 +1,211 @@
+#include "gateway/forward.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "gateway/credential.h"
+
+#define NO_TOKEN                                                                                   \
+    "this repository needs a token, and the sandbox was started without one. On the host, run "    \
+    "`export GIT_KEY_SANDBOX=$(gh auth token)`, then start it again"
+#define NOT_OWN                                                                                    \
+    "the host wants a token, and the sandbox's goes only to the workspace's remotes and to those " \
+    "under git.repositories"
+#define BAD_TOKEN "the host did not accept the token that the sandbox was started with"
+
+enum {
+    WATCH_MS = 30000
+};
+
+static bool add_credential(struct exchange *exchange, const char *secret, struct strv *fields)
+{
+    const struct client *client = exchange->client;
+    const struct policy_rule *rule = client->to.decision.credential;
+    const struct binding *binding =
+        rule ? &client->gateway->broker.bindings[rule->terms.binding] : NULL;
+    const char *header = binding ? binding->header : "Authorization";
+    const char *user = binding ? binding->basic_user : NULL;
+    const char *prefix = binding ? binding->prefix : "Bearer ";
+
+    if (*secret == '\0')
+        return false;
+    /* Over git's own protocol, hosts take a token only as a password. */
+    if (client->to.decision.access == ACCESS_GIT && !user && !exchange->ruling.bearer &&
+        http_name_in(header, WORDS("Authorization")))
+        user = "x-access-token";
+    AUTO_SECRET char *encoded = user ? credential_basic(user, secret) : NULL;
+
+    strv_printf(fields, "%s: %s%s", header, encoded ? "Basic " : prefix,
+                encoded ? encoded : secret);
+    scrub_add_secret(&exchange->reply.scrub, secret);
+    if (encoded)
+        scrub_add_secret(&exchange->reply.scrub, encoded);
+    return true;
+}
+
+static void list_fields(struct exchange *exchange, const char *secret, struct strv *fields)
+{
+    const struct client *client = exchange->client;
+    /* A reply that we search for the secret, or that the supervisor reads, must come plain. */
+    const bool plain = add_credential(exchange, secret, fields) || exchange->referred;
+    /* The type that we checked it as, whatever the client called it. */
+    const bool json = exchange->ruling.body == BODY_MODEL;
+
+    for (size_t i = 0; i < exchange->request.field_count; i++) {
+        const struct http_field *field = &exchange->request.fields[i];
+
+        if (!ruling_passes_field(&exchange->ruling, &client->gateway->broker, &client->to, field) ||
+            (plain && http_name_in(field->name, WORDS("Accept-Encoding"))) ||
+            (json && http_name_in(field->name, WORDS("Content-Type"))))
+            continue;
+        /* To libcurl, "Name;" is an empty field and "Name:" is none. */
+        strv_printf(fields, *field->value ? "%s: %s" : "%s;%s", field->name, field->value);
+    }
+    if (plain)
+        strv_add(fields, "Accept-Encoding: identity");
+    if (json)
+        strv_add(fields, "Content-Type: application/json");
+    if (!http_field(&exchange->request, "Accept"))
+        strv_add(fields, "Accept:");
+    strv_add(fields, "Expect:");
+}
+
+/* Asked for a password, git would only prompt for one that the sandbox does not have. */
+static const char *token_trouble(const struct exchange *exchange)
+{
+    const int status = exchange->reply.status;
+
+    if (exchange->client->to.decision.access != ACCESS_GIT || exchange->consulting)
+        return NULL;
+    if (exchange->lacks_token)
+        return status == 401 ? NO_TOKEN : NULL;
+    if (status != 401 || exchange->ruling.keeps_credentials)
+        return NULL;
+    return exchange->ruling.secret == SECRET_NONE ? NOT_OWN : BAD_TOKEN;
+}
+
+static bool on_header(void *context, const char *line, size_t length)
+{
+    struct exchange *exchange = context;
+    struct reply *reply = &exchange->reply;
+
+    if (reply->head_read) /* a trailer */
+        return true;
+    if (!reply_take_header(reply, line, length)) {
+        outcome_fail(&exchange->outcome, "the host's reply has a malformed or oversized head");
+        return false;
+    }
+    if (!reply->head_read)
+        return true;
+    exchange->host_status = reply->status;
+    const char *trouble = token_trouble(exchange);
+    if (trouble)
+        outcome_fail(&exchange->outcome, trouble);
+    else if (!exchange->consulting)
+        reply_write_head(reply);
+    return !trouble;
+}
+
+static size_t on_body(void *context, const char *bytes, size_t count)
+{
+    struct exchange *exchange = context;
+
+    if (!exchange->consulting && stream_is_full(exchange->reply.stream))
+        return CURL_WRITEFUNC_PAUSE;
+    exchange->outcome.received += (int64_t)count;
+    if (exchange->consulting ||
+        (exchange->referred && exchange->kept.length < GATEWAY_END_BYTES_MAX))
+        buf_add(&exchange->kept, bytes, count);
+    if (!exchange->consulting)
+        reply_write_body(&exchange->reply, bytes, count);
+    return exchange->kept.length > GATEWAY_REPLY_BYTES_MAX ? 0 : count;
+}
+
+void forward_tell_reply(struct exchange *exchange, enum gateway_message type, size_t most)
+{
+    AUTO_BUF struct buf message = {0};
+
+    if (exchange->kept.data)
+        scrub_all(&exchange->reply.scrub, exchange->kept.data, exchange->kept.length);
+    buf_truncate(&exchange->kept, most);
+    buf_add_u32(&message, exchange->id);
+    buf_add_u16(&message, (uint16_t)exchange->host_status);
+    buf_add(&message, exchange->kept.data, exchange->kept.length);
+    gateway_tell(type, &message, -1);
+}
+
+static void on_done(void *context, int failure)
+{
+    struct exchange *exchange = context;
+
+    if (!failure && !exchange->reply.head_read) {
+        outcome_fail(&exchange->outcome, "the host closed the connection inside its reply's head");
+        failure = 502;
+    }
+    if (exchange->consulting) {
+        forward_stop(exchange);
+        exchange->stage = EXCHANGE_WAITING;
+        exchange->host_status = failure ? 0 : exchange->host_status;
+        forward_tell_reply(exchange, GATEWAY_REPLY, failure ? 0 : GATEWAY_REPLY_BYTES_MAX);
+    } else if (failure) {
+        exchange_give_up(exchange, token_trouble(exchange) ? 403 : failure);
+    } else {
+        reply_write_end(&exchange->reply);
+        exchange_finish(exchange);
+    }
+}
+
+static void on_watch(evutil_socket_t fd, short what, void *context)
+{
+    struct exchange *exchange = context;
+    const int64_t progress = transfer_progress(exchange->transfer);
+    const int64_t limit = exchange->client->to.decision.access == ACCESS_MODEL
+                              ? FORWARD_MODEL_SILENCE_MS
+                              : FORWARD_SILENCE_MS;
+
+    (void)fd;
+    (void)what;
+    exchange->silent_ms = progress == exchange->progress ? exchange->silent_ms + WATCH_MS : 0;
+    exchange->progress = progress;
+    if (exchange->silent_ms < limit)
+        return;
+    AUTO_FREE char *reason = xasprintf("nothing moved to or from %s for %s", exchange->client->host,
+                                       units_duration(limit / 1000).text);
+    outcome_fail(&exchange->outcome, reason);
+    on_done(exchange, 504);
+}
+
+void forward_start(struct exchange *exchange, const char *secret)
+{
+    const struct http_request *request = &exchange->request;
+    const bool has_body =
+        http_has_body(request) || text_in(request->method, WORDS("POST", "PUT", "PATCH"));
+    const struct transfer_handlers handlers = {on_header, on_body, on_done, exchange,
+                                               &exchange->outcome};
+    AUTO_STRV struct strv fields = {0};
+
+    exchange->stage = EXCHANGE_FORWARDING;
+    exchange->lacks_token = exchange->ruling.secret != SECRET_NONE && *secret == '\0';
+    list_fields(exchange, secret, &fields);
+    const struct fetch fetch = {
+        .method = request->method,
+        .target = request->target,
+        .fields = &fields,
+        .body = has_body ? &exchange->body : NULL,
+        .pool = exchange->pool,
+        .once = exchange->referred && has_body,
+    };
+    exchange->transfer = transfer_fetch(exchange->client, &fetch, &handlers);
+    if (*secret)
+        explicit_bzero(fields.items[0], strlen(fields.items[0]));
+    exchange->watchdog =
+        gateway_event(exchange->client->gateway, -1, EV_PERSIST, on_watch, exchange);
+    gateway_arm(exchange->watchdog, WATCH_MS);
+}
+
+void forward_stop(struct exchange *exchange)
+{
+    transfer_free(TAKE(exchange->transfer));
+    if (exchange->watchdog)
+        event_free(TAKE(exchange->watchdog));
+}

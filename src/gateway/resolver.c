@@ -1,0 +1,153 @@
+#include "gateway/resolver.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/record.h"
+#include "base/text.h"
+#include "gateway/decoy.h"
+#include "gateway/dns_message.h"
+
+enum {
+    QUERY_MAX = 1232,
+    DATAGRAMS_PER_TURN = 32,
+    LENGTH_SIZE = 2,
+};
+
+/* A client of DNS over TCP. */
+struct asker {
+    struct client *client;
+    struct event *readable;
+    struct buf input;
+};
+
+/* Whether this query is the second of an A and AAAA pair. */
+static bool completes_pair(struct gateway *gateway, const char *name, uint16_t type)
+{
+    const uint16_t first = gateway->unpaired_lookup.type;
+    const bool pairs = text_equal(gateway->unpaired_lookup.name, name) &&
+                       ((first == DNS_TYPE_A && type == DNS_TYPE_AAAA) ||
+                        (first == DNS_TYPE_AAAA && type == DNS_TYPE_A));
+
+    snprintf(gateway->unpaired_lookup.name, HOST_NAME_SIZE, "%.253s", name);
+    gateway->unpaired_lookup.type = pairs ? 0 : type;
+    return pairs;
+}
+
+static void report(const char *name, const struct decision *decision, uint32_t address, bool decoy)
+{
+    cJSON *event = record_new("dns", "lookup");
+
+    json_set_text(event, "name", name);
+    json_set_text(event, "verdict", address ? "allowed" : "blocked");
+    json_set_text(event, "rule", decision->rule ? decision->rule->text : NULL);
+    if (address)
+        json_set_text(event, "address", address_format_v4(address).text);
+    json_set_text(event, "reason", decision->reason);
+    json_set_text(event, "finding", decoy ? FINDING_DECOY : NULL);
+    gateway_report(event);
+}
+
+/* Appends the reply. False for a malformed query, which gets none. */
+static bool answer(struct gateway *gateway, const void *bytes, size_t count, struct buf *reply)
+{
+    struct decision decision = {.reason = "not a host name"};
+    struct dns_query query;
+    char name[HOST_NAME_SIZE];
+    uint32_t address = 0;
+
+    if (!dns_parse_query(bytes, count, &query))
+        return false;
+    const bool valid = host_name_normalize(query.name, strlen(query.name), name);
+    const bool decoy = decoy_is_in(&gateway->broker.decoy_needles, query.name, strlen(query.name));
+
+    if (decoy) {
+        decision.reason = "the name carries a decoy credential";
+    } else if (valid && (text_equal(name, "localhost") || text_ends(name, ".localhost"))) {
+        decision.reason = "the sandbox's own loopback";
+        address = INADDR_LOOPBACK;
+    } else if (valid) {
+        decision = policy_decide_name(&gateway->policy, name);
+        address = decision.access != ACCESS_NONE ? stand_in_for(&gateway->stand_ins, name) : 0;
+    }
+    if (!completes_pair(gateway, query.name, query.type))
+        report(valid ? name : query.name, &decision, address, decoy);
+    dns_write_reply(reply, &query, address);
+    return true;
+}
+
+void resolver_answer_datagrams(struct gateway *gateway, int fd)
+{
+    for (int turn = 0; turn < DATAGRAMS_PER_TURN; turn++) {
+        AUTO_BUF struct buf reply = {0};
+        struct sockaddr_storage peer;
+        socklen_t size = sizeof peer;
+        char query[QUERY_MAX];
+        const ssize_t got = recvfrom(fd, query, sizeof query, 0, (struct sockaddr *)&peer, &size);
+
+        if (got < 0)
+            return;
+        if (answer(gateway, query, (size_t)got, &reply))
+            sendto(fd, reply.data, reply.length, 0, (struct sockaddr *)&peer, size);
+    }
+}
+
+/* False once the client is of no more use. One that does not read its replies is dropped. */
+static bool answer_waiting(struct asker *asker)
+{
+    for (;;) {
+        struct reader input = reader_over(asker->input.data, asker->input.length);
+        const size_t length = reader_u16(&input);
+        const uint8_t *query = reader_bytes(&input, length);
+        AUTO_BUF struct buf reply = {0}, framed = {0};
+
+        if (!query)
+            return length <= QUERY_MAX;
+        if (!answer(asker->client->gateway, query, length, &reply))
+            return false;
+        buf_drop(&asker->input, LENGTH_SIZE + length);
+        buf_add_u16(&framed, (uint16_t)reply.length);
+        buf_add(&framed, reply.data, reply.length);
+        if (send(asker->client->fd, framed.data, framed.length, 0) != (ssize_t)framed.length)
+            return false;
+        client_idle(asker->client, CLIENT_OPENING_MS);
+    }
+}
+
+static void on_readable(evutil_socket_t fd, short what, void *context)
+{
+    struct asker *asker = context;
+    const ssize_t got = recv(fd, buf_reserve(&asker->input, QUERY_MAX), QUERY_MAX, 0);
+
+    (void)what;
+    if (got < 0 && errno == EAGAIN)
+        return;
+    if (got > 0)
+        buf_commit(&asker->input, (size_t)got);
+    if (got <= 0 || !answer_waiting(asker))
+        client_close(asker->client);
+}
+
+static void release(void *server)
+{
+    struct asker *asker = server;
+
+    event_free(asker->readable);
+    buf_free(&asker->input);
+    free(asker);
+}
+
+void resolver_serve(struct client *client)
+{
+    struct asker *asker = xcalloc(1, sizeof *asker);
+
+    asker->client = client;
+    asker->readable =
+        gateway_event(client->gateway, client->fd, EV_READ | EV_PERSIST, on_readable, asker);
+    event_add(asker->readable, NULL);
+    client->server = asker;
+    client->release = release;
+    client_idle(client, CLIENT_OPENING_MS);
+}

@@ -1,0 +1,293 @@
+#include "gateway/tunnel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "gateway/screen.h"
+#include "gateway/upstream.h"
+
+enum {
+    PIPE_SIZE = 256 << 10,
+    READ_SIZE = 16 << 10,
+    STEPS_PER_TURN = 32,
+};
+
+enum step {
+    STEP_MOVED,
+    STEP_AWAIT_INPUT,
+    STEP_AWAIT_ROOM,
+    STEP_ENDED,
+    STEP_BROKEN,
+};
+
+/* One direction. It holds a pipe only while bytes wait in it. */
+struct flow {
+    struct tunnel *tunnel;
+    int from;
+    int to;
+    int pipe[2];
+    size_t piped;
+    int64_t *moved;
+    bool ended;
+    struct event *readable;
+    struct event *writable;
+};
+
+struct tunnel {
+    struct client *client;
+    struct transfer *dial;
+    int host_fd;
+    struct flow up;
+    struct flow down;
+    /* The client's bytes pass through here for as long as the screen has to see them. */
+    struct screen screen;
+    struct buf screened;
+    size_t cleared;
+};
+
+static void pump(struct flow *flow);
+
+static void move_pipe(int to[2], int from[2])
+{
+    fd_close(&to[0]);
+    fd_close(&to[1]);
+    to[0] = fd_take(&from[0]);
+    to[1] = fd_take(&from[1]);
+}
+
+static bool borrow_pipe(struct flow *flow)
+{
+    move_pipe(flow->pipe, flow->tunnel->client->gateway->spare_pipe);
+    if (flow->pipe[0] >= 0)
+        return true;
+    if (pipe2(flow->pipe, O_CLOEXEC | O_NONBLOCK) < 0)
+        return false;
+    fcntl(flow->pipe[0], F_SETPIPE_SZ, PIPE_SIZE); /* a smaller one is only slower */
+    return true;
+}
+
+static enum step after_reading(ssize_t count)
+{
+    if (count < 0)
+        return errno == EAGAIN ? STEP_AWAIT_INPUT : STEP_BROKEN;
+    return count > 0 ? STEP_MOVED : STEP_ENDED;
+}
+
+static enum step after_writing(const struct flow *flow, ssize_t count)
+{
+    if (count >= 0) {
+        *flow->moved += count;
+        return STEP_MOVED;
+    }
+    if (errno == EAGAIN)
+        return STEP_AWAIT_ROOM;
+    /* A host that has stopped reading may still have something to say. */
+    return flow == &flow->tunnel->up ? STEP_ENDED : STEP_BROKEN;
+}
+
+static enum step splice_once(struct flow *flow)
+{
+    enum step step;
+
+    if (flow->piped > 0) {
+        const ssize_t count =
+            splice(flow->pipe[0], NULL, flow->to, NULL, flow->piped, SPLICE_F_NONBLOCK);
+        flow->piped -= count > 0 ? (size_t)count : 0;
+        step = after_writing(flow, count);
+    } else if (borrow_pipe(flow)) {
+        const ssize_t count =
+            splice(flow->from, NULL, flow->pipe[1], NULL, PIPE_SIZE, SPLICE_F_NONBLOCK);
+        flow->piped = count > 0 ? (size_t)count : 0;
+        step = after_reading(count);
+    } else {
+        return STEP_BROKEN;
+    }
+    if (flow->piped == 0)
+        move_pipe(flow->tunnel->client->gateway->spare_pipe, flow->pipe);
+    return step;
+}
+
+static enum step send_cleared(struct tunnel *tunnel)
+{
+    const ssize_t count = send(tunnel->host_fd, tunnel->screened.data, tunnel->cleared, 0);
+    const enum step step = after_writing(&tunnel->up, count);
+
+    if (count > 0) {
+        buf_drop(&tunnel->screened, (size_t)count);
+        tunnel->cleared -= (size_t)count;
+    }
+    if (tunnel->screened.length == 0)
+        buf_free(&tunnel->screened);
+    return step;
+}
+
+static enum step read_screened(struct tunnel *tunnel)
+{
+    char block[READ_SIZE];
+    const ssize_t count = recv(tunnel->client->fd, block, sizeof block, 0);
+
+    if (count <= 0)
+        return after_reading(count);
+    buf_add(&tunnel->screened, block, (size_t)count);
+    tunnel->cleared = screen_pass(&tunnel->screen, tunnel->screened.data, tunnel->screened.length);
+    if (!tunnel->screen.refusal)
+        return STEP_MOVED;
+    outcome_block(&tunnel->client->outcome, tunnel->screen.refusal,
+                  tunnel->screen.mismatch ? FINDING_NAME_MISMATCH : NULL);
+    return STEP_BROKEN;
+}
+
+static enum step step_once(struct flow *flow)
+{
+    struct tunnel *tunnel = flow->tunnel;
+
+    if (flow == &tunnel->up && tunnel->cleared > 0)
+        return send_cleared(tunnel);
+    if (flow == &tunnel->up && tunnel->screen.state != SCREEN_OPEN)
+        return read_screened(tunnel);
+    return splice_once(flow);
+}
+
+/* A plain HTTP client can still be told why. Any other sees a reset, not a clean end. */
+static void give_up(struct tunnel *tunnel, int status)
+{
+    struct client *client = tunnel->client;
+
+    if (client->to.port == PORT_HTTP && client->outcome.reason && tunnel->host_fd < 0) {
+        AUTO_FREE char *reply =
+            xasprintf("HTTP/1.1 %d Refused\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n"
+                      "claude-sandbox: %s\n",
+                      status, client->outcome.reason);
+        send(client->fd, reply, strlen(reply), 0);
+    } else {
+        setsockopt(client->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+                   sizeof(struct linger));
+    }
+    client_close(client);
+}
+
+static void on_ready(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd;
+    (void)what;
+    pump(context);
+}
+
+static void close_flow(struct flow *flow)
+{
+    if (flow->readable)
+        event_free(TAKE(flow->readable));
+    if (flow->writable)
+        event_free(TAKE(flow->writable));
+    fd_close(&flow->pipe[0]);
+    fd_close(&flow->pipe[1]);
+}
+
+static void open_flow(struct flow *flow, int from, int to)
+{
+    const struct gateway *gateway = flow->tunnel->client->gateway;
+
+    close_flow(flow);
+    flow->from = from;
+    flow->to = to;
+    flow->readable = gateway_event(gateway, from, EV_READ | EV_PERSIST, on_ready, flow);
+    flow->writable = gateway_event(gateway, to, EV_WRITE, on_ready, flow);
+    event_add(flow->readable, NULL);
+}
+
+static void on_dialled(void *context, int failure)
+{
+    struct tunnel *tunnel = context;
+
+    tunnel->host_fd = failure ? -1 : transfer_socket(tunnel->dial);
+    transfer_free(TAKE(tunnel->dial));
+    if (tunnel->host_fd < 0) {
+        give_up(tunnel, failure);
+        return;
+    }
+    open_flow(&tunnel->down, tunnel->host_fd, tunnel->client->fd);
+    open_flow(&tunnel->up, tunnel->client->fd, tunnel->host_fd);
+    pump(&tunnel->up);
+}
+
+static void dial(struct tunnel *tunnel)
+{
+    const struct transfer_handlers handlers = {
+        .on_done = on_dialled, .context = tunnel, .outcome = &tunnel->client->outcome};
+
+    close_flow(&tunnel->up);
+    client_busy(tunnel->client);
+    tunnel->dial = transfer_dial(tunnel->client, &handlers);
+}
+
+static void end_flow(struct flow *flow)
+{
+    struct tunnel *tunnel = flow->tunnel;
+
+    flow->ended = true;
+    close_flow(flow);
+    if (tunnel->host_fd < 0 || (tunnel->up.ended && tunnel->down.ended))
+        client_close(tunnel->client);
+    else
+        shutdown(flow->to, SHUT_WR);
+}
+
+static void pump(struct flow *flow)
+{
+    struct tunnel *tunnel = flow->tunnel;
+    enum step step = STEP_MOVED;
+
+    for (int turn = 0; turn < STEPS_PER_TURN && step == STEP_MOVED; turn++) {
+        step = step_once(flow);
+        if (tunnel->host_fd < 0 && tunnel->cleared > 0) {
+            dial(tunnel);
+            return;
+        }
+    }
+    if (step == STEP_BROKEN) {
+        give_up(tunnel, 403);
+    } else if (step == STEP_ENDED) {
+        end_flow(flow);
+    } else if (flow->piped > 0 || (flow == &tunnel->up && tunnel->cleared > 0)) {
+        event_del(flow->readable);
+        event_add(flow->writable, NULL);
+    } else {
+        event_add(flow->readable, NULL);
+    }
+}
+
+static void release(void *server)
+{
+    struct tunnel *tunnel = server;
+
+    transfer_free(tunnel->dial);
+    close_flow(&tunnel->up);
+    close_flow(&tunnel->down);
+    fd_close(&tunnel->host_fd);
+    screen_free(&tunnel->screen);
+    buf_free(&tunnel->screened);
+    free(tunnel);
+}
+
+void tunnel_serve(struct client *client)
+{
+    struct tunnel *tunnel = xcalloc(1, sizeof *tunnel);
+
+    *tunnel = (struct tunnel){
+        .client = client,
+        .host_fd = -1,
+        .up = {.tunnel = tunnel, .pipe = {-1, -1}, .moved = &client->outcome.sent},
+        .down = {.tunnel = tunnel, .pipe = {-1, -1}, .moved = &client->outcome.received},
+        .screen = screen_start(client->host, client->to.port),
+    };
+    client->server = tunnel;
+    client->release = release;
+    if (tunnel->screen.state == SCREEN_OPEN) {
+        dial(tunnel);
+        return;
+    }
+    open_flow(&tunnel->up, client->fd, -1);
+    client_idle(client, CLIENT_OPENING_MS);
+}
