@@ -31,6 +31,7 @@ struct broker {
     char *relay_host;
     char *relay_origin; /* where that name leads, if it is only an alias */
     char *relay_prefix;
+    uint16_t relay_port;
 
     struct git_scope git;
     struct strv decoy_needles;

@@ -5,6 +5,7 @@
 #include <event2/event.h>
 #include <sys/queue.h>
 
+#include "base/buf.h"
 #include "gateway/broker.h"
 #include "gateway/policy.h"
 #include "gateway/protocol.h"

@@ -72,6 +72,7 @@ cJSON *broker_to_json(const struct broker *broker)
     json_set_text(json, "relay_host", broker->relay_host);
     json_set_text(json, "relay_origin", broker->relay_origin);
     json_set_text(json, "relay_prefix", broker->relay_prefix);
+    json_set_integer(json, "relay_port", broker->relay_port);
     json_set_texts(json, "git_hosts", strv_array(&broker->git.hosts));
     json_set_texts(json, "git_repositories", strv_array(&broker->git.repositories));
     json_set_flag(json, "git_graphql", broker->git.graphql);
@@ -94,6 +95,7 @@ void broker_from_json(struct broker *broker, const cJSON *json)
     broker->relay_host = copy_of(json_text(json, "relay_host"));
     broker->relay_origin = copy_of(json_text(json, "relay_origin"));
     broker->relay_prefix = copy_of(json_text(json, "relay_prefix"));
+    broker->relay_port = (uint16_t)json_integer(json, "relay_port");
     json_get_texts(json_get(json, "git_hosts"), &broker->git.hosts);
     json_get_texts(json_get(json, "git_repositories"), &broker->git.repositories);
     broker->git.graphql = json_flag(json, "git_graphql");

@@ -1,0 +1,71 @@
+#include "base/host_rule.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "sandbox/control.h"
+
+static int change_session(const char *id, const char *rule, bool read, struct error *error)
+{
+    AUTO_JSON cJSON *request = cJSON_CreateObject();
+
+    json_set_text(request, "rule", rule);
+    json_set_flag(request, "read", read);
+    AUTO_JSON cJSON *reply = control_call(id, "allow", request, error);
+    if (!reply)
+        return -1;
+    say("%s in session %s is now %s", rule, id, json_text_or(reply, "access", "open"));
+    return 0;
+}
+
+static int save(const struct invocation *call, const char *rule, bool read, struct error *error)
+{
+    const char *key = read ? "network.read" : "network.allow";
+    AUTO_CONFIG struct config *config = invocation_config(call, NULL, error);
+
+    if (!config || config_save_item(config->user_file, key, rule, error) < 0)
+        return -1;
+    say("%s is saved under %s in %s", rule, key, config->user_file);
+    return 0;
+}
+
+static int run(const struct invocation *call, struct error *error)
+{
+    const char *wanted = invocation_operand(call, 1);
+    const bool read = invocation_has(call, "read-only"), saves = invocation_has(call, "save");
+    struct host_rule parsed;
+
+    if (host_rule_parse(invocation_operand(call, 0), &parsed, error) < 0)
+        return -1;
+    AUTO_FREE char *rule = host_rule_format(&parsed);
+    AUTO_JSON cJSON *live = control_list();
+
+    if (wanted || json_first(live)) {
+        AUTO_FREE char *id = control_choose(wanted, error);
+        if (!id || change_session(id, rule, read, error) < 0)
+            return -1;
+    } else if (!saves) {
+        return error_set(error, "no session is running; add --save to keep %s for later ones",
+                         rule);
+    }
+    return saves ? save(call, rule, read, error) : 0;
+}
+
+const struct command command_allow = {
+    .name = "allow",
+    .group = GROUP_LIVE,
+    .usage = "HOST [SESSION]",
+    .summary = "Open a host to a running sandbox",
+    .description = "Lets a live session exchange any traffic with HOST, which is a name, *.name or "
+                   "name:port. Denied hosts stay denied, and brokered hosts keep their rules.",
+    .examples = WORDS("claude-sandbox allow example.com",
+                      "claude-sandbox allow --read-only --save '*.example.com'"),
+    .options =
+        (const struct command_option[]){
+            {"save", 0, NULL, "Also keep the rule in your config file"},
+            {"read-only", 0, NULL, "Permit downloads only"},
+            {0},
+        },
+    .operands_min = 1,
+    .operands_max = 2,
+    .run = run,
+};
