@@ -21,11 +21,13 @@ enum {
 
 /* Of Claude Code 2.1.358's shell code, as fingerprint() sees it. Other code is shown in full. */
 static const char *const known_wrappers[] = {
-    "",
+    "97f47d43d34788b70f3ee5059c0d7ee2",
     NULL,
 };
 static const char *const known_scripts[] = {
-    "",
+    "676bc34a153b66d5e01e01623b6c7def", /* prints the environment */
+    "5f3157b57c90484c420350c1f3593363", /* makes the shell's snapshot */
+    "19e30d634ec7a5675be449f18b8396d4", /* the same, without a .bashrc */
     NULL,
 };
 
