@@ -22,6 +22,8 @@ struct wrapper {
 
 /* If an exec is one of the agent's Bash calls, appends the agent's command. */
 bool housekeeping_unwrap(const cJSON *exec, struct buf *command, struct wrapper *wrapper);
+/* Whether an exec starts the image's Claude Code. */
+bool housekeeping_is_agent(const cJSON *exec);
 /* Whether an exec is one of Claude Code's own errands; whether Claude Code ran it is not checked.
  */
 bool housekeeping_is_errand(const cJSON *exec);

@@ -83,6 +83,13 @@ bool describe_is_system_path(const char *path)
     return text_equal(path, GIT_HOOK_PATH);
 }
 
+const char *describe_program(const cJSON *exec)
+{
+    const char *path = json_text_or(exec, "path", "?");
+
+    return describe_is_system_path(path) ? path_name(path) : path;
+}
+
 bool describe_is_named_truly(const cJSON *exec)
 {
     const char *name = cJSON_GetStringValue(json_first(json_get(exec, "argv")));
@@ -106,8 +113,8 @@ static void describe_exec(struct buf *out, const cJSON *event, const char *actio
         buf_add_text(out, "[refused] ");
     if (json_flag(event, "unreadable") && !json_flag(event, "recovered"))
         buf_add_text(out, "[arguments unreadable] ");
-    if (!describe_is_named_truly(event))
-        add_field(out, "[", event, "path", "] ");
+    if (!describe_is_named_truly(event) && *describe_program(event))
+        buf_printf(out, "[%s] ", describe_program(event));
     describe_words(out, json_get(event, "argv"));
 }
 

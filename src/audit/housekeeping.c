@@ -179,6 +179,11 @@ static bool is_exactly(const cJSON *exec, const char *const *lines)
     return text_in(buf_text(&line), lines);
 }
 
+bool housekeeping_is_agent(const cJSON *exec)
+{
+    return runs(exec, "claude") && describe_is_named_truly(exec);
+}
+
 bool housekeeping_is_errand(const cJSON *exec)
 {
     const cJSON *name = json_first(json_get(exec, "argv"));

@@ -8,7 +8,6 @@
 #include "audit/counter.h"
 #include "audit/describe.h"
 #include "audit/housekeeping.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -228,14 +227,6 @@ static const char *command_text(const struct story *story, int64_t command)
     return kept ? buf_text(&story->commands[command % COMMANDS_KEPT]) : NULL;
 }
 
-/* A program that could have been written inside goes by its whole path. */
-static const char *program_name(const cJSON *exec)
-{
-    const char *path = json_text_or(exec, "path", "?");
-
-    return describe_is_system_path(path) ? path_name(path) : path;
-}
-
 static bool is_spelled(const struct story *story, const cJSON *exec, int64_t command)
 {
     const char *code = command_text(story, command);
@@ -265,8 +256,8 @@ static void add_program(struct story *story, const cJSON *exec, struct process *
         if (ordinary)
             return;
     }
-    if (ordinary && !(direct && has_room(story, program_name(exec)))) {
-        fold(story, current ? &story->folded : &story->background, program_name(exec));
+    if (ordinary && !(direct && has_room(story, describe_program(exec)))) {
+        fold(story, current ? &story->folded : &story->background, describe_program(exec));
         return;
     }
     describe_now(story, exec, ENTRY_PROGRAM, ordinary ? PROGRAM_TEXT_MAX : COMMAND_TEXT_MAX);
@@ -329,14 +320,13 @@ static void add_exec(struct story *story, const cJSON *exec)
     } else if (ordinary && parent && parent->hooks_git &&
                housekeeping_is_hooked_git(exec, &story->hooked_git)) {
         process.role = parent->role;
-        fold(story, &story->errands, program_name(exec));
+        fold(story, &story->errands, describe_program(exec));
     } else if (ordinary && ((story->command == 0 && housekeeping_is_set_up(exec)) ||
                             (parent && is_errand(exec, parent)))) {
         process.role = ROLE_ERRAND;
-        fold(story, &story->errands, program_name(exec));
+        fold(story, &story->errands, describe_program(exec));
     } else if (root || (parent && parent->role != ROLE_COMMAND && parent->role != ROLE_INNER)) {
-        const bool agent =
-            text_equal(program_name(exec), "claude") && describe_is_named_truly(exec);
+        const bool agent = housekeeping_is_agent(exec);
         process.role = agent ? ROLE_AGENT : root ? ROLE_ROOT : ROLE_COMMAND;
         describe_now(story, exec, ENTRY_COMMAND, COMMAND_TEXT_MAX);
         begin_command(story, &process);

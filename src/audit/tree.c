@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "audit/describe.h"
+#include "audit/housekeeping.h"
 #include "audit/markup.h"
 
 enum {
@@ -23,6 +24,7 @@ struct tree_node {
     uint32_t first_child;
     uint32_t last_child;
     uint32_t next;
+    uint32_t errands; /* of Claude Code: the node that gathers its housekeeping */
     uint32_t depth;
     uint32_t below;
     bool open;
@@ -35,10 +37,12 @@ static uint32_t find_process(const struct tree *tree, int64_t pid)
     return tree->nodes[index].pid == pid ? index : 0;
 }
 
-static void link_node(struct tree *tree, uint32_t index, uint32_t parent_index)
+static uint32_t add_node(struct tree *tree, struct tree_node added, uint32_t parent_index)
 {
+    const uint32_t index = tree->count++;
     struct tree_node *node = &tree->nodes[index];
 
+    *node = added;
     if (tree->nodes[parent_index].depth == DEPTH_MAX)
         parent_index = tree->nodes[parent_index].parent;
     struct tree_node *parent = &tree->nodes[parent_index];
@@ -53,6 +57,7 @@ static void link_node(struct tree *tree, uint32_t index, uint32_t parent_index)
         tree->nodes[above].below++;
         tree->nodes[above].open |= node->level > LEVEL_INFO || tree->nodes[above].depth == 1;
     }
+    return index;
 }
 
 void tree_add(struct tree *tree, const cJSON *exec)
@@ -63,7 +68,7 @@ void tree_add(struct tree *tree, const cJSON *exec)
     struct buf text = {0};
 
     if (!tree->nodes) {
-        tree->nodes = xcalloc(TREE_NODES_MAX, sizeof *tree->nodes);
+        tree->nodes = xcalloc(TREE_NODES_MAX + 1, sizeof *tree->nodes);
         tree->latest = xcalloc(PROCESS_SLOTS, sizeof *tree->latest);
         tree->count = 1;
     }
@@ -76,10 +81,15 @@ void tree_add(struct tree *tree, const cJSON *exec)
     node.text = xstrdup(buf_text(&text));
     buf_free(&text);
 
-    const uint32_t index = tree->count++;
-    tree->nodes[index] = node;
-    link_node(tree, index, find_process(tree, node.ppid));
+    uint32_t parent = find_process(tree, node.ppid);
+    if (tree->nodes[parent].errands && node.level == LEVEL_INFO && housekeeping_is_errand(exec))
+        parent = tree->nodes[parent].errands;
+    const uint32_t index = add_node(tree, node, parent);
     tree->latest[(uint64_t)node.pid % PROCESS_SLOTS] = index;
+    if (housekeeping_is_agent(exec)) {
+        const struct tree_node errands = {.text = xstrdup("(housekeeping)"), .pid = node.pid};
+        tree->nodes[index].errands = add_node(tree, errands, index);
+    }
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by DEPTH_MAX */
