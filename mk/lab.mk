@@ -5,6 +5,11 @@ FUZZ_SECONDS ?= 600
 JOBS ?= $(shell nproc)
 SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
+# clang 14 calls a variable unused when only its cleanup reads it. gcc's builds keep the warning.
+ifdef FUZZ
+WARNINGS += -Wno-unused-variable
+endif
+
 .PHONY: ready run demo test lint lint-files fuzz
 
 ready:
