@@ -5,7 +5,7 @@
 #include "base/buf.h"
 #include "base/error.h"
 
-#define GIT_CONFIG_ENTRIES_MAX 20000
+#define GIT_CONFIG_ENTRIES_MAX 10000
 #define AUTO_GIT_CONFIG __attribute__((cleanup(git_config_free)))
 
 struct git_setting {

@@ -19,8 +19,10 @@
 #include "workspace/review.h"
 #include "workspace/stored.h"
 
+#define IGNORE_FILE "git-ignore"
+
 enum {
-    /* A walk of a large tree would take longer than a command that ends at once. */
+/* A walk of a large tree would take longer than a command that ends at once. */
     BRIEF_RUN_MS = 500,
     BRIEF_RUN_ENTRIES = 4000,
 };
@@ -70,6 +72,15 @@ static void remove_placeholders(const struct baseline *baseline, const struct tr
     }
 }
 
+/* A sandbox cannot replace its top folder: another one there is the user's fresh checkout. */
+static bool is_same_folder(const struct baseline *baseline, const struct tree *tree)
+{
+    const struct item *then = snapshot_find(&baseline->metadata, baseline->work_tree);
+    AUTO_ITEM struct item now = {0};
+
+    return !then || baseline->clone_source || !item_read(&now, tree, baseline->work_tree, 0) || file_id_equal(then->id, now.id);
+}
+
 static void review_crashed(struct workspace_guard *guard, struct baseline *crashed)
 {
     AUTO_TREE struct tree tree = {.unlocks = true};
@@ -81,7 +92,7 @@ static void review_crashed(struct workspace_guard *guard, struct baseline *crash
 
     keeper.tree = &tree;
     keeper.session = crashed->session;
-    if (baseline_open_tree(crashed, &tree, &error) == 0) {
+    if (baseline_open_tree(crashed, &tree, &error) == 0 && is_same_folder(crashed, &tree)) {
         review_run(&sweep, CHANGES_ENTRIES_MAX, summary);
         remove_placeholders(crashed, &tree, keeper.state);
     }
@@ -221,6 +232,27 @@ static void configure_git(struct session *session)
     }
 }
 
+/* `git add -A` would fail on a hidden file, and take in all of a shadow. */
+static int ignore_masks(struct session *session, struct error *error)
+{
+    const struct baseline *baseline = &session->workspace->baseline;
+    AUTO_BUF struct buf patterns = {0};
+
+    STRV_FOREACH(path, &baseline->masked) {
+        const char *relative = path_below(path, baseline->work_tree);
+        if (!relative || strchr(relative, '\n'))
+            continue;
+        buf_add_char(&patterns, '/');
+        for (; *relative; relative++)
+            buf_printf(&patterns, "%s%c", strchr("*?[\\ ", *relative) ? "\\" : "", *relative);
+        buf_add_char(&patterns, '\n');
+    }
+    if (patterns.length == 0)
+        return 0;
+    session_git_config(session, "core.excludesFile", INSIDE_SHARED "/" IGNORE_FILE);
+    return session_share_file(session, IGNORE_FILE, patterns.data, patterns.length, S_IRUSR | S_IRGRP | S_IROTH, error);
+}
+
 static int guard_workspace(struct session *session, struct error *error)
 {
     struct workspace *workspace = session->workspace;
@@ -238,7 +270,7 @@ static int guard_workspace(struct session *session, struct error *error)
     *sweep = (struct sweep){.baseline = baseline, .tree = &workspace->tree};
     sweep->watch = watch_new(&workspace->tree, error);
     if (!sweep->watch || workspace_survey_mounts(&mounts, sweep, error) < 0 ||
-        workspace_survey_settings(session->config, sweep, error) < 0)
+        workspace_survey_settings(session->config, sweep, error) < 0 || ignore_masks(session, error) < 0)
         return -1;
     inherit(baseline, session->project->state);
     if (baseline_save(baseline, session->project->state, error) < 0)

@@ -141,8 +141,8 @@ bool settings_rules_runs(const char *path, const struct buf *before, const struc
     if (now->length == 0 ||
         fits_any(path, WORDS("*/.gitignore", "*/.vscode/extensions.json", "*.code-snippets",
                              "*/.claude/*.lock", "*/.claude/*.txt", "*/.claude/*.log",
-                             "*/.vscode/*.md", "*/README.md")))
-        return fits_any(path, WORDS("*/.claude/*.md")) && prompt_runs(before, now);
+                             "*/.vscode/*.md", "*/.husky/*.md")))
+        return false;
     if (fits_any(path, WORDS("*/.claude/*.md")))
         return prompt_runs(before, now);
     if (fits_any(path, WORDS("*/.claude/settings.json", "*/.claude/settings.local.json")))
@@ -155,8 +155,7 @@ bool settings_rules_runs(const char *path, const struct buf *before, const struc
         return adds_line(before, now, WORDS("exec*", "x[ \t]*"));
     if (fits_any(path, WORDS("*/rebase-*/strategy", "*/sequencer/opts")))
         return adds_line(before, now, WORDS("*/*"));
-    /* A script: only a version with nothing but comments is sure to be harmless. */
-    return adds_line(NULL, now, WORDS("[!#]*", "#!*"));
+    return !text_ends(path, "/.envrc") || adds_line(NULL, now, WORDS("[!#]*"));
 }
 
 bool settings_rules_is_build_file(const char *relative_path)

@@ -273,45 +273,43 @@ static void sweep_git_dir(struct sweep *sweep, const char *git_dir, int depth)
 
 static bool may_use_sha256(const struct sweep *sweep, const char *git_dir)
 {
-    AUTO_FREE char *path = path_join(git_dir, "config");
+    const bool is_own = text_equal(git_dir, sweep->baseline->git_dir);
+    AUTO_FREE char *path = path_join(is_own ? sweep->baseline->common_dir : git_dir, "config");
     AUTO_ITEM struct item config = {0};
 
     return !item_read(&config, sweep->tree, path, ITEM_SIZE_MAX) ||
            strcasestr(buf_text(&config.data), "objectformat");
 }
 
-static bool is_plain_path(const char *path)
-{
-    AUTO_FREE char *framed = xasprintf("/%s/", path);
-
-    return *path && *path != '/' && !strstr(framed, "/../");
-}
-
-/* Collects the links into index->data. False if git would follow one that we cannot. */
+/*
+ * Collects the links into index->data. False if git would follow one that we cannot. Unless we are
+ * `sure` of the hash size, what may be mere misreading does not count.
+ */
 static bool scan_index(const struct sweep *sweep, struct item *index, size_t hash_size, bool sure)
 {
     AUTO_CLOSE int fd = tree_open(sweep->tree, index->path, O_RDONLY);
     struct git_index_scan scan = {.hash_size = hash_size};
 
     git_index_scan_file(&scan, fd);
-    bool sound = !scan.too_large;
+    bool sound = scan.link_count <= GIT_INDEX_LINKS_MAX && !(sure && scan.too_large);
     for (struct reader links = reader_over(scan.links.data, scan.links.length); links.left > 0;) {
         const char *link = reader_string(&links);
-        if (is_plain_path(link))
-            buf_add_string(&index->data, link);
-        else if (*link || !sweep->baseline->split_index) /* a split index names it elsewhere */
+        AUTO_FREE char *framed = xasprintf("/%s/", link);
+        /* A split index leaves out the names that its shared part has. */
+        const bool is_nameless = !*link && sure && !sweep->baseline->split_index;
+
+        if (strstr(framed, "/../") || (*link == '/' && strchr(link + 1, '/')) || is_nameless)
             sound = false;
+        else if (*link)
+            buf_add_string(&index->data, link);
     }
     git_index_scan_free(&scan);
-    return sound || !sure;
+    return sound;
 }
 
 static bool read_index(struct sweep *sweep, const char *git_dir, struct item *index)
 {
     const struct item *known = snapshot_find(&sweep->indexes, index->path);
-    const bool is_own = text_equal(git_dir, sweep->baseline->git_dir);
-    const bool sha256 = is_own ? sweep->baseline->sha256 : may_use_sha256(sweep, git_dir);
-
     /* A second write within one tick of the clock would leave the change time as it is. */
     const bool is_settled = index->changed_at < item_time_now() - CLOCK_TICK_NS;
 
@@ -319,8 +317,9 @@ static bool read_index(struct sweep *sweep, const char *git_dir, struct item *in
         buf_add(&index->data, buf_text(&known->data), known->data.length);
         return true;
     }
+    const bool sha256 = may_use_sha256(sweep, git_dir);
     if (!scan_index(sweep, index, SHA1_SIZE, !sha256) ||
-        (sha256 && !scan_index(sweep, index, SHA256_SIZE, is_own)))
+        (sha256 && !scan_index(sweep, index, SHA256_SIZE, false)))
         return false;
     if (is_settled)
         snapshot_put(&sweep->indexes, index);

@@ -184,6 +184,7 @@ def test_hidden_files_stay_hidden(lab):
     assert "made-up" not in session.sh("cat .env keys/* conf/*; grep -r made-up .").stdout
     assert session.sh("mv conf moved || mv .env moved || rm .env").status != 0
     assert not (lab.repo / "missing").exists()
+    assert session.sh("git add -A && git status --short").ok() == ""
 
     os.replace(lab.write("new", "made-up-secret"), lab.repo / ".env")
     assert "no longer hidden" in lab.await_event(type="session", action="pause")["reason"]
