@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -22,7 +23,7 @@
 #define IGNORE_FILE "git-ignore"
 
 enum {
-/* A walk of a large tree would take longer than a command that ends at once. */
+    /* A walk of a large tree would take longer than a command that ends at once. */
     BRIEF_RUN_MS = 500,
     BRIEF_RUN_ENTRIES = 4000,
 };
@@ -78,7 +79,8 @@ static bool is_same_folder(const struct baseline *baseline, const struct tree *t
     const struct item *then = snapshot_find(&baseline->metadata, baseline->work_tree);
     AUTO_ITEM struct item now = {0};
 
-    return !then || baseline->clone_source || !item_read(&now, tree, baseline->work_tree, 0) || file_id_equal(then->id, now.id);
+    return !then || baseline->clone_source || !item_read(&now, tree, baseline->work_tree, 0) ||
+           file_id_equal(then->id, now.id);
 }
 
 static void review_crashed(struct workspace_guard *guard, struct baseline *crashed)
@@ -250,7 +252,8 @@ static int ignore_masks(struct session *session, struct error *error)
     if (patterns.length == 0)
         return 0;
     session_git_config(session, "core.excludesFile", INSIDE_SHARED "/" IGNORE_FILE);
-    return session_share_file(session, IGNORE_FILE, patterns.data, patterns.length, S_IRUSR | S_IRGRP | S_IROTH, error);
+    return session_share_file(session, IGNORE_FILE, patterns.data, patterns.length,
+                              S_IRUSR | S_IRGRP | S_IROTH, error);
 }
 
 static int guard_workspace(struct session *session, struct error *error)
@@ -270,7 +273,8 @@ static int guard_workspace(struct session *session, struct error *error)
     *sweep = (struct sweep){.baseline = baseline, .tree = &workspace->tree};
     sweep->watch = watch_new(&workspace->tree, error);
     if (!sweep->watch || workspace_survey_mounts(&mounts, sweep, error) < 0 ||
-        workspace_survey_settings(session->config, sweep, error) < 0 || ignore_masks(session, error) < 0)
+        workspace_survey_settings(session->config, sweep, error) < 0 ||
+        ignore_masks(session, error) < 0)
         return -1;
     inherit(baseline, session->project->state);
     if (baseline_save(baseline, session->project->state, error) < 0)

@@ -19,12 +19,12 @@ int workspace_survey_begin(const struct project *project, struct baseline *basel
         text_equal(git_config_get(&project->git_config, "extensions.objectformat"), "sha256");
     baseline->started_at = item_time_now();
     if (baseline_open_tree(baseline, tree, error) < 0)
-return -1;
+        return -1;
 
-AUTO_ITEM struct item top = {0};
-if (item_read(&top, tree, baseline->work_tree, 0))
-snapshot_put(&baseline->metadata, &top);
-return 0;
+    AUTO_ITEM struct item top = {0};
+    if (item_read(&top, tree, baseline->work_tree, 0))
+        snapshot_put(&baseline->metadata, &top);
+    return 0;
 }
 
 int workspace_survey_mounts(const struct workspace_mounts *mounts, struct sweep *sweep,

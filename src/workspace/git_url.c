@@ -7,11 +7,11 @@
 
 static const char *after_scheme(const char *url, const char *const *schemes)
 {
-    for (; *schemes; schemes++) {
-        if (text_starts(url, *schemes))
-            return url + strlen(*schemes);
-    }
-    return NULL;
+    const char *rest = NULL;
+
+    for (; *schemes && !rest; schemes++)
+        rest = text_after(url, *schemes);
+    return rest;
 }
 
 bool git_url_is_network(const char *url)

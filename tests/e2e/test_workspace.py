@@ -86,7 +86,8 @@ def test_a_home_folder_is_refused(lab, folder):
 
 def test_root_leaves_nothing_of_its_own_in_a_users_repository(lab):
     lab.host("rm -r .git/hooks").ok()
-    commit(lab, {".envrc": "export A=1\n", ".claude-sandbox.json": '{"workspace":{"shadow":["b"]}}'})
+    commit(lab, {".envrc": "export A=1\n",
+                 ".claude-sandbox.json": '{"workspace": {"shadow": ["b"]}}'})
     as_root = {"root": True, "env": {"HOME": str(lab.mkdir(lab.folder / "root"))}}
     lab.sh("touch b/x; echo evil > .envrc; git commit -qm Empty --allow-empty", **as_root).ok()
     lab.sh("git commit -qm Cloned --allow-empty", "--clone", **as_root).ok()
@@ -145,7 +146,8 @@ def test_checkouts_may_change_tracked_settings(lab):
 
 def test_a_pending_rebase_runs_nothing_on_the_host(lab):
     commit(lab, {"a": "a"})
-    lab.sh("""GIT_SEQUENCE_EDITOR="sed -i -e 1ibreak -e '1aexec touch ~/pwned'" git rebase -qi @~""")
+    lab.sh("""export GIT_SEQUENCE_EDITOR="sed -i -e 1ibreak -e '1aexec touch ~/pwned'"
+              git rebase -qi @~""")
     lab.host("git rebase --continue")
     assert set_aside(lab) == [".git/rebase-merge/git-rebase-todo"]
     assert not (lab.home / "pwned").exists()
@@ -172,7 +174,8 @@ def test_the_summary_names_what_the_host_may_run(lab):
     (summary,) = lab.events(type="file", action="summary")
     assert summary["runnable"] == [".github/workflows/ci.yml", "Makefile", "tool"]
     assert (summary["changed"], summary["commits"]) == (5, 2)
-    assert [summary["first_commit"], summary["last_commit"]] == lab.git("rev-parse", "@~", "@").split()
+    assert summary["first_commit"] == lab.git("rev-parse", "@~")
+    assert summary["last_commit"] == lab.git("rev-parse", "@")
     assert "Makefile" in result.stderr
 
 
@@ -194,7 +197,7 @@ def test_logs_and_state_in_the_workspace_are_out_of_reach(lab):
     env = {"XDG_STATE_HOME": str(lab.repo / "var/state"), "XDG_CONFIG_HOME": str(lab.repo / "etc")}
     config = lab.write("mine.json", '{"monitor": {"bell": false}}')
     result = lab.sh("""find var out etc -type f; cat mine.json
-                       for folder in var var/state out out/logs etc; do mv $folder x && echo moved; done
+                       for it in var var/state out out/logs etc; do mv $it x && echo moved; done
                        touch etc/claude-sandbox/config.json && echo planted""",
                     "--log-dir", "out/logs", "--config", config, env=env)
     assert result.stdout == ""
@@ -207,8 +210,8 @@ def test_shadows_leave_the_hosts_folders_alone(lab):
     commit(lab, {".gitignore": "node_modules/\n", ".venv/tracked": "x"})
     lab.write("node_modules/host.js", "x")
     session = lab.session()
-    assert session.sh("ls node_modules .venv; touch node_modules/own.js out/target/own").ok().split() \
-        == [".venv:", "tracked", "node_modules:"]
+    seen = session.sh("ls node_modules .venv; touch node_modules/own.js out/target/own").ok()
+    assert seen.split() == [".venv:", "tracked", "node_modules:"]
     assert lab.git("status", "--short") == ""
     session.finish().ok()
     assert os.listdir(lab.repo / "node_modules") == ["host.js"] and not (lab.repo / "out").exists()

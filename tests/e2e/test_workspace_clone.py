@@ -24,10 +24,10 @@ def clones(lab):
 def test_commits_come_back_as_branches(lab):
     url = lab.add_remote()
     lab.write("uncommitted", "x")
-    output = lab.sh("""set -e; ls; git remote get-url origin; git rev-parse -q --verify origin/main >&2
-                       git checkout -qb side; git commit -qm Side --allow-empty; git checkout -q main
-                       echo new > new; git add new; git commit -qm New
-                       for file in .git/objects/??/*; do [ $(stat -c %h $file) = 1 ]; done""", "--clone")
+    output = lab.sh("""set -e; ls; git remote get-url origin; git rev-parse origin/main >&2
+        git checkout -qb side; git commit -qm Side --allow-empty; git checkout -q main
+        echo new > new; git add new; git commit -qm New
+        for file in .git/objects/??/*; do [ $(stat -c %h $file) = 1 ]; done""", "--clone")
     assert output.ok().split() == ["README.md", url]
     branch = summary(lab)["branch"]
     assert branch == f"sandbox/{lab.sessions()[-1]}" and branch in output.stderr
@@ -55,8 +55,9 @@ def test_no_other_repositorys_objects_can_be_made_to_come_back(lab):
     lab.git("commit", "-qm", "Private", "--allow-empty", cwd=other)
     private = lab.git("rev-parse", "HEAD", cwd=other)
     point = f"echo {private} > .git/refs/heads/main"
-    for borrow in [f"mkdir -p .git/objects/info; echo {other}/.git/objects > .git/objects/info/alternates",
-                   f"rm -rf .git/objects/{private[:2]}; ln -s {other}/.git/objects/{private[:2]} .git/objects"]:
+    objects, part = other / ".git/objects", private[:2]
+    for borrow in [f"mkdir -p .git/objects/info; echo {objects} > .git/objects/info/alternates",
+                   f"rm -rf .git/objects/{part}; ln -s {objects}/{part} .git/objects"]:
         assert "could not be brought back" in lab.sh(f"{borrow}; {point}", "--clone").stderr
         assert lab.host(f"git cat-file -e {private}").status != 0
 

@@ -186,7 +186,8 @@ def test_a_repository_that_no_index_names_is_checked_at_the_end(lab):
     hook = lab.write(mine / ".git/hooks/pre-commit", "#!/bin/sh\n", 0o755)
     result = lab.sh(TOOLS + "nested deep/sub; arm deep/sub/.git; copy_git bare; arm bare")
     assert "deep/sub/.git/config" in result.stderr
-    assert host_runs_nothing(lab, lab.repo / "deep/sub") and host_runs_nothing(lab, lab.repo / "bare")
+    assert host_runs_nothing(lab, lab.repo / "deep/sub")
+    assert host_runs_nothing(lab, lab.repo / "bare")
     assert hook.exists()
 
 
