@@ -103,8 +103,9 @@ char *lfs_accept_reply(struct lfs_grants *grants, const struct push_case *batch,
 
         if (!cJSON_IsObject(object))
             continue;
-        cJSON_ArrayForEach(action, actions)
+        cJSON_ArrayForEach(action, actions) {
             remove_credentials(action, &origin);
+        }
         /* The older name of `actions`. */
         cJSON_DeleteItemFromObject(object, "_links");
         /* Or git-lfs would look for a credential in place of the one removed. */
