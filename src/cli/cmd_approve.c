@@ -1,0 +1,53 @@
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/waiting.h"
+
+static bool confirmed(void)
+{
+    char line[32];
+
+    (void)fputs("Send it? [y/N] ", stderr);
+    if (!fgets(line, sizeof line, stdin))
+        return false;
+    text_lower(line);
+    return text_in(text_trim(line), WORDS("y", "yes"));
+}
+
+static int run(const struct invocation *call, struct error *error)
+{
+    const char *wanted = invocation_operand(call, 0);
+    AUTO_WAITING struct waiting chosen = {0};
+
+    if (invocation_has(call, "show"))
+        return waiting_show(wanted, error);
+    if (waiting_choose(&chosen, wanted, error) < 0)
+        return -1;
+    if (isatty(STDIN_FILENO) && !invocation_has(call, "yes") && !confirmed()) {
+        printf("It still waits. To refuse it: claude-sandbox deny %s\n", chosen.id);
+        return 1;
+    }
+    return waiting_approve(&chosen, error);
+}
+
+const struct command command_approve = {
+    .name = "approve",
+    .group = GROUP_LIVE,
+    .usage = "[REQUEST | SESSION]",
+    .summary = "let a waiting push through",
+    .description = "Shows the push, LFS upload or API call that waits in a live session, asks if "
+                   "run on a terminal, and has exactly that request sent, once. Run it in another "
+                   "terminal than the sandbox's, since the sandbox controls what its own shows.",
+    .examples = WORDS("claude-sandbox approve", "claude-sandbox approve --show",
+                      "claude-sandbox approve --yes 5d41402a"),
+    .options =
+        (const struct command_option[]){
+            {"show", 0, NULL, "show what waits, and answer nothing"},
+            {"yes", 'y', NULL, "do not ask"},
+            {0},
+        },
+    .operands_max = 1,
+    .run = run,
+};

@@ -1,0 +1,29 @@
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/waiting.h"
+
+static int run(const struct invocation *call, struct error *error)
+{
+    AUTO_WAITING struct waiting chosen = {0};
+
+    if (waiting_choose(&chosen, invocation_operand(call, 0), error) < 0)
+        return -1;
+    return waiting_deny(&chosen, invocation_value(call, "message"), error);
+}
+
+const struct command command_deny = {
+    .name = "deny",
+    .group = GROUP_LIVE,
+    .usage = "[REQUEST | SESSION]",
+    .summary = "refuse a waiting push",
+    .description = "Shows the push, LFS upload or API call that waits in a live session, and "
+                   "refuses it. Git in the sandbox reports a rejected ref, with the reason.",
+    .examples = WORDS("claude-sandbox deny", "claude-sandbox deny -m 'use a branch' 5d41402a"),
+    .options =
+        (const struct command_option[]){
+            {"message", 'm', "TEXT", "a reason for the agent to read"},
+            {0},
+        },
+    .operands_max = 1,
+    .run = run,
+};
