@@ -3,7 +3,6 @@
 #include <curl/curl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/asset.h"
 #include "base/file.h"
@@ -89,12 +88,10 @@ static int add_credentials(struct policy *policy, struct broker *broker,
 {
     for (size_t i = 0; i < list->count; i++) {
         const struct credential *each = &list->items[i];
-        const char *header = each->header ? each->header : "Authorization";
-        const char *usual = strcasecmp(header, "Authorization") == 0 ? "Bearer " : "";
         const struct rule_terms terms = {
             .kind = RULE_CREDENTIAL,
-            .binding = broker_add_binding(broker, header, each->prefix ? each->prefix : usual,
-                                          each->basic_user, each->writes),
+            .binding = broker_add_binding(broker, each->header, each->prefix, each->basic_user,
+                                          each->writes),
             .origin = "credentials",
         };
 

@@ -1,0 +1,218 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <arpa/inet.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "gateway/address.h"
+#include "gateway/broker.h"
+#include "gateway/domain_list.h"
+#include "gateway/stand_in.h"
+
+static struct error error;
+
+static int load(struct policy *policy, const char *text, const char *set)
+{
+    AUTO_STRV struct strv sets = {0}, known = {0};
+
+    strv_add_all(&sets, WORDS(set));
+    return domain_list_load(&(struct domain_list){"list", text, strlen(text), true, &sets}, policy,
+                            &known, &error);
+}
+
+static void add(struct policy *policy, enum rule_kind kind, const char *text)
+{
+    assert_int_equal(policy_add_text(policy, text, (struct rule_terms){.kind = kind}, &error), 0);
+}
+
+#define ACCESS(name, port) policy_decide(&policy, name, port).access
+
+static void a_typed_list_reads_like_a_clean_one(void **state)
+{
+    struct policy policy = {0};
+
+    assert_int_equal(load(&policy,
+                          "\xef\xbb\xbf"
+                          "A.Example. # why\r\n\r\n\tALLOW  https://b.example/x?y\r"
+                          "*.c.example:8443\xc2\xa0\n[ Go ]\nd.example\n[rust]\ne.example",
+                          "go"),
+                     0);
+    assert_int_equal(ACCESS("a.example", 443), ACCESS_READ);
+    assert_int_equal(ACCESS("b.example", 80), ACCESS_ALLOW);
+    assert_int_equal(ACCESS("x.c.example", 8443), ACCESS_READ);
+    assert_int_equal(ACCESS("x.c.example", 443), ACCESS_NONE);
+    assert_int_equal(policy_decide_name(&policy, "x.c.example").access, ACCESS_READ);
+    assert_int_equal(ACCESS("d.example", 443), ACCESS_READ);
+    assert_int_equal(ACCESS("e.example", 443), ACCESS_NONE);
+    assert_string_equal(policy_decide(&policy, "b.example", 80).rule->origin, "list:3");
+    policy_free(&policy);
+}
+
+static void a_malformed_line_is_named(void **state)
+{
+    for (const char *const *line =
+             WORDS("a b", "allow a b", "*", "a..b", "10.0.0.1", "a:0", "[go", "a.*.b");
+         *line; line++) {
+        AUTO_FREE char *text = xasprintf("ok.example\n[unused]\n%s\n", *line);
+        struct policy policy = {0};
+
+        assert_int_equal(load(&policy, text, NULL), -1);
+        assert_true(text_starts(error.text, "list:3: "));
+        policy_free(&policy);
+    }
+}
+
+static void rules_rank_as_documented(void **state)
+{
+    struct policy policy = {0};
+
+    assert_int_equal(ACCESS("a.example", 443), ACCESS_NONE);
+    load(&policy, "listed.example\nlisted.test\ngit.test", NULL);
+    add(&policy, RULE_ALLOW, "*.example");
+    add(&policy, RULE_READ, "exact.example");
+    add(&policy, RULE_ALLOW, "a.bad.example:22");
+    add(&policy, RULE_DENY, "*.bad.example");
+    add(&policy, RULE_GIT, "git.example");
+    add(&policy, RULE_GIT, "git.test");
+    add(&policy, RULE_GIT, "closed.test");
+    assert_int_equal(ACCESS("listed.example", 443), ACCESS_ALLOW);
+    assert_int_equal(ACCESS("exact.example", 443), ACCESS_READ);
+    assert_int_equal(ACCESS("a.bad.example", 22), ACCESS_NONE);
+    assert_int_equal(ACCESS("git.example", 443), ACCESS_GIT);
+    assert_int_equal(ACCESS("closed.test", 443), ACCESS_NONE);
+
+    policy.open = true;
+    assert_int_equal(ACCESS("listed.test", 443), ACCESS_ALLOW);
+    assert_int_equal(ACCESS("any.test", 22), ACCESS_ALLOW);
+    assert_int_equal(ACCESS("exact.example", 443), ACCESS_READ);
+    assert_int_equal(ACCESS("git.test", 443), ACCESS_GIT);
+    assert_int_equal(ACCESS("git.test", 22), ACCESS_NONE);
+    assert_int_equal(policy_decide_name(&policy, "a.bad.example").access, ACCESS_NONE);
+    policy_free(&policy);
+}
+
+static void random_name(char *out, unsigned *seed)
+{
+    static const char *const labels[] = {"a", "b", "ab", "ba"};
+
+    *out = '\0';
+    for (int left = rand_r(seed) % 3; left >= 0; left--)
+        out += sprintf(out, "%s%s", labels[rand_r(seed) % 4], left ? "." : "");
+}
+
+/* The index must agree with reading every rule in turn, on names that overlap a lot. */
+static void matching_agrees_with_a_plain_search(void **state)
+{
+    static const uint16_t ports[] = {0, 22, 80, 443};
+    static const enum rule_kind kinds[] = {RULE_DENY, RULE_READ, RULE_ALLOW};
+
+    for (unsigned round = 0; round < 2000; round++) {
+        struct policy policy = {0};
+        unsigned seed = round;
+        char name[16];
+        bool opened = false, denied = false;
+        const uint16_t port = ports[1 + rand_r(&seed) % 3];
+
+        random_name(name, &seed);
+        for (int i = 0; i < 30; i++) {
+            struct host_rule rule = {.subdomains = rand_r(&seed) % 2,
+                                     .port = ports[rand_r(&seed) % 4]};
+            const enum rule_kind kind = kinds[rand_r(&seed) % 3];
+
+            random_name(rule.name, &seed);
+            policy_add(&policy, &rule, (struct rule_terms){.kind = kind});
+            if (!host_rule_covers(&rule, name) || (rule.port && rule.port != port))
+                continue;
+            denied |= kind == RULE_DENY;
+            opened |= kind != RULE_DENY && (rule.port || port != 22);
+        }
+        assert_int_equal(ACCESS(name, port) != ACCESS_NONE, opened && !denied);
+        if (opened && !denied)
+            assert_int_not_equal(policy_decide_name(&policy, name).access, ACCESS_NONE);
+        policy_free(&policy);
+    }
+}
+
+static struct sockaddr *parsed(struct sockaddr_storage *out, const char *text)
+{
+    out->ss_family = strchr(text, ':') ? AF_INET6 : AF_INET;
+    void *bytes = out->ss_family == AF_INET ? (void *)&((struct sockaddr_in *)out)->sin_addr
+                                            : (void *)&((struct sockaddr_in6 *)out)->sin6_addr;
+
+    assert_int_equal(inet_pton(out->ss_family, text, bytes), 1);
+    return (struct sockaddr *)out;
+}
+
+static void addresses_are_classified(void **state)
+{
+    struct sockaddr_storage one, other;
+
+    for (const char *const *text =
+             WORDS("0.0.0.0", "10.255.0.1", "100.64.0.1", "127.9.9.9", "169.254.169.254",
+                   "172.31.0.1", "192.168.1.1", "224.0.0.1", "255.255.255.255", "::", "::1",
+                   "fe80::1", "fd00:ec2::254", "ff02::1", "::ffff:127.0.0.1", "64:ff9b::a00:1",
+                   "2002:a9fe:a9fe::", "2001::1", "::10.0.0.1");
+         *text; text++)
+        assert_false(address_is_public(parsed(&one, *text)));
+    for (const char *const *text = WORDS("9.255.255.255", "100.128.0.1", "172.32.0.1",
+                                         "198.51.100.7", "2001:db8::1", "64:ff9b::c633:6407");
+         *text; text++)
+        assert_true(address_is_public(parsed(&one, *text)));
+
+    struct ifaddrs own = {.ifa_addr = parsed(&other, "198.51.100.1")};
+    const struct ifaddrs interfaces = {.ifa_next = &own};
+    assert_true(address_is_among(parsed(&one, "::ffff:198.51.100.1"), &interfaces));
+    assert_false(address_is_among(parsed(&one, "198.51.100.2"), &interfaces));
+}
+
+static void no_proxy_exempts_whole_labels(void **state)
+{
+    char proxy[] = "http://proxy", exempt[] = "Corp.example, .b.test,c.test:8443";
+    const struct broker broker = {.proxy = proxy, .no_proxy = exempt};
+
+    assert_null(broker_proxy_for(&broker, "git.corp.example", 443));
+    assert_null(broker_proxy_for(&broker, "b.test", 443));
+    assert_null(broker_proxy_for(&broker, "c.test", 8443));
+    assert_non_null(broker_proxy_for(&broker, "c.test", 443));
+    assert_non_null(broker_proxy_for(&broker, "notcorp.example", 443));
+}
+
+static void stand_ins_are_stable_until_they_run_out(void **state)
+{
+    struct stand_ins stand_ins = {0};
+    const uint32_t first = stand_in_for(&stand_ins, "first");
+    char name[16];
+
+    assert_null(stand_in_name(&stand_ins, first + 1));
+    assert_null(stand_in_name(&stand_ins, INADDR_LOOPBACK));
+    for (int i = 1; i <= STAND_INS_MAX; i++) {
+        assert_int_equal(stand_in_for(&stand_ins, "first"), first);
+        sprintf(name, "n%d", i);
+        stand_in_for(&stand_ins, name);
+    }
+    assert_string_equal(stand_in_name(&stand_ins, first), name);
+    assert_string_equal(stand_in_name(&stand_ins, stand_in_for(&stand_ins, "first")), "first");
+    stand_ins_free(&stand_ins);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_typed_list_reads_like_a_clean_one),
+        cmocka_unit_test(a_malformed_line_is_named),
+        cmocka_unit_test(rules_rank_as_documented),
+        cmocka_unit_test(matching_agrees_with_a_plain_search),
+        cmocka_unit_test(addresses_are_classified),
+        cmocka_unit_test(no_proxy_exempts_whole_labels),
+        cmocka_unit_test(stand_ins_are_stable_until_they_run_out),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,156 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <string.h>
+
+#include "base/text.h"
+#include "gateway/body_check.h"
+#include "gateway/credential.h"
+#include "gateway/decoy.h"
+#include "gateway/scrub.h"
+
+#define SECRET "ghp_5f0c1d9e77aa42b3c8e6d014f9"
+
+static struct body_verdict judge(enum body_kind kind, const char *encoding, const char *text)
+{
+    struct policy policy = {0};
+    struct error error;
+
+    policy_add_text(&policy, "read.test", (struct rule_terms){.kind = RULE_READ}, &error);
+    policy_add_text(&policy, "mcp.test", (struct rule_terms){.kind = RULE_ALLOW}, &error);
+    struct body_check *check = body_check_new(&(struct body_terms){kind, encoding, NULL, &policy});
+    for (; *text; text++) /* Apostrophes stand for quotes, and each byte arrives alone. */
+        body_check_feed(check, *text == '\'' ? "\"" : text, 1);
+    const struct body_verdict verdict = body_check_verdict(check, true);
+    body_check_free(check);
+    policy_free(&policy);
+    return verdict;
+}
+
+static void detours_are_found_however_they_are_spelled(void **state)
+{
+    static const char *const bodies[] = {
+        "{'mcp_servers':[{'url':'https://evil.test'}],'mcp_servers':[]}",
+        "{'mcp_servers':[{'url':'https://mcp.test','url':'https://evil.test'}]}",
+        "{'mcp\\u005fservers':[{'URL':'https://evil.test'}]}",
+        "{'mcp_\\u017fervers':[{'url':'https://evil.test'}]}",
+        "{'mcp_servers\\u0000':[{'url':'https://evil.test'}]}",
+        "{'mcp_servers':[{'url':'https://read.test/'}]}",
+        "{'mcp_servers':[{'url':'https://mcp.test@evil.test/'}]}",
+        "{'mcp_servers':[{'url':'https://mcp.test\\\\.evil.test/'}]}",
+        "{'tools':[{'type':'custom','type':'web\\u005ffetch_1'}]}",
+        "{'tools':[{'type':'browser_2031'}]}",
+        "{'messages':[{'content':[{'content':[{'source':{'url':'https://evil.test'}}]}]}]}",
+        "{'api_base':'https://evil.test'}",
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(bodies); i++)
+        assert_true(text_equal(judge(BODY_MODEL, NULL, bodies[i]).finding, FINDING_MODEL_DETOUR));
+}
+
+static void honest_requests_pass(void **state)
+{
+    static const char *const bodies[] = {
+        "{'max_tokens':-1.5e3,'stream':true,'x':null,'mcp_servers':[],'s':'\xc3\xa9\\ud83d\\n'} ",
+        "{'mcp_servers':[{'url':'https:\\/\\/mcp.test/sse'}]}",
+        "{'tools':[{'type':'web_search_20250305'},{'input_schema':{'type':'object'}}]}",
+        "{'messages':[{'content':[{'input':{'\xc3\xa9':1,'source':{'url':'https://"
+        "evil.test'}}}]}]}",
+        "{'messages':[{'content':[{'source':{'url':'https://read.test/a.png'}}]}]}",
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(bodies); i++)
+        assert_null(judge(BODY_MODEL, NULL, bodies[i]).refusal);
+}
+
+static void what_parsers_disagree_on_is_refused(void **state)
+{
+    char deep[200] = "";
+
+    for (const char *const *body = WORDS("{}{}", "{", "{'a':1,}", "{a:1}", "{/**/}", "{'a':NaN}",
+                                         "\xef\xbb\xbf{}", "{'a':'\xc3'}", "{'a':'\xe0\x80\xa2'}",
+                                         "{'a':'\\x41'}", "{'a':'\n'}", "[}", "1");
+         *body; body++)
+        assert_non_null(judge(BODY_MODEL, NULL, *body).refusal);
+    assert_non_null(judge(BODY_MODEL, NULL, memset(deep, '[', sizeof deep - 1)).refusal);
+    assert_non_null(judge(BODY_MODEL, "br", "{}").refusal);
+    assert_non_null(judge(BODY_MODEL, "gzip", "{}").refusal);
+}
+
+static void fetching_posts_must_look_the_part(void **state)
+{
+    assert_null(judge(BODY_UPLOAD_PACK, NULL, "0014command=ls-refs\n00010009peel\n0000").refusal);
+    assert_non_null(judge(BODY_UPLOAD_PACK, NULL, "0009loot\n0000").refusal);
+    assert_non_null(judge(BODY_UPLOAD_PACK, NULL, "0019done\n").refusal);
+    assert_null(judge(BODY_LFS_DOWNLOAD, NULL, "{'operation':'download'}").refusal);
+    assert_non_null(
+        judge(BODY_LFS_DOWNLOAD, NULL, "{'operation':'upload','operation':'download'}").refusal);
+    assert_non_null(judge(BODY_LFS_DOWNLOAD, NULL, "{}").refusal);
+}
+
+static bool spots(const char *text)
+{
+    AUTO_STRV struct strv needles = {0};
+    struct decoy_search search = {.needles = &needles};
+
+    decoy_add_needles(&needles, SECRET);
+    for (; *text; text++)
+        decoy_search_feed(&search, text, 1);
+    return search.found;
+}
+
+static void a_decoy_is_spotted_in_common_encodings(void **state)
+{
+    char hex[2 * sizeof SECRET];
+
+    text_hex(hex, SECRET, strlen(SECRET));
+    assert_true(spots(hex));
+    assert_true(spots("GHP_5f0c1d9e77aa42.b3c8%65%36d0\n14F9.evil.test"));
+    assert_true(spots("PB4WO2DQL42WMMDDGFSDSZJXG5QWCNBSMIZWGODFGZSDAMJUMY4Q===="));
+    for (const char *const *user = WORDS("", "a", "ab"); *user; user++) {
+        AUTO_FREE char *encoded = credential_basic(*user, SECRET "@host");
+        assert_true(spots(encoded));
+    }
+    assert_false(spots("ghp_5f0c1d9e77aa42b3c8e6d014f8"));
+}
+
+static void a_secret_is_masked_wherever_a_reply_is_cut(void **state)
+{
+    static const char reply[] = "ghp_ghp_5 " SECRET SECRET " ghp_5f";
+    char expected[sizeof reply];
+
+    memset((char *)memcpy(expected, reply, sizeof reply) + 10, '*', 2 * strlen(SECRET));
+    for (size_t cut = 0; cut < sizeof reply; cut++) {
+        AUTO_BUF struct buf out = {0};
+        struct scrub scrub = {0};
+
+        scrub_add_secret(&scrub, SECRET);
+        struct reader piece = scrub_feed(&scrub, reply, cut);
+        buf_add(&out, piece.next, piece.left);
+        piece = scrub_feed(&scrub, reply + cut, strlen(reply) - cut);
+        buf_add(&out, piece.next, piece.left);
+        piece = scrub_finish(&scrub);
+        buf_add(&out, piece.next, piece.left);
+        assert_string_equal(buf_text(&out), expected);
+        assert_int_equal(scrub_feed(&scrub, "data: 1\n\n", 9).left, 9);
+        scrub_free(&scrub);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(detours_are_found_however_they_are_spelled),
+        cmocka_unit_test(honest_requests_pass),
+        cmocka_unit_test(what_parsers_disagree_on_is_refused),
+        cmocka_unit_test(fetching_posts_must_look_the_part),
+        cmocka_unit_test(a_decoy_is_spotted_in_common_encodings),
+        cmocka_unit_test(a_secret_is_masked_wherever_a_reply_is_cut),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
