@@ -41,9 +41,10 @@ struct tally {
     struct counter reached;
     struct counter blocked;
     struct counter allowable; /* the blocked hosts that `allow` would open */
-    struct counter pushes;    /* these hold sentences */
-    struct counter retries;
     struct counter set_aside;
+    struct counter stuck;  /* paths that should have been set aside */
+    struct counter pushes; /* these hold sentences */
+    struct counter retries;
     struct counter limits;
     struct counter peaks;
     struct alert_level alerts[LEVEL_COUNT];

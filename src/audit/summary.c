@@ -57,8 +57,12 @@ static void add_files(struct strv *rows, const cJSON *files)
     AUTO_BUF struct buf text = {0};
     struct counter runnable = {0};
 
-    if (json_get(files, "changed"))
+    if (json_flag(files, "partial")) {
+        buf_printf(&text, "at least %" PRId64 " changed (not every file was compared)",
+                   json_integer(files, "changed"));
+    } else if (json_get(files, "changed")) {
         buf_printf(&text, "%" PRId64 " changed", json_integer(files, "changed"));
+    }
     summary_add_row(rows, "files", &text);
 
     JSON_FOREACH(path, json_get(files, "runnable")) {
@@ -80,6 +84,8 @@ static void add_files(struct strv *rows, const cJSON *files)
     summary_add_row(rows, "commits", &text);
     buf_add_text(&text, json_text_or(files, "branch", ""));
     summary_add_row(rows, "branch", &text);
+    buf_add_text(&text, json_text_or(files, "kept", ""));
+    summary_add_row(rows, "clone", &text);
 }
 
 static void add_hosts(struct strv *rows, const struct tally *tally)
@@ -110,6 +116,10 @@ void summary_rows(struct strv *rows, const struct tally *tally)
     if (text.length > 0)
         buf_add_text(&text, " (see: claude-sandbox restore)");
     summary_add_row(rows, "set aside", &text);
+    counter_describe(&text, &tally->stuck, NAMES_SHOWN, false);
+    if (text.length > 0)
+        buf_add_text(&text, " could NOT be set aside: look before you open the repository");
+    summary_add_row(rows, "planted", &text);
     add_hosts(rows, tally);
     add_lines(rows, "pushes", &tally->pushes, LINES_SHOWN);
     add_lines(rows, "to push", &tally->retries, 4 * (size_t)LINES_SHOWN);

@@ -143,7 +143,8 @@ struct alert_case *tally_add(struct tally *tally, const cJSON *event)
         if (text_equal(action, "summary"))
             keep_copy(&tally->files, event);
         else if (text_equal(action, "set-aside"))
-            counter_add(&tally->set_aside, json_text_or(event, "path", "?"));
+            counter_add(json_get(event, "id") ? &tally->set_aside : &tally->stuck,
+                        json_text_or(event, "path", "?"));
     } else if (text_equal(type, "session") && text_in(action, WORDS("start", "end"))) {
         keep_copy(text_equal(action, "end") ? &tally->end : &tally->start, event);
     }
@@ -168,7 +169,7 @@ void tally_free(struct tally *tally)
 {
     struct counter *const counters[] = {&tally->reached, &tally->blocked, &tally->allowable,
                                         &tally->pushes,  &tally->retries, &tally->set_aside,
-                                        &tally->limits,  &tally->peaks};
+                                        &tally->limits,  &tally->peaks,   &tally->stuck};
 
     for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
         counter_free(counters[i]);
