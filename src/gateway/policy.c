@@ -73,9 +73,9 @@ void policy_add(struct policy *policy, const struct host_rule *rule, struct rule
     policy->rules[policy->count++] = added;
 
     struct policy_rule **slot = tsearch(added, &policy->by_name, compare_names);
-    if (!slot)
+    if (!slot) {
         alloc_fail();
-    if (*slot != added) {
+    } else if (*slot != added) {
         added->same_name = (*slot)->same_name;
         (*slot)->same_name = added;
     }

@@ -205,7 +205,7 @@ static void on_dialled(void *context, int failure)
     tunnel->host_fd = failure ? -1 : transfer_socket(tunnel->dial);
     transfer_free(TAKE(tunnel->dial));
     if (tunnel->host_fd < 0) {
-        give_up(tunnel, failure);
+        give_up(tunnel, failure ? failure : 502);
         return;
     }
     open_flow(&tunnel->down, tunnel->host_fd, tunnel->client->fd);
@@ -247,6 +247,9 @@ static void pump(struct flow *flow)
             return;
         }
     }
+    /* Once either side has finished, the other may not hold the place for ever. */
+    if (step == STEP_ENDED || tunnel->up.ended || tunnel->down.ended)
+        client_idle(tunnel->client, CLIENT_IDLE_MS);
     if (step == STEP_BROKEN) {
         give_up(tunnel, 403);
     } else if (step == STEP_ENDED) {

@@ -102,9 +102,11 @@ static int explain_failure(const struct transfer *transfer, CURLcode result)
         outcome_block(outcome, reason, FINDING_PRIVATE_ADDRESS);
         return 403;
     }
+    /* libcurl quotes a proxy's URL that it cannot use, password and all. */
+    const bool detailed = *transfer->error && !strchr(transfer->error, '@');
     AUTO_FREE char *reason = xasprintf(
         "%s failed%s: %s%s", host, transfer->proxied ? " through the proxy" : "",
-        *transfer->error ? transfer->error : curl_easy_strerror(result),
+        detailed ? transfer->error : curl_easy_strerror(result),
         result == CURLE_PEER_FAILED_VERIFICATION ? "; to trust a private CA, set network.ca_file"
                                                  : "");
     outcome_fail(outcome, reason);
@@ -211,6 +213,10 @@ int transfer_socket(const struct transfer *transfer)
 {
     curl_socket_t fd = CURL_SOCKET_BAD;
 
+    if (transfer->proxied && text_starts(transfer->client->gateway->broker.proxy, "https:")) {
+        outcome_fail(transfer->handlers.outcome, "an `allow` host needs an http:// or SOCKS proxy");
+        return -1;
+    }
     curl_easy_getinfo(transfer->easy, CURLINFO_ACTIVESOCKET, &fd);
     return fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }

@@ -202,8 +202,7 @@ const char *network_rules_describe(const struct decision *decision)
         [ACCESS_MODEL] = "brokered: the model API, for messages only",
         [ACCESS_SIGN_IN] = "brokered: for signing in only",
         [ACCESS_GIT] = "brokered: fetches pass, and writes go through the push gate",
-        [ACCESS_CREDENTIAL] = "brokered: its secret is added, and it takes writes only if its "
-                              "entry under credentials says so",
+        [ACCESS_CREDENTIAL] = "brokered: its secret is added; writes pass if its entry says so",
     };
 
     return descriptions[decision->access];

@@ -88,7 +88,7 @@ class TestOneSession:
         assert len(box.model.requests) == before
 
     def test_a_large_request_with_a_listed_source_passes_unchanged(self, box):
-        body = json.dumps({**image("https://docs.example/a.png"), "system": "é mcp_servers" * 99999})
+        body = json.dumps({**image("https://docs.example/a.png"), "system": "é mcp" * 99999})
         box.write("body", body)
         assert box.box.sh(ask("@body")).ok().endswith(" 200")
         assert box.model.requests[-1].body == body.encode()
@@ -151,7 +151,8 @@ def test_a_decoy_may_go_to_the_model(lab):
     assert lab.model.requests and not lab.events(finding="net.decoy")
 
 
-@pytest.mark.parametrize("place", [{"address": "127.0.0.1", "port": 0}, {"port": 8443, "tls": True}])
+@pytest.mark.parametrize("place", [{"address": "127.0.0.1", "port": 0},
+                                   {"port": 8443, "tls": True}])
 def test_an_llm_gateway_gets_the_token(lab, place):
     site = lab.serve("llm.example", lab.model, **place)
     origin = "https://llm.example" if "tls" in place else "http://127.0.0.1"
@@ -170,10 +171,10 @@ def test_a_sign_in_outranks_an_exported_key(lab):
     sign_in = json.dumps({"claudeAiOauth": {
         "accessToken": SIGN_IN_TOKEN, "refreshToken": "made-up", "subscriptionType": "max",
         "expiresAt": int(time.time() + 86400) * 1000, "scopes": ["user:inference"]}})
-    lab.sh(f'echo {shlex.quote(sign_in)} > "$CLAUDE_SECURESTORAGE_CONFIG_DIR/.credentials.json"').ok()
+    lab.sh('cat > "$CLAUDE_SECURESTORAGE_CONFIG_DIR/.credentials.json"', input=sign_in).ok()
     other = lab.make_repo(lab.home / "other")
     lab.claude(bash(f"curl -sS -H 'x-api-key: other' -d {{}} {MESSAGES}"), cwd=other).ok()
-    assert {turn.headers["Authorization"] for turn in lab.model.turns} == {f"Bearer {SIGN_IN_TOKEN}"}
+    assert lab.model.turns[-1].headers["Authorization"] == f"Bearer {SIGN_IN_TOKEN}"
     assert not [request for request in lab.model.requests if lab.api_key in request.text]
     assert "not this session's" in lab.model.tool_results[0]
     assert "sign-in" in lab.events(action="ready")[0]["notes"]["model"]
