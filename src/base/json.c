@@ -1,6 +1,7 @@
 #include "base/json.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Doubles hold every integer up to here exactly. */
 #define INTEGER_MAX 9007199254740992.0
@@ -22,7 +23,12 @@ const cJSON *json_first(const cJSON *parent)
 
 const cJSON *json_get(const cJSON *object, const char *key)
 {
-    return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
+    /* The first letter settles most comparisons, and a long log makes millions of them. */
+    JSON_FOREACH(member, object) {
+        if (member->string && *member->string == *key && strcmp(member->string, key) == 0)
+            return member;
+    }
+    return NULL;
 }
 
 const char *json_text(const cJSON *object, const char *key)

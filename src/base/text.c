@@ -93,9 +93,16 @@ static bool steers_display(uint32_t code)
 void text_escape(struct buf *out, const char *text)
 {
     for (size_t left = strlen(text); left > 0;) {
-        uint32_t code = 0;
-        size_t length = text_utf8_decode(text, left, &code);
+        uint32_t code = ' ';
+        size_t length = 0;
 
+        /* Most text is printable ASCII, which goes in one piece. */
+        while (text[length] >= ' ' && text[length] <= '~')
+            length++;
+        if (length == 0) {
+            code = 0;
+            length = text_utf8_decode(text, left, &code);
+        }
         if (code == '\n' || code == '\t' || code == '\r') {
             buf_add_text(out, code == '\n' ? "\\n" : code == '\t' ? "\\t" : "\\r");
         } else if (code < 0x20 || code == 0x7f) {
@@ -119,13 +126,21 @@ char *text_escaped(const char *text)
     return buf_take(&escaped);
 }
 
+static bool is_plain_in_shell(char byte)
+{
+    /* The range from '+' to ':' is the digits and ",-./". */
+    return (byte >= 'a' && byte <= 'z') || (byte >= '@' && byte <= 'Z') ||
+           (byte >= '+' && byte <= ':') || byte == '_' || byte == '=' || byte == '%';
+}
+
 void text_shell_quote(struct buf *out, const char *word)
 {
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                                "0123456789_-+=.,/:@%";
+    const char *end = word;
 
+    while (is_plain_in_shell(*end))
+        end++;
     /* zsh expands a word that starts with '='. */
-    if (*word && *word != '=' && word[strspn(word, plain)] == '\0') {
+    if (*word && *word != '=' && *end == '\0') {
         buf_add_text(out, word);
         return;
     }

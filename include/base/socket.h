@@ -1,0 +1,14 @@
+/* Unix sockets named by a folder's descriptor, so that no path is too long for one. */
+#ifndef BASE_SOCKET_H
+#define BASE_SOCKET_H
+
+#include <stdbool.h>
+
+/* Both return a stream socket, or -1 with errno set. */
+int socket_listen_in(int folder, const char *name);
+int socket_connect_in(int folder, const char *name);
+
+/* Whether a descriptor from elsewhere is an IP socket of this type, listening or not. */
+bool socket_is_internet(int fd, int type, bool listening);
+
+#endif
