@@ -33,7 +33,9 @@ struct spec {
     struct strv labels; /* NAME=VALUE */
     bool tty;
     bool open_stdin;
-    bool keep; /* leave the container when it has ended */
+    bool detached;    /* nobody attaches to its streams */
+    bool keep;        /* leave the container when it has ended */
+    bool engine_logs; /* let the engine store its output, for `docker logs` */
 
     struct mount *mounts;
     size_t mount_count;
@@ -51,19 +53,21 @@ struct spec {
     int64_t shm_size;
     struct strv ulimits;         /* NAME=SOFT:HARD */
     struct strv storage_options; /* NAME=VALUE */
-    cJSON *device_requests;
-    char *gpus; /* the same, as the value of --gpus */
-    struct strv cdi_devices;
+    char *gpus;                  /* "all", a count, or "device=ID,..." */
+    struct strv cdi_devices;     /* GPUs again, for an engine that knows them through CDI */
 };
 
 void spec_free(struct spec *spec);
 
-/* Both replace what had that name or target. */
+/* Both replace what had that name or target. A NULL value leaves it to the docker CLI. */
 void spec_set_env(struct spec *spec, const char *name, const char *value);
 void spec_mount(struct spec *spec, enum mount_kind kind, const char *source, const char *target,
                 bool read_only);
 const char *spec_env(const struct spec *spec, const char *name);                /* or NULL */
 const struct mount *spec_mount_at(const struct spec *spec, const char *target); /* or NULL */
+
+/* For the caller to free. */
+char *spec_tmpfs_options(const struct mount *mount);
 
 /* The body of POST /containers/create, for the caller to free. */
 cJSON *spec_to_json(const struct spec *spec, bool podman);

@@ -193,7 +193,7 @@ static void check_load(struct usage *usage)
     usage->ticked_ms = now;
     usage->ticked_cpu = usage->highest.cpu_microseconds;
 
-    const bool has_gpu = json_first(spec->device_requests) || spec->cdi_devices.count > 0;
+    const bool has_gpu = spec->gpus || spec->cdi_devices.count > 0;
     if (has_gpu && now - usage->gpu_asked_ms >= GPU_TICK_MS) {
         const int64_t percent = gpu_probe_poll(&usage->gpu_probe);
         report_stretch(usage, "gpu", stretch_add(&usage->gpu, percent, now - usage->gpu_asked_ms));

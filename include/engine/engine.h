@@ -1,0 +1,53 @@
+/* A client of Docker's Engine API on a local socket. Every call waits for its answer. */
+#ifndef ENGINE_ENGINE_H
+#define ENGINE_ENGINE_H
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "base/json.h"
+
+#define AUTO_ENGINE __attribute__((cleanup(engine_free_at)))
+
+struct engine {
+    char *socket_path;
+    int api_minor; /* the negotiated version is 1.this */
+    bool podman;
+    void *curl;
+};
+
+/* The docker CLI's -H and --context; either may be NULL. */
+struct engine_choice {
+    const char *host;
+    const char *context;
+};
+
+/* Finds the socket as the docker CLI would. The caller frees the path. */
+char *engine_locate(const struct engine_choice *choice, struct error *error);
+struct engine *engine_connect(const struct engine_choice *choice, struct error *error);
+void engine_free(struct engine *engine);
+void engine_free_at(struct engine **slot);
+
+struct engine_request {
+    const char *method;
+    const char *path; /* after the version */
+    const cJSON *json;
+    const struct buf *tar;
+    const char *header; /* one more, or NULL */
+    /* For a long job's stream of JSON messages. Returns false to give up. */
+    bool (*on_progress)(void *context, const cJSON *message);
+    void *context;
+};
+
+/*
+ * `reply` may be NULL; otherwise the caller frees it. A refusal sets error->code to ENOENT (404)
+ * or EEXIST (409), and the text to the engine's own.
+ */
+int engine_call(struct engine *engine, const struct engine_request *request, cJSON **reply,
+                struct error *error);
+/* POSTs, and returns the connection at the start of the reply's body. The caller closes it. */
+int engine_open_stream(const struct engine *engine, const char *path, bool upgrade,
+                       struct error *error);
+/* Appends "?name=value" or "&name=value" to a path, unless the value is NULL. */
+void engine_query(struct buf *path, const char *name, const char *value);
+
+#endif

@@ -1,0 +1,31 @@
+/* What an engine says of itself, as far as a sandbox depends on it. */
+#ifndef ENGINE_FACTS_H
+#define ENGINE_FACTS_H
+
+#include "engine/engine.h"
+
+struct engine_facts {
+    char version[32];
+    int64_t memory;
+    int64_t cpus;
+    bool elsewhere; /* in a virtual machine, or on another kernel than ours */
+    bool rootless;
+    bool remaps_users;
+    bool selinux;
+    bool seccomp;
+    bool limits_memory;
+    bool limits_swap;
+    bool limits_cpus;
+    bool limits_pids;
+    bool nvidia_runtime;
+    bool nvidia_cdi;
+    bool containerd_store;
+};
+
+int engine_facts_fetch(struct engine *engine, struct engine_facts *facts, struct error *error);
+/* From the reply to GET /info, and this machine's kernel release. */
+struct engine_facts engine_facts_read(const cJSON *info, const char *kernel);
+/* A guess from this machine alone, for when no engine answers. */
+struct engine_facts engine_facts_guess(void);
+
+#endif

@@ -1,0 +1,109 @@
+#include "engine/container.h"
+
+#include <errno.h>
+
+/*
+ * Detaching cannot be turned off, and the engine holds back what might start its keys (Ctrl-P by
+ * default). These are bytes that UTF-8 never has.
+ */
+#define UNTYPEABLE_KEYS "%ff,%fe,%fd,%fc,%fb,%fa,%f9,%f8"
+
+static int post(struct engine *engine, const char *path, struct error *error)
+{
+    return engine_call(engine, &(struct engine_request){.method = "POST", .path = path}, NULL,
+                       error);
+}
+
+char *container_create(struct engine *engine, const struct spec *spec, struct strv *warnings,
+                       struct error *error)
+{
+    AUTO_JSON cJSON *body = spec_to_json(spec, engine->podman);
+    AUTO_JSON cJSON *reply = NULL;
+    AUTO_BUF struct buf path = {0};
+
+    buf_add_text(&path, "/containers/create");
+    engine_query(&path, "name", spec->name);
+    engine_query(&path, "platform", spec->platform);
+    const struct engine_request request = {.method = "POST", .path = path.data, .json = body};
+    if (engine_call(engine, &request, &reply, error) < 0)
+        return NULL;
+    if (!json_text(reply, "Id")) {
+        error_set(error, "the engine did not name the new container");
+        return NULL;
+    }
+    json_get_texts(json_get(reply, "Warnings"), warnings);
+    return xstrdup(json_text(reply, "Id"));
+}
+
+int container_act(struct engine *engine, const char *id, const char *action, struct error *error)
+{
+    AUTO_FREE char *path = xasprintf("/containers/%s/%s", id, action);
+
+    return post(engine, path, error);
+}
+
+int container_resize(struct engine *engine, const char *id, unsigned rows, unsigned columns,
+                     struct error *error)
+{
+    AUTO_FREE char *path = xasprintf("/containers/%s/resize?h=%u&w=%u", id, rows, columns);
+
+    return post(engine, path, error);
+}
+
+int container_remove(struct engine *engine, const char *id, struct error *error)
+{
+    AUTO_FREE char *path = xasprintf("/containers/%s?force=1&v=1", id);
+    const struct engine_request request = {.method = "DELETE", .path = path};
+
+    if (engine_call(engine, &request, NULL, error) == 0 || error->code == ENOENT)
+        return 0;
+    if (error->code != EEXIST)
+        return -1;
+    /* The engine is removing it by itself. */
+    AUTO_FREE char *wait = xasprintf("/containers/%s/wait?condition=removed", id);
+    return post(engine, wait, error) == 0 || error->code == ENOENT ? 0 : -1;
+}
+
+int container_find(struct engine *engine, const char *label, struct strv *ids, struct error *error)
+{
+    AUTO_JSON cJSON *filters = cJSON_CreateObject();
+    AUTO_JSON cJSON *found = NULL;
+    AUTO_BUF struct buf path = {0};
+
+    json_set_texts(filters, "label", (const char *const[]){label, NULL});
+    AUTO_FREE char *text = json_print(filters);
+    buf_add_text(&path, "/containers/json?all=1");
+    engine_query(&path, "filters", text);
+    if (engine_call(engine, &(struct engine_request){.method = "GET", .path = path.data}, &found,
+                    error) < 0)
+        return -1;
+    JSON_FOREACH(container, found)
+        strv_add(ids, json_text_or(container, "Id", ""));
+    return 0;
+}
+
+int container_attach(const struct engine *engine, const char *id, bool with_stdin,
+                     struct error *error)
+{
+    AUTO_FREE char *path =
+        xasprintf("/containers/%s/attach?stream=1&stdin=%d&stdout=1&stderr=1&detachKeys=%s", id,
+                  with_stdin, UNTYPEABLE_KEYS);
+
+    return engine_open_stream(engine, path, true, error);
+}
+
+int container_watch(const struct engine *engine, const char *id, bool kept, struct error *error)
+{
+    AUTO_FREE char *path =
+        xasprintf("/containers/%s/wait?condition=%s", id, kept ? "next-exit" : "removed");
+
+    return engine_open_stream(engine, path, false, error);
+}
+
+int container_status(const char *watched)
+{
+    AUTO_JSON cJSON *reply = cJSON_Parse(watched);
+    const int64_t status = json_integer(reply, "StatusCode");
+
+    return json_get(reply, "StatusCode") && status >= 0 && status <= UINT8_MAX ? (int)status : -1;
+}

@@ -1,0 +1,77 @@
+#include "engine/facts.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+static bool has_security_option(const cJSON *info, const char *option)
+{
+    JSON_FOREACH(each, json_get(info, "SecurityOptions")) {
+        const char *rest = cJSON_IsString(each) ? text_after(each->valuestring, option) : NULL;
+        if (rest && (!*rest || *rest == ','))
+            return true;
+    }
+    return false;
+}
+
+static bool mentions(const cJSON *value, const char *word)
+{
+    AUTO_FREE char *text = value ? json_print(value) : NULL;
+
+    return text && strstr(text, word);
+}
+
+struct engine_facts engine_facts_read(const cJSON *info, const char *kernel)
+{
+    const bool cgroups = !text_equal(json_text(info, "CgroupDriver"), "none");
+    struct engine_facts facts = {
+        .memory = json_integer(info, "MemTotal"),
+        .cpus = json_integer(info, "NCPU"),
+        .elsewhere = !text_equal(json_text_or(info, "KernelVersion", kernel), kernel) ||
+                     mentions(json_get(info, "OperatingSystem"), "Docker Desktop"),
+        .rootless = has_security_option(info, "name=rootless"),
+        .remaps_users = has_security_option(info, "name=userns"),
+        .selinux = has_security_option(info, "name=selinux"),
+        .seccomp = has_security_option(info, "name=seccomp"),
+        .limits_memory = cgroups && json_flag(info, "MemoryLimit"),
+        .limits_swap = cgroups && json_flag(info, "SwapLimit"),
+        .limits_cpus = cgroups && json_flag(info, "CpuCfsQuota"),
+        .limits_pids = cgroups && json_flag(info, "PidsLimit"),
+        .nvidia_runtime = json_get(json_get(info, "Runtimes"), "nvidia") != NULL,
+        .nvidia_cdi = mentions(json_get(info, "DiscoveredDevices"), "nvidia.com/gpu="),
+        .containerd_store = mentions(json_get(info, "DriverStatus"), "driver-type"),
+    };
+
+    snprintf(facts.version, sizeof facts.version, "%s", json_text_or(info, "ServerVersion", "?"));
+    return facts;
+}
+
+int engine_facts_fetch(struct engine *engine, struct engine_facts *facts, struct error *error)
+{
+    AUTO_JSON cJSON *info = NULL;
+    struct utsname here;
+
+    if (engine_call(engine, &(struct engine_request){.method = "GET", .path = "/info"}, &info,
+                    error) < 0)
+        return -1;
+    if (uname(&here) < 0)
+        return error_errno(error, "cannot name this kernel");
+    *facts = engine_facts_read(info, here.release);
+    return 0;
+}
+
+struct engine_facts engine_facts_guess(void)
+{
+    return (struct engine_facts){
+        .memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
+        .cpus = sysconf(_SC_NPROCESSORS_ONLN),
+        .seccomp = true,
+        .limits_memory = true,
+        .limits_swap = true,
+        .limits_cpus = true,
+        .limits_pids = true,
+    };
+}
