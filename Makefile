@@ -37,7 +37,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/assets.o
 COMMANDS := $(patsubst src/cli/cmd_%.c,%,$(sort $(wildcard src/cli/cmd_*.c)))
 ASSETS := $(wildcard Dockerfile entrypoint.sh security/* assets/*)
 
-INIT_BASE := alloc buf channel clock error file path say strv text units
+INIT_BASE := alloc buf channel clock error file path process say strv text units
 INIT_SOURCES := $(wildcard src/init/*.c) $(INIT_BASE:%=src/base/%.c)
 INIT_OBJECTS := $(INIT_SOURCES:%.c=$(BUILD)/static/%.o)
 
@@ -48,10 +48,10 @@ FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/%,$(wildcard tests/fuzz/fuzz_*.c))
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(ARCHIVE)
+all: $(PROGRAM)
 
 $(PROGRAM): $(BUILD)/src/cli/main.o $(ARCHIVE)
-	$(CC) $(INSTRUMENT) $(LDFLAGS_ALL) -o $@ $^ $(LDLIBS)
+	@$(CC) $(INSTRUMENT) $(LDFLAGS_ALL) -o $@ $^ $(LDLIBS)
 
 $(ARCHIVE): $(OBJECTS)
 	@rm -f $@
@@ -64,14 +64,14 @@ $(BUILD)/%.o: %.c | $(BUILD)/generated/commands.inc
 
 # Init runs in any image, so it is static, which rules out the sanitizers' runtimes.
 $(INIT): $(INIT_OBJECTS)
-	$(CC) -static-pie -s -Wl,-z,relro,-z,now,--gc-sections -o $@ $^ -lseccomp -lcap
+	@$(CC) -static-pie -s -Wl,-z,relro,-z,now,--gc-sections -o $@ $^ -lseccomp -lcap
 
 $(BUILD)/static/%.o: %.c
 	@mkdir -p $(@D)
 	@$(CC) $(CPPFLAGS_ALL) $(FORTIFY) $(CFLAGS_ALL) -ffunction-sections -MMD -MP -c -o $@ $<
 
-$(BUILD)/generated/assets.o: scripts/embed.sh $(ASSETS)
-	sh scripts/embed.sh $(ASSETS) | $(CC) -x assembler -c -o $@ -
+$(BUILD)/generated/assets.o: scripts/embed.sh $(ASSETS) $(INIT)
+	@sh scripts/embed.sh $(ASSETS) init=$(INIT) | $(CC) -x assembler -c -o $@ -
 
 # Rewritten only when the list changes.
 $(BUILD)/generated/commands.inc: FORCE

@@ -10,6 +10,8 @@
 #include "base/error.h"
 #include "base/json.h"
 
+#define CONTROL_SOCKET "control"
+
 struct control;
 
 /* Fills `reply` and returns 0, or -1 with an error that the caller's terminal shows. */
@@ -22,6 +24,9 @@ void control_on(struct control *control, const char *verb, control_handler *hand
 /* Removes the handlers that were added with this context. */
 void control_forget(struct control *control, const void *context);
 
+/* In a handler: the descriptor that came with the request, or -1. It is then the caller's. */
+int control_take_fd(struct control *control);
+
 /* The "status" reply of each live session, oldest first: id, name, repository, started, state. */
 cJSON *control_list(void);
 /*
@@ -31,6 +36,9 @@ cJSON *control_list(void);
 char *control_choose(const char *wanted, struct error *error);
 /* `request` may be NULL. The caller frees the reply. */
 cJSON *control_call(const char *id, const char *verb, const cJSON *request, struct error *error);
+/* The same, with a copy of a descriptor. */
+cJSON *control_call_with_fd(const char *id, const char *verb, const cJSON *request, int fd,
+                            struct error *error);
 /* Whether the session's supervisor still runs. */
 bool control_is_live(const char *id);
 

@@ -1,0 +1,119 @@
+#!/bin/sh
+# Sets up the home, git and the logging hooks, then executes its arguments.
+#
+# Under plain `docker run` this file runs as it is, and the hooks write to /var/log/security. The
+# launcher generates each session's entrypoint from it, by replacing the values below.
+#
+# Hooks only add intent to the record. The agent can forge or skip them; nothing rests on them.
+# A warm start uses shell builtins alone, since each program run here is one more recorded exec.
+
+# shellcheck disable=SC2016 # most quoted text here is a script for later
+
+# BEGIN SESSION VALUES
+reporter=
+briefing=
+claude_state=
+# END SESSION VALUES
+
+hooks=/etc/claude-code
+
+set_up_home() {
+    [ -w "${HOME:-}" ] || return 0
+    [ -z "${TMPDIR:-}" ] || [ -d "$TMPDIR" ] || mkdir -p "$TMPDIR"
+    PATH=$PATH:$HOME/.local/bin
+    # Claude Code then opens at its prompt: the user has chosen this folder already.
+    state=${CLAUDE_CONFIG_DIR:-$HOME}/.claude.json
+    [ -z "$claude_state" ] || [ -e "$state" ] || printf '%s\n' "$claude_state" >"$state"
+}
+
+# Git will not commit without an identity. This one is the last resort: any setting outranks it.
+set_up_git_identity() {
+    export EMAIL="${EMAIL:-claude@sandbox.invalid}"
+}
+
+# Defines `report typed LINE`, `report git STATUS COMMIT BRANCH ARGUMENTS...` and `report tool`.
+write_reporter() {
+    if [ -n "$reporter" ]; then
+        printf '%s\n' "reporter=$reporter" 'report() {
+    if [ "$1" = tool ]; then exec "$reporter" --hook; fi
+    "$reporter" --report "$@"
+}'
+    else
+        printf '%s\n' 'report() {
+    now=$(date -u +%Y-%m-%dT%H:%M:%SZ)
+    case $1 in
+    git)
+        status=$2
+        shift 4
+        printf "[%s] git %s -> exit %s\n" "$now" "$*" "$status" >>/var/log/security/git_operations.log
+        return
+        ;;
+    tool) line=$(jq -r ".tool_input.command // \"\(.tool_name) \(.tool_input.file_path // \"\")\"") ;;
+    *) line=$2 ;;
+    esac
+    printf "[%s] [%s] [%s] %s\n" "$now" "$(id -un)" "$PWD" "$line" >>/var/log/security/bash_history.log
+} 2>/dev/null'
+    fi >"$hooks/report.sh"
+}
+
+write_claude_settings() {
+    printf '%s\n' '{
+  "skipDangerousModePermissionPrompt": true,
+  "hooks": {
+    "PreToolUse": [
+      {"matcher": "*", "hooks": [{"type": "command", "command": ". /etc/claude-code/report.sh; report tool || true"}]}
+    ]
+  }
+}' >"$hooks/managed-settings.json"
+    [ -z "$briefing" ] || printf '%s\n' "$briefing" >"$hooks/CLAUDE.md"
+}
+
+# Stands before git on PATH, and reports how the commands that change something ended.
+write_git_wrapper() {
+    real_git=$(command -v git) || return 0
+    [ "$real_git" != "$hooks/git" ] || return 0
+    export CLAUDE_SANDBOX_GIT="$real_git"
+    PATH=$hooks:$PATH
+    [ ! -x "$hooks/git" ] || return 0
+    printf '%s\n' '#!/bin/sh
+git=${CLAUDE_SANDBOX_GIT:-/usr/bin/git} folder=. value_of=
+for word; do
+    case $value_of:$word in
+    -C:*) folder=$word value_of= ;;
+    ?*:*) value_of= ;;
+    :-C | :-c | :--git-dir | :--work-tree | :--namespace) value_of=$word ;;
+    :-*) ;;
+    *) break ;;
+    esac
+done
+case $word in
+am | branch | checkout | cherry-pick | clone | commit | config | fetch | merge | pull | push | \
+    rebase | remote | reset | revert | stash | switch | tag | worktree) ;;
+*) exec "$git" "$@" ;;
+esac
+"$git" "$@"
+status=$?
+head=$("$git" -C "$folder" rev-parse HEAD --abbrev-ref HEAD 2>/dev/null) || head=
+. /etc/claude-code/report.sh
+report git "$status" "${head%%[!0-9a-f]*}" "${head#*[!0-9a-f]}" "$@"
+exit "$status"' >"$hooks/git"
+    chmod 755 "$hooks/git"
+}
+
+# Bash expands PS0 after it has read a typed line, and before it runs it.
+set_up_prompt_hook() {
+    export PS0='$(. /etc/claude-code/report.sh; read -r -d "" _ line < <(HISTTIMEFORMAT= history 1); report typed "$line")'
+}
+
+set_up_home
+set_up_git_identity
+if [ -w "$hooks" ]; then
+    write_reporter
+    write_claude_settings
+    write_git_wrapper
+    set_up_prompt_hook
+fi
+
+[ $# -gt 0 ] || set -- claude
+case $1 in -*) set -- claude "$@" ;; esac
+exec "$@"

@@ -1,0 +1,45 @@
+#include "base/text.h"
+#include "cli/setup.h"
+#include "sandbox/image_plan.h"
+
+static int build_image(const struct launch *launch, const char *image, struct error *error)
+{
+    (void)image;
+    return image_plan_build(launch->engine, launch->config, &(struct image_order){0}, error);
+}
+
+static int run(const struct invocation *call, struct error *error)
+{
+    AUTO_SETUP struct setup setup = {0};
+
+    if (setup_load(&setup, call, true, error) < 0 || setup_connect(&setup, error) < 0 ||
+        setup_plan(&setup, call, error) < 0)
+        return -1;
+    setup.launch.brokered = true;
+    setup.launch.entrypoint = true;
+    setup.launch.quiet = invocation_has(call, "quiet");
+    setup.launch.provide_image = build_image;
+    return launch_run(&setup.launch, error);
+}
+
+const struct command command_run = {
+    .name = "run",
+    .group = GROUP_START,
+    .usage = "[OPTIONS] [REPO] [-- WORDS]",
+    .summary = "open Claude Code on a repository, in a sandbox",
+    .description = "REPO is a folder (by default this one) or a git URL. WORDS that start with a "
+                   "dash go to Claude Code; any others are a command to run in its place. The "
+                   "image is built on first use.",
+    .examples = WORDS("claude-sandbox run ~/src/app", "claude-sandbox run -- -p \"fix the tests\"",
+                      "claude-sandbox run --read docs.python.org -p 3000 -- bash"),
+    .options =
+        (const struct command_option[]){
+            {"name", 0, "NAME", "a name for the session and its container"},
+            {"quiet", 'q', NULL, "print no summaries, unless there is a warning or an alert"},
+            {0},
+        },
+    .operands_max = 1,
+    .takes_words = true,
+    .takes_settings = true,
+    .run = run,
+};

@@ -1,0 +1,43 @@
+#include "cli/setup.h"
+
+#include "sandbox/blueprint.h"
+#include "sandbox/terminal.h"
+
+int setup_load(struct setup *setup, const struct invocation *call, bool needs_project,
+               struct error *error)
+{
+    const char *repo = invocation_operand(call, 0);
+    const bool located = project_locate(&setup->project, repo, error) == 0;
+
+    if (!located && (needs_project || repo))
+        return -1;
+    setup->config = invocation_config(call, located ? setup->project.root : NULL, error);
+    setup->launch.config = setup->config;
+    setup->launch.project = &setup->project;
+    return setup->config ? 0 : -1;
+}
+
+int setup_connect(struct setup *setup, struct error *error)
+{
+    struct launch *launch = &setup->launch;
+
+    launch->engine = engine_connect(NULL, error);
+    return launch->engine ? engine_facts_fetch(launch->engine, &launch->facts, error) : -1;
+}
+
+int setup_plan(struct setup *setup, const struct invocation *call, struct error *error)
+{
+    struct spec *spec = &setup->launch.spec;
+
+    spec->tty = terminal_is_present();
+    alloc_replace(&spec->name, invocation_value(call, "name"));
+    return blueprint_for_project(&setup->launch, &call->words, error);
+}
+
+void setup_free(struct setup *setup)
+{
+    spec_free(&setup->launch.spec);
+    engine_free(setup->launch.engine);
+    config_free(setup->config);
+    project_free(&setup->project);
+}

@@ -1,0 +1,41 @@
+/*
+ * Hooks need no socket: every exec reaches the host, so a hook reports by executing this program
+ * with what it has to say. `--hook` turns Claude Code's JSON on stdin into such an exec.
+ */
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "init/init.h"
+
+enum {
+    INPUT_MAX = 1 << 20,
+    PIECE = 100000, /* the kernel takes 128 KB in one argument */
+};
+
+static int forward_input(void)
+{
+    AUTO_BUF struct buf input = {.max = INPUT_MAX};
+    AUTO_STRV struct strv words = {0};
+
+    /* A hook that fails shows in Claude Code as an error, so none of this may. */
+    fd_read_all(STDIN_FILENO, &input);
+    strv_add_all(&words, WORDS(WIRE_INIT_PATH, WIRE_REPORT_ARGUMENT, "tool"));
+    for (size_t at = 0; at < input.length; at += PIECE)
+        strv_add_owned(&words, xstrndup(input.data + at, PIECE));
+    execv(WIRE_INIT_PATH, words.items);
+    return 0;
+}
+
+int hook_main(const char *const *argv)
+{
+    const char *mode = argv[0] ? argv[1] : NULL;
+
+    if (text_equal(mode, WIRE_REPORT_ARGUMENT))
+        return 0;
+    if (text_equal(mode, "--hook"))
+        return forward_input();
+    say("init must be the container's first process, and be given a command");
+    return STATUS_ERROR;
+}

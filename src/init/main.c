@@ -1,0 +1,215 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/process.h"
+#include "init/init.h"
+
+enum {
+    HTTPS_PORT = 443,
+    DNS_PORT = 53,
+    /* Helpers that end with the command get this long before they count as jobs. */
+    STRAGGLER_GRACE_MS = 300,
+};
+
+void init_exit(const struct init *init)
+{
+    /* The kernel kills whatever else is in our PID namespace. */
+    _exit(init->status);
+}
+
+static int open_listeners(const struct init *init, struct reader *setup, struct error *error)
+{
+    const in_addr_t resolver = INADDR_LOOPBACK - 1 + DNS_PORT; /* WIRE_RESOLVER */
+
+    if (sockets_listen(init, LISTENER_DNS_UDP, resolver, DNS_PORT, error) < 0 ||
+        sockets_listen(init, LISTENER_DNS_TCP, resolver, DNS_PORT, error) < 0)
+        return -1;
+    for (uint32_t count = reader_u32(setup); count > 0 && !setup->failed; count--) {
+        if (sockets_listen(init, LISTENER_HOST_PORT, INADDR_LOOPBACK, reader_u16(setup), error) < 0)
+            return -1;
+    }
+    if (init->flags & SETUP_LEAVE_443)
+        return 0;
+    return sockets_listen(init, LISTENER_TCP, INADDR_ANY, HTTPS_PORT, error);
+}
+
+static void offer_folder(const struct init *init, const char *path)
+{
+    AUTO_CLOSE int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_BUF struct buf payload = {0};
+
+    buf_add_string(&payload, path);
+    if (folder >= 0)
+        host_send(init, WIRE_FOLDER, &payload, folder);
+}
+
+static int set_up(struct init *init, const char *const *command, struct error *error)
+{
+    struct message message;
+
+    host_receive(init, &message);
+    struct reader setup = reader_over(message.payload, message.length);
+    init->flags = reader_u32(&setup);
+    uint64_t capabilities = (uint64_t)reader_u32(&setup) << 32;
+    capabilities |= reader_u32(&setup);
+    init->privileged = capabilities != 0;
+
+    if (checks_run(init, capabilities, error) < 0 || open_listeners(init, &setup, error) < 0)
+        return -1;
+    while (setup.left > 0 && !setup.failed)
+        strv_add(&init->writable, reader_string(&setup));
+    if (message.type != WIRE_SETUP || setup.failed)
+        return error_set(error, "init cannot read its set-up");
+    offer_folder(init, "/tmp");
+    offer_folder(init, "/var/tmp");
+    offer_folder(init, "/dev/shm");
+    return filter_compile(init, error) < 0 ? -1 : spawn_command(init, command, error);
+}
+
+static void announce(const struct init *init, const struct error *failure)
+{
+    AUTO_BUF struct buf payload = {0};
+
+    if (failure) {
+        buf_add_string(&payload, failure->text);
+    } else {
+        AUTO_CLOSE int gpu = open("/dev/nvidiactl", O_RDWR | O_CLOEXEC);
+        buf_add_u32(&payload, gpu >= 0 || access("/dev/dxg", R_OK | W_OK) == 0 ? READY_GPU : 0);
+    }
+    host_send(init, failure ? WIRE_FAILED : WIRE_READY, &payload, -1);
+}
+
+static void on_leader_exit(struct init *init, struct family *family, int status)
+{
+    AUTO_BUF struct buf payload = {0};
+
+    family->leader = 0;
+    if (family == init->families)
+        init->status = status;
+    if (family->client < 0)
+        return;
+    buf_add_u32(&payload, (uint32_t)status);
+    channel_send(&(struct channel){.fd = family->client}, WIRE_SHELL_EXIT, payload.data,
+                 payload.length, -1);
+    fd_close(&family->client);
+}
+
+/* Returns whether any child is left. */
+static bool reap(struct init *init)
+{
+    int wait_status;
+    pid_t child;
+
+    while ((child = waitpid(-1, &wait_status, WNOHANG | WUNTRACED | __WALL)) > 0) {
+        for (size_t i = 0; i < INIT_FAMILIES_MAX; i++) {
+            if (init->families[i].leader != child)
+                continue;
+            /* No shell stands above a leader to bring it back from Ctrl-Z. */
+            if (WIFSTOPPED(wait_status))
+                kill(-child, SIGCONT);
+            else
+                on_leader_exit(init, &init->families[i], process_status(wait_status));
+        }
+    }
+    return child == 0;
+}
+
+/* Returns whether any child is left. */
+static bool handle_signal(struct init *init, int signals)
+{
+    struct signalfd_siginfo signal;
+
+    if (read(signals, &signal, sizeof signal) != sizeof signal)
+        return true;
+    if (signal.ssi_signo == SIGCHLD)
+        return reap(init);
+    /* Only the engine's signals, which come from outside the namespace, are passed on. */
+    if (signal.ssi_pid == 0 && init->families[0].leader)
+        kill(init->families[0].leader, (int)signal.ssi_signo);
+    else if (signal.ssi_pid == 0 && signal.ssi_signo == SIGTERM)
+        init_exit(init);
+    return true;
+}
+
+/* One round of waiting. Returns whether any child is left. */
+static bool serve(struct init *init, int signals, int timeout_ms)
+{
+    struct pollfd watched[2 + INIT_FAMILIES_MAX] = {{.fd = init->host.fd, .events = POLLIN},
+                                                    {.fd = signals, .events = POLLIN}};
+    nfds_t count = 2;
+
+    for (size_t i = 0; i < INIT_FAMILIES_MAX; i++) {
+        watched[2 + i] = (struct pollfd){.fd = init->families[i].filter, .events = POLLIN};
+        count = init->families[i].filter >= 0 ? 3 + i : count;
+    }
+    if (poll(watched, count, exec_recover(init) ? 0 : timeout_ms) < 0 && errno != EINTR)
+        init_exit(init);
+    exec_recover(init);
+    for (size_t i = 0; 2 + i < count; i++) {
+        if (watched[2 + i].revents & POLLIN)
+            observe(init, init->families[i].filter);
+        else if (watched[2 + i].revents)
+            fd_close(&init->families[i].filter);
+    }
+    if (watched[0].revents)
+        host_serve(init);
+    return !watched[1].revents || handle_signal(init, signals);
+}
+
+static void outlive_command(struct init *init, int signals)
+{
+    const int64_t deadline = clock_ms() + STRAGGLER_GRACE_MS;
+    bool busy = true;
+
+    while (busy && clock_ms() < deadline)
+        busy = serve(init, signals, STRAGGLER_GRACE_MS / 10);
+    if (busy)
+        jobs_report(init);
+    while (busy)
+        busy = serve(init, signals, -1);
+}
+
+int main(int argc, char **argv)
+{
+    struct init init = {.host.fd = -1, .status = STATUS_ERROR};
+    const char *const *words = (const char *const *)argv;
+    struct error error;
+    sigset_t all;
+
+    if (getpid() != 1 || argc < 2)
+        return hook_main(words);
+    for (size_t i = 0; i < INIT_FAMILIES_MAX; i++)
+        init.families[i] = (struct family){.filter = -1, .client = -1};
+
+    /* Non-dumpable, so that the sandbox's processes, which share our user, cannot trace us. */
+    sigfillset(&all);
+    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || sigprocmask(SIG_BLOCK, &all, NULL) < 0)
+        init_exit(&init);
+    const int signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (signals < 0)
+        init_exit(&init);
+
+    host_connect(&init);
+    const bool failed = set_up(&init, words + 1, &error) < 0;
+    announce(&init, failed ? &error : NULL);
+    if (failed)
+        init_exit(&init);
+
+    bool busy = true;
+    while (init.families[0].leader)
+        busy = serve(&init, signals, -1);
+    if (busy && (init.flags & SETUP_AWAIT_JOBS))
+        outlive_command(&init, signals);
+
+    /* The host takes a last look at our cgroup before it hangs up. */
+    host_send(&init, WIRE_IDLE, &(struct buf){0}, -1);
+    for (struct message ignored;; fd_close(&ignored.fd))
+        host_receive(&init, &ignored);
+}

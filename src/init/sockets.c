@@ -1,0 +1,53 @@
+/* Sockets on the sandbox's loopback, made for the host, which cannot enter its namespace. */
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "init/init.h"
+
+enum {
+    DIAL_TIMEOUT_MS = 250 /* loopback answers at once, unless the server's backlog is full */
+};
+
+int sockets_listen(const struct init *init, enum listener_kind kind, in_addr_t address,
+                   uint16_t port, struct error *error)
+{
+    const struct sockaddr_in place = {
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(address)};
+    const bool stream = kind != LISTENER_DNS_UDP;
+    AUTO_CLOSE int fd =
+        socket(AF_INET, (stream ? SOCK_STREAM : SOCK_DGRAM) | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    AUTO_BUF struct buf payload = {0};
+
+    /* On a datagram socket, SO_REUSEADDR would let another program share the port. */
+    if (fd < 0 ||
+        (stream && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0) ||
+        bind(fd, (const struct sockaddr *)&place, sizeof place) < 0 ||
+        (stream && listen(fd, SOMAXCONN) < 0))
+        return error_errno(error, "init cannot listen on port %u in the sandbox", port);
+    buf_add_u32(&payload, kind);
+    host_send(init, WIRE_LISTENER, &payload, fd);
+    return 0;
+}
+
+static int dial(const struct sockaddr *address, socklen_t length)
+{
+    const struct timeval timeout = clock_interval(DIAL_TIMEOUT_MS);
+    AUTO_CLOSE int fd = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) < 0 ||
+        connect(fd, address, length) < 0)
+        return -1;
+    return fd_take(&fd);
+}
+
+/* A server that listens on "localhost" may have taken either address. */
+int sockets_dial(uint16_t port)
+{
+    const struct sockaddr_in four = {
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    const struct sockaddr_in6 six = {
+        .sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = IN6ADDR_LOOPBACK_INIT};
+    const int fd = dial((const struct sockaddr *)&four, sizeof four);
+
+    return fd >= 0 ? fd : dial((const struct sockaddr *)&six, sizeof six);
+}

@@ -1,0 +1,77 @@
+/* Reads a process that waits in a notification. Its other threads may change what was read. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "init/init.h"
+
+enum {
+    /* No read crosses a multiple of this, since the next page may not be mapped. */
+    PAGE = 4096,
+    FIRST_READ = 256,
+    PROC_PATH_SIZE = 64,
+};
+
+bool target_read(pid_t pid, uint64_t address, void *out, size_t count)
+{
+    const struct iovec local = {out, count};
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process */
+    const struct iovec remote = {(void *)(uintptr_t)address, count};
+
+    errno = EFAULT; /* for a short read */
+    return process_vm_readv(pid, &local, 1, &remote, 1, 0) == (ssize_t)count;
+}
+
+int target_read_string(pid_t pid, uint64_t address, struct buf *out)
+{
+    char piece[PAGE];
+
+    for (size_t most = FIRST_READ; !out->overflowed; most = PAGE) {
+        const size_t in_page = PAGE - address % PAGE;
+        const size_t count = in_page < most ? in_page : most;
+
+        if (!target_read(pid, address, piece, count))
+            return errno == EFAULT ? EFAULT : EPERM;
+        const size_t length = strnlen(piece, count);
+        buf_add(out, piece, length + (length < count));
+        if (length < count && !out->overflowed)
+            return 0;
+        address += count;
+    }
+    return E2BIG;
+}
+
+char *target_link(pid_t pid, const char *name)
+{
+    char link[PROC_PATH_SIZE];
+    char target[PATH_MAX];
+
+    snprintf(link, sizeof link, "/proc/%d/%s", pid, name);
+    const ssize_t length = readlink(link, target, sizeof target);
+    return xstrndup(length > 0 ? target : "", length > 0 ? (size_t)length : 0);
+}
+
+bool target_file(pid_t pid, const char *name, struct buf *out)
+{
+    char path[PROC_PATH_SIZE];
+
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && fd_read_all(fd, out) == 0;
+}
+
+char *target_resolve(pid_t pid, int folder, const char *path)
+{
+    if (*path == '/')
+        return path_normalize("/", path);
+
+    AUTO_FREE char *name = folder == AT_FDCWD ? xstrdup("cwd") : xasprintf("fd/%d", folder);
+    AUTO_FREE char *base = target_link(pid, name);
+    return *path && *base == '/' ? path_normalize(base, path) : TAKE(base);
+}
