@@ -25,7 +25,7 @@
 enum {
     /* A walk of a large tree would take longer than a command that ends at once. */
     BRIEF_RUN_MS = 500,
-    BRIEF_RUN_ENTRIES = 4000,
+    BRIEF_RUN_ENTRIES = 2000,
 };
 
 struct workspace {
