@@ -19,6 +19,9 @@ bool text_ends(const char *text, const char *suffix);
 bool text_in(const char *text, const char *const *words);
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* Whether a variable of this name is likely to hold a secret. */
+bool text_names_a_secret(const char *name);
+
 /* Cuts white space from both ends, in place; returns the new start. */
 char *text_trim(char *text);
 void text_lower(char *text);

@@ -12,5 +12,7 @@ struct limits {
 };
 
 struct limits limits_fit(const struct config *config, int64_t machine_memory, int64_t machine_cpus);
+/* Writes the fitted limits into the settings. */
+void limits_settle(struct config *config, int64_t machine_memory, int64_t machine_cpus);
 
 #endif

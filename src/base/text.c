@@ -42,6 +42,16 @@ bool text_in(const char *text, const char *const *words)
     return false;
 }
 
+bool text_names_a_secret(const char *name)
+{
+    for (const char *const *word = WORDS("TOKEN", "SECRET", "KEY", "PASSW", "CREDENTIAL"); *word;
+         word++) {
+        if (strcasestr(name, *word))
+            return true;
+    }
+    return false;
+}
+
 char *text_trim(char *text)
 {
     while (isspace((unsigned char)*text))

@@ -27,3 +27,13 @@ struct limits limits_fit(const struct config *config, int64_t machine_memory, in
             MAX(MIN(USUAL_SHM, limits.memory / 2), limits.memory / (USUAL_MEMORY / USUAL_SHM));
     return limits;
 }
+
+void limits_settle(struct config *config, int64_t machine_memory, int64_t machine_cpus)
+{
+    const struct limits limits = limits_fit(config, machine_memory, machine_cpus);
+
+    config->limits.memory = limits.memory;
+    config->limits.cpus = limits.cpus;
+    config->limits.pids = limits.pids;
+    config->limits.shm_size = limits.shm_size;
+}

@@ -309,14 +309,10 @@ cJSON *setting_show(const struct setting *setting, const struct config *config)
 /* As magnitude(), with what an unset number comes to on this machine. */
 static double effect(const struct setting *setting, const struct config *config)
 {
-    const struct limits limits = limits_fit(config, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
-                                            sysconf(_SC_NPROCESSORS_ONLN));
     struct config fitted = *config;
 
-    fitted.limits.memory = limits.memory;
-    fitted.limits.cpus = limits.cpus;
-    fitted.limits.pids = limits.pids;
-    fitted.limits.shm_size = limits.shm_size;
+    limits_settle(&fitted, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
+                  sysconf(_SC_NPROCESSORS_ONLN));
     if (!fitted.limits.timeout)
         fitted.limits.timeout = INT64_MAX;
     return magnitude(setting, &fitted);

@@ -156,16 +156,6 @@ static int furnish_mounts(struct session *session, struct error *error)
     return 0;
 }
 
-static bool names_a_secret(const char *name)
-{
-    for (const char *const *word = WORDS("TOKEN", "SECRET", "KEY", "PASSW", "CREDENTIAL"); *word;
-         word++) {
-        if (strcasestr(name, *word))
-            return true;
-    }
-    return false;
-}
-
 /* The value of NAME=VALUE, or the host's of NAME, or NULL. The caller frees the name. */
 static const char *split_variable(const char *variable, char **name)
 {
@@ -181,7 +171,7 @@ void furnish_add_secrets(struct session *session)
         AUTO_FREE char *name = NULL;
         const char *value = split_variable(variable, &name);
 
-        if (value && names_a_secret(name))
+        if (value && text_names_a_secret(name))
             session_add_secret(session, value);
         session_note(session, "env", "%s%s", name, value ? "" : " (not set on the host)");
     }

@@ -1,0 +1,100 @@
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/digest.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "cli/setup.h"
+#include "sandbox/workspace.h"
+
+/* The command must run as pasted, and the docker CLI reads the profile from a file. */
+static int store_seccomp_profile(struct spec *spec, struct error *error)
+{
+    const size_t length = strlen(spec->seccomp);
+    AUTO_FREE char *folder = path_state("profiles");
+
+    spec->seccomp_file =
+        xasprintf("%s/seccomp-%.12s.json", folder, digest_sha256(spec->seccomp, length).hex);
+    if (file_make_folders(folder, 0700, error) < 0)
+        return -1;
+    return file_write(spec->seccomp_file, spec->seccomp, length, 0644, error);
+}
+
+static int make_home(const struct launch *launch, struct error *error)
+{
+    const char *home = launch->project->home;
+    const struct session owner = {.owner_uid = launch->owner_uid, .owner_gid = launch->owner_gid};
+
+    if (file_make_folders(launch->project->state, 0700, error) < 0 ||
+        session_make_folder(&owner, launch->project->state, path_name(home), error) < 0)
+        return -1;
+    return session_make_folder(&owner, home, path_below(INSIDE_CLAUDE_CONFIG, INSIDE_HOME), error);
+}
+
+static void add_variables(struct spec *spec, const struct config *config)
+{
+    STRV_FOREACH(variable, &config->env) {
+        const char *equals = strchr(variable, '=');
+        AUTO_FREE char *name = xstrndup(variable, strcspn(variable, "="));
+        spec_set_env(spec, name, equals ? equals + 1 : NULL);
+    }
+}
+
+static void print_command(const struct spec *spec, bool as_json)
+{
+    AUTO_STRV struct strv arguments = {0};
+    AUTO_BUF struct buf line = {0};
+
+    spec_to_arguments(spec, &arguments);
+    AUTO_JSON cJSON *array = json_texts(strv_array(&arguments));
+    AUTO_FREE char *json = json_print(array);
+    text_shell_join(&line, strv_array(&arguments));
+    puts(as_json ? json : buf_text(&line));
+}
+
+static int run(const struct invocation *call, struct error *error)
+{
+    AUTO_SETUP struct setup setup = {0};
+    struct launch *launch = &setup.launch;
+
+    if (setup_load(&setup, call, true, error) < 0)
+        return -1;
+    if (setup_connect(&setup, error) < 0) {
+        say("limits are fitted to this machine, as %s", error->text);
+        launch->facts = engine_facts_guess();
+    }
+    if (setup_plan(&setup, call, error) < 0 ||
+        workspace_plan(&setup.project, setup.config, &launch->spec, error) < 0 ||
+        store_seccomp_profile(&launch->spec, error) < 0 || make_home(launch, error) < 0)
+        return -1;
+    /* Under $(...) our output is a pipe, yet the command will have the terminal. */
+    launch->spec.tty = isatty(STDIN_FILENO);
+    add_variables(&launch->spec, setup.config);
+    print_command(&launch->spec, invocation_has(call, "json"));
+    say("this container is hardened, but has no network, no audit and no guard on the workspace; "
+        "`claude-sandbox run` gives all three");
+    return 0;
+}
+
+const struct command command_args = {
+    .name = "args",
+    .group = GROUP_START,
+    .usage = "[OPTIONS] [REPO] [--json] [-- WORDS]",
+    .summary = "print the hardened docker run command",
+    .description = "Prints a quoted `docker run` command with the hardening that `run` applies. "
+                   "It runs as pasted, but with no supervisor it has no network and no audit.",
+    .examples = WORDS("claude-sandbox args", "claude-sandbox args --memory 8g --json -- bash"),
+    .options =
+        (const struct command_option[]){
+            {"json", 0, NULL, "print the arguments as a JSON array"},
+            {"name", 0, "NAME", "a name for the container"},
+            {0},
+        },
+    .operands_max = 1,
+    .takes_words = true,
+    .takes_settings = true,
+    .run = run,
+};

@@ -1,0 +1,43 @@
+#include "base/say.h"
+#include "base/text.h"
+#include "cli/setup.h"
+#include "sandbox/image_plan.h"
+
+static int run(const struct invocation *call, struct error *error)
+{
+    const bool update = invocation_has(call, "update");
+    const struct image_order order = {
+        .rebuild = true,
+        .fresh = update || invocation_has(call, "no-cache"),
+        .claude_version = update ? "latest" : NULL,
+    };
+    AUTO_SETUP struct setup setup = {0};
+
+    if (setup_load(&setup, call, false, error) < 0 || setup_connect(&setup, error) < 0 ||
+        image_plan_build(setup.launch.engine, setup.config, &order, error) < 0)
+        return -1;
+    AUTO_FREE char *name = image_plan_name(setup.config, error);
+    if (!name)
+        return -1;
+    say("the image %s is ready", name);
+    return 0;
+}
+
+const struct command command_build = {
+    .name = "build",
+    .group = GROUP_SETUP,
+    .usage = "[OPTIONS] [REPO]",
+    .summary = "rebuild or update the image",
+    .description = "Builds the image that `run` would use for REPO, with the settings under "
+                   "`image`. `run` does so by itself when the image is missing.",
+    .examples = WORDS("claude-sandbox build", "claude-sandbox build --update"),
+    .options =
+        (const struct command_option[]){
+            {"no-cache", 0, NULL, "install everything anew"},
+            {"update", 0, NULL, "the same, with the latest Claude Code"},
+            {0},
+        },
+    .operands_max = 1,
+    .takes_settings = true,
+    .run = run,
+};

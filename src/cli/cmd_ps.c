@@ -1,0 +1,49 @@
+#include <stdio.h>
+
+#include "base/text.h"
+#include "cli/command.h"
+#include "sandbox/control.h"
+
+#define ROW "%-22s%-11s%-9s%-16s %s\n"
+
+static void print_session(const cJSON *session)
+{
+    const int waiting = (int)json_integer(session, "waiting");
+    AUTO_FREE char *held = waiting ? xasprintf("%d", waiting) : xstrdup("-");
+    AUTO_FREE char *name = text_escaped(json_text_or(session, "name", "-"));
+    AUTO_FREE char *place =
+        text_escaped(json_text_or(session, "repository", json_text_or(session, "image", "")));
+    AUTO_FREE char *reason = text_escaped(json_text_or(session, "reason", ""));
+
+    printf(ROW, json_text_or(session, "id", ""), json_text_or(session, "state", ""), held, name,
+           place);
+    if (*reason)
+        printf("  paused: %s\n", reason);
+}
+
+static int run(const struct invocation *call, struct error *error)
+{
+    AUTO_JSON cJSON *sessions = control_list();
+
+    (void)error;
+    if (invocation_has(call, "json")) {
+        AUTO_FREE char *text = json_print(sessions);
+        puts(text);
+        return 0;
+    }
+    printf(ROW, "SESSION", "STATE", "WAITING", "NAME", "REPOSITORY");
+    JSON_FOREACH(session, sessions)
+        print_session(session);
+    return 0;
+}
+
+const struct command command_ps = {
+    .name = "ps",
+    .group = GROUP_LIVE,
+    .usage = "[--json]",
+    .summary = "list the live sessions",
+    .description = "Lists your live sessions, with the number of requests that wait for approval.",
+    .examples = WORDS("claude-sandbox ps"),
+    .options = (const struct command_option[]){{"json", 0, NULL, "print a JSON array"}, {0}},
+    .run = run,
+};
