@@ -74,6 +74,7 @@ def test_package_managers_and_git_do_their_work(box):
     box.box.sh(f"""set -e; mkdir ~/w; cd ~/w
         pip install -q --target lib labpkg; PYTHONPATH=lib python3 -c 'import labpkg'
         npm install --registry {box.npm.url} labpkg; node -e 'require("labpkg")'
+        npm audit --registry {box.npm.url}
         git clone -q {url}; test -f library/README.md""").ok()
     assert [r for r in box.npm.requests if r.method == "POST" and "advisories" in r.path]
     assert box.await_event(type="git", action="fetch", repository="github.com/someone/library")
