@@ -79,8 +79,8 @@ def test_a_url_is_cloned_with_the_users_own_access(lab):
     assert refused.status == 125 and "cannot clone" in refused.stderr and clones(lab) == []
 
     with_token = url.replace("://", f"://user:{lab.forge.read_token}@")
-    script = "pwd; cat .git/config; git commit -qm Remote --allow-empty"
-    for _ in range(2):
+    for message in ["First", "Remote"]:
+        script = f"pwd; cat .git/config; git commit -qm {message} --allow-empty"
         output = lab.cli("run", with_token, "--", "bash", "-c", script).ok()
         assert output.startswith("/workspace/tool\n") and url in output
         assert lab.forge.read_token not in output
