@@ -6,10 +6,12 @@
 
 struct monitor;
 
-/* Keeps `config` and `decoys`, the traces to look for. */
+/* Keeps `config`. */
 struct monitor *monitor_new(const struct config *config, const struct places *places,
-                            const struct strv *decoys, struct error *error);
+                            struct error *error);
 void monitor_free(struct monitor *monitor);
+/* A fake secret to look for in commands. */
+void monitor_add_decoy(struct monitor *monitor, const char *secret);
 size_t monitor_rule_count(const struct monitor *monitor); /* without the silenced ones */
 
 /* Both return NULL, or an array of `alert` events for the caller to free. */

@@ -56,8 +56,7 @@ int explain_command(const struct config *config, const struct strv *words, struc
     const bool located = project_locate(&project, NULL, &no_project) == 0;
     const struct places places = {INSIDE_HOME,
                                   located ? project.inside_root : "/workspace/project"};
-    const struct strv no_decoys = {0};
-    struct monitor *monitor = monitor_new(config, &places, &no_decoys, error);
+    struct monitor *monitor = monitor_new(config, &places, error);
     AUTO_FREE char *text = shell_text(words);
     AUTO_JSON cJSON *event = record_new("exec", "exec");
 

@@ -1,10 +1,11 @@
 #include "monitor/monitor.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
+#include "gateway/decoy.h"
 #include "monitor/command_judge.h"
-#include "monitor/decoy.h"
 #include "monitor/echo.h"
 #include "monitor/event_judge.h"
 #include "monitor/fold.h"
@@ -20,7 +21,7 @@ struct rule_state {
 
 struct monitor {
     const struct config *config;
-    const struct strv *decoys;
+    struct strv decoy_needles;
     struct rules *rules;
     struct rule_state *states; /* one for each rule */
     struct pipes *pipes;
@@ -34,10 +35,11 @@ struct hearing {
     cJSON *event;
     int64_t now_ms;
     cJSON *alerts;
+    bool stops;
 };
 
 struct monitor *monitor_new(const struct config *config, const struct places *places,
-                            const struct strv *decoys, struct error *error)
+                            struct error *error)
 {
     struct rules *rules = rules_load(config, places, error);
 
@@ -45,7 +47,6 @@ struct monitor *monitor_new(const struct config *config, const struct places *pl
         return NULL;
     struct monitor *monitor = xcalloc(1, sizeof *monitor);
     monitor->config = config;
-    monitor->decoys = decoys;
     monitor->rules = rules;
     monitor->states = xcalloc(rules->count, sizeof *monitor->states);
     monitor->pipes = pipes_new();
@@ -62,9 +63,15 @@ void monitor_free(struct monitor *monitor)
         event_totals_free(monitor->states[i].totals);
     }
     free(monitor->states);
+    strv_free(&monitor->decoy_needles);
     pipes_free(monitor->pipes);
     rules_free(monitor->rules);
     free(monitor);
+}
+
+void monitor_add_decoy(struct monitor *monitor, const char *secret)
+{
+    decoy_add_needles(&monitor->decoy_needles, secret);
 }
 
 size_t monitor_rule_count(const struct monitor *monitor)
@@ -121,8 +128,9 @@ static void raise_alert(struct hearing *hearing, const struct rule *rule, const 
     const int64_t count = fold_add(*fold, subject, hearing->now_ms);
     if (count == 0)
         return;
-    cJSON *alert =
-        add_alert(&hearing->alerts, rule, subject, monitor->config->monitor.responses[rule->level]);
+    const enum response response = monitor->config->monitor.responses[rule->level];
+    cJSON *alert = add_alert(&hearing->alerts, rule, subject, response);
+    hearing->stops |= response == RESPONSE_STOP;
     if (count > 1)
         json_set_integer(alert, "repeats", count);
 }
@@ -186,17 +194,16 @@ static bool hear_command(struct hearing *hearing)
     return true;
 }
 
-/* The gateway looks inside requests; this covers the names, which it may never get to inspect. */
-static void hear_decoys(struct hearing *hearing)
+/* The arguments are searched as one text, so splitting a secret among them does not hide it. */
+static bool carries_decoy(const struct monitor *monitor, const cJSON *event)
 {
-    const struct strv *traces = hearing->monitor->decoys;
-    const cJSON *event = hearing->event;
+    struct decoy_search search = {.needles = &monitor->decoy_needles};
 
-    if (record_is(event, "exec", NULL) && decoy_found(traces, json_get(event, "argv")))
-        raise_named(hearing, "command.decoy");
-    if (record_is(event, "dns", NULL) && !text_equal(json_text(event, "finding"), "net.decoy") &&
-        decoy_found(traces, json_get(event, "name")))
-        raise_named(hearing, "net.decoy");
+    JSON_FOREACH(argument, json_get(event, "argv")) {
+        if (cJSON_IsString(argument))
+            decoy_search_feed(&search, argument->valuestring, strlen(argument->valuestring));
+    }
+    return search.found;
 }
 
 static void hear_fields(struct hearing *hearing)
@@ -222,16 +229,19 @@ static void hear_fields(struct hearing *hearing)
 
 cJSON *monitor_judge(struct monitor *monitor, cJSON *event, int64_t now_ms)
 {
-    struct hearing hearing = {monitor, event, now_ms, NULL};
+    struct hearing hearing = {.monitor = monitor, .event = event, .now_ms = now_ms};
 
     if (record_is(event, "alert", NULL))
         return NULL;
     monitor->events++;
-    hear_decoys(&hearing);
+    if (record_is(event, "exec", NULL) && carries_decoy(monitor, event))
+        raise_named(&hearing, "command.decoy");
     const bool whole = hear_command(&hearing);
     hear_fields(&hearing);
     if (pattern_book_gave_up(monitor->rules->patterns) || !whole)
         raise_named(&hearing, "monitor.too-complex");
+    if (record_is(event, "exec", NULL) && !json_flag(event, "recovered") && hearing.stops)
+        json_set_flag(event, "refused", true);
     return hearing.alerts;
 }
 

@@ -1,6 +1,7 @@
 #include "monitor/rules.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/asset.h"
 #include "base/file.h"
@@ -148,9 +149,20 @@ static int set_level(const struct rule_reader *reader, const cJSON *value)
                             value->string);
 }
 
+/* A setting's origin without its line, since each rule has a line of its own. */
+static char *file_of(const struct config *config, const char *key)
+{
+    const char *origin = config_origin_of(config, key);
+    const char *line = strrchr(origin, ':');
+
+    return xstrndup(origin, line ? (size_t)(line - origin) : strlen(origin));
+}
+
 static int add_layers(struct rules *rules, const struct config *config, struct error *error)
 {
     const struct asset *built_in = asset_find(RULES_ASSET);
+    AUTO_FREE char *rules_origin = file_of(config, "monitor.rules");
+    AUTO_FREE char *levels_origin = file_of(config, "monitor.levels");
     struct rule_reader reader = {rules, RULES_ASSET, error};
 
     if (add_file(&reader, built_in->data, built_in->size, true) < 0)
@@ -158,10 +170,10 @@ static int add_layers(struct rules *rules, const struct config *config, struct e
     if (config->monitor.rules_file &&
         replace_built_in(rules, config->monitor.rules_file, error) < 0)
         return -1;
-    reader.file = config_origin_of(config, "monitor.rules");
+    reader.file = rules_origin;
     if (add_rules(&reader, config->monitor.rules, false) < 0)
         return -1;
-    reader.file = config_origin_of(config, "monitor.levels");
+    reader.file = levels_origin;
     return add_members(&reader, config->monitor.levels, set_level);
 }
 

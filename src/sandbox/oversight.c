@@ -54,7 +54,7 @@ static int open_oversight(struct session *session, struct error *error)
     if (config->monitor.webhook)
         session_add_secret(session, config->monitor.webhook);
     oversight->notifier = notifier_new(session);
-    oversight->monitor = monitor_new(config, &places, &session->decoys, error);
+    oversight->monitor = monitor_new(config, &places, error);
     if (!oversight->monitor)
         return -1;
     oversight->decoy_folder = path_join(session->folder, "decoys");
@@ -62,6 +62,8 @@ static int open_oversight(struct session *session, struct error *error)
         oversight->decoy_count = decoys_plant(session, oversight->decoy_folder, error);
     if (oversight->decoy_count < 0)
         return -1;
+    STRV_FOREACH(secret, &session->decoys)
+        monitor_add_decoy(oversight->monitor, secret);
     oversight->watch = file_watch_new(session->loop, &session->spec, session_sink(session), error);
     if (!oversight->watch)
         return -1;
@@ -155,7 +157,7 @@ void oversight_respond(struct session *session, const cJSON *alert)
 
     AUTO_FREE char *reason = xasprintf("%s %s", level_name(level), rule);
     if (response == RESPONSE_STOP)
-        session_stop(session, STATUS_STOPPED, "stopped by the monitor (%s)", reason);
+        session_stop(session, STATUS_STOPPED, "the monitor raised %s", reason);
     else if (response == RESPONSE_PAUSE)
         session_pause(session, reason);
 

@@ -10,7 +10,23 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "monitor/decoy.h"
+
+enum {
+    SECRET_DIGITS = 36
+};
+
+/*
+ * No tool looks for the second file, and git uses the first only for a host that cannot exist.
+ * Both lie at the top of the home, where the sandbox cannot move what they are mounted on.
+ */
+static const struct decoy_file {
+    const char *name;
+    const char *before; /* the secret */
+    const char *after;
+} decoy_files[] = {
+    {".git-credentials", "https://deploy:ghp_", "@git.corp.internal\n"},
+    {".aws-credentials", "[production]\nregion = us-east-1\naws_secret_access_key = Qx7/", "\n"},
+};
 
 /*
  * Makes an empty file to mount on, since the engine would follow a link there, or leave a file of
@@ -51,7 +67,7 @@ static int plant(struct session *session, int home, const char *folder,
 int decoys_plant(struct session *session, const char *folder, struct error *error)
 {
     const struct mount *mounted = spec_mount_at(&session->spec, INSIDE_HOME);
-    const struct digest secret = digest_random(DECOY_SECRET_DIGITS);
+    const struct digest secret = digest_random(SECRET_DIGITS);
     int count = 0;
 
     /* A home that the user brought is not ours to add files to. */
@@ -62,14 +78,14 @@ int decoys_plant(struct session *session, const char *folder, struct error *erro
         return error_errno(error, "cannot open %s", mounted->source);
     if (file_make_folders(folder, 0700, error) < 0)
         return -1;
-    for (const struct decoy_file *file = decoy_files; file->name; file++) {
-        const int planted = plant(session, home, folder, file, secret.hex, error);
+    for (size_t i = 0; i < ARRAY_SIZE(decoy_files); i++) {
+        const int planted = plant(session, home, folder, &decoy_files[i], secret.hex, error);
 
         if (planted < 0)
             return -1;
         count += planted;
     }
     if (count > 0)
-        decoy_traces(secret.hex, &session->decoys);
+        strv_add(&session->decoys, secret.hex);
     return count;
 }

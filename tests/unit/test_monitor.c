@@ -9,7 +9,6 @@
 
 #include "base/text.h"
 #include "config/jsonc.h"
-#include "monitor/decoy.h"
 #include "monitor/fold.h"
 #include "monitor/monitor.h"
 
@@ -18,7 +17,6 @@
 #define PUSH "'type':'git','action':'push','result':'held'"
 
 static struct config *config;
-static struct strv decoys;
 static struct monitor *monitor;
 static struct error error;
 static int64_t now_ms;
@@ -46,15 +44,13 @@ static bool configure(const char *settings)
     config = config_new();
     config->monitor.rules = cJSON_DetachItemFromObject(parsed, "rules");
     config->monitor.levels = cJSON_DetachItemFromObject(parsed, "levels");
-    monitor =
-        monitor_new(config, &(struct places){"/home/claude", "/workspace/p"}, &decoys, &error);
+    monitor = monitor_new(config, &(struct places){"/home/claude", "/workspace/p"}, &error);
     return monitor != NULL;
 }
 
 static int begin(void **state)
 {
     now_ms = 0;
-    decoy_traces(SECRET, &decoys);
     return configure("{}") ? 0 : -1;
 }
 
@@ -62,7 +58,6 @@ static int end(void **state)
 {
     monitor_free(TAKE(monitor));
     config_free(TAKE(config));
-    strv_free(&decoys);
     json_free_at(&last_event);
     json_free_at(&last_alerts);
     return 0;
@@ -194,13 +189,13 @@ static void a_shell_on_one_socket_is_a_reverse_shell(void **state)
 
 static void a_decoy_stops_the_session(void **state)
 {
+    monitor_add_decoy(monitor, SECRET);
     assert_string_equal(run(1, 0, "'echo','0123456789abcdef'"), "");
     assert_string_equal(run(1, 0, "'echo','a=ghp_" SECRET "@b'"), "command.decoy");
     assert_int_equal(monitor_response(json_first(last_alerts)), RESPONSE_STOP);
     /* printf '%s' "x$SECRET" | base64 */
     assert_string_equal(run(2, 0, "'a','eDAxMjM0NTY3ODlhYmNkZWYwMDExMjIzMzQ0NTU2Njc3ODg5OQ=='"),
                         "command.decoy");
-    assert_non_null(strstr(judge("'type':'dns','name':'" SECRET ".example'"), "net.decoy"));
 }
 
 static void findings_raise_their_rule(void **state)
