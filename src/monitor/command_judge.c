@@ -171,7 +171,7 @@ static uint64_t pipe_number(const char *identity)
 {
     const char *number = identity ? text_after(identity, "pipe:") : NULL;
 
-    return number ? strtoull(number, NULL, 10) : 0;
+    return number ? strtoull(number + (*number == '['), NULL, 10) : 0;
 }
 
 /* The file that is executed names the program, since argv[0] is whatever its caller likes. */
