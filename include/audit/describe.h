@@ -9,7 +9,7 @@
 
 /* Appends what happened, such as "DNS query: example.org -> blocked". */
 void describe_event(struct buf *out, const cJSON *event);
-/* The same, but for a Bash call in a wrapper that is known in full: just the agent's command. */
+/* The same, without those of Claude Code's wrappings that are known in full. */
 void describe_call(struct buf *out, const cJSON *event);
 /* Appends an array's strings as a shell would want them. */
 void describe_words(struct buf *out, const cJSON *words);

@@ -22,6 +22,8 @@ struct wrapper {
 
 /* If an exec is one of the agent's Bash calls, appends the agent's command. */
 bool housekeeping_unwrap(const cJSON *exec, struct buf *command, struct wrapper *wrapper);
+/* If an exec is git with Claude Code's long list of settings, appends it without them. */
+bool housekeeping_shorten_git(const cJSON *exec, struct buf *out);
 /* Whether an exec starts the image's Claude Code. */
 bool housekeeping_is_agent(const cJSON *exec);
 /* Whether an exec is one of Claude Code's own errands; whether Claude Code ran it is not checked.

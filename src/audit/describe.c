@@ -236,7 +236,7 @@ static void describe_alert(struct buf *out, const cJSON *event, const char *acti
     add_field(out, "", event, "rule", ": ");
     add_field(out, "", event, "message", "");
     if (json_integer(event, "repeats") > 0)
-        buf_printf(out, " (repeated %" PRId64 " times)", json_integer(event, "repeats"));
+        buf_printf(out, " (%" PRId64 " more)", json_integer(event, "repeats"));
     if (text_in(json_text(event, "response"), WORDS("pause", "stop")))
         add_field(out, " -> ", event, "response", "");
 }
@@ -268,11 +268,11 @@ void describe_call(struct buf *out, const cJSON *event)
     const size_t start = out->length;
     struct wrapper wrapper;
 
-    if (json_flag(event, "refused"))
-        buf_add_text(out, "[refused] ");
-    if (record_is(event, "exec", NULL) && housekeeping_unwrap(event, out, &wrapper) &&
-        wrapper.known)
-        return;
-    buf_truncate(out, start);
+    if (record_is(event, "exec", NULL) && !json_flag(event, "refused")) {
+        if (housekeeping_shorten_git(event, out) ||
+            (housekeeping_unwrap(event, out, &wrapper) && wrapper.known))
+            return;
+        buf_truncate(out, start);
+    }
     describe_event(out, event);
 }

@@ -17,6 +17,7 @@
 
 enum {
     FINGERPRINT_DIGITS = 32,
+    MANY_GIT_SETTINGS = 20,
 };
 
 /* Of Claude Code 2.1.358's shell code, as fingerprint() sees it. Other code is shown in full. */
@@ -148,19 +149,24 @@ static bool is_harmless_git_command(const cJSON *word)
         buf_add_text(&line, line.length > 0 ? " " : "");
         text_shell_quote(&line, word_at(word));
     }
-    return query || matches_any(buf_text(&line),
-                                WORDS("write-tree", "commit-tree * -m snapshot",
-                                      "update-index --add --remove -z --stdin", "config --get *",
-                                      "config --includes -z --show-scope --list",
-                                      "remote get-url *", "symbolic-ref --short HEAD",
-                                      "branch --show-current", "worktree list *"));
+    return query ||
+           matches_any(buf_text(&line),
+                       WORDS("--version", "remote", "write-tree", "commit-tree * -m snapshot",
+                             "update-index --add --remove -z --stdin", "config --get *",
+                             "config --includes -z --show-scope --list", "remote get-url *",
+                             "symbolic-ref --short HEAD", "branch --show-current",
+                             "worktree list *"));
 }
 
 static bool is_git_errand(const cJSON *word)
 {
     bool hooks_off = false;
 
-    for (; word && *word_at(word) == '-'; word = word->next) {
+    for (; word && word->next && *word_at(word) == '-'; word = word->next) {
+        if (text_equal(word_at(word), "-C")) {
+            word = word->next;
+            continue;
+        }
         if (text_in(word_at(word), WORDS("--no-optional-locks", "--literal-pathspecs")))
             continue;
         if (!text_equal(word_at(word), "-c") || !is_harmless_git_setting(word_at(word->next)))
@@ -169,6 +175,27 @@ static bool is_git_errand(const cJSON *word)
         hooks_off |= text_equal(word_at(word), "core.hooksPath=/dev/null");
     }
     return hooks_off && is_harmless_git_command(word);
+}
+
+bool housekeeping_shorten_git(const cJSON *exec, struct buf *out)
+{
+    const cJSON *name = json_first(json_get(exec, "argv"));
+    int settings = 0;
+
+    if (!name || !runs(exec, "git"))
+        return false;
+    const cJSON *word = name->next;
+    for (; word && text_equal(word_at(word), "-c") && is_harmless_git_setting(word_at(word->next));
+         word = word->next->next)
+        settings++;
+    if (settings < MANY_GIT_SETTINGS)
+        return false;
+    buf_printf(out, "git [%d settings that run nothing]", settings);
+    for (; word; word = word->next) {
+        buf_add_char(out, ' ');
+        text_shell_quote(out, word_at(word));
+    }
+    return true;
 }
 
 static bool is_exactly(const cJSON *exec, const char *const *lines)

@@ -164,7 +164,7 @@ static void describe_now(struct story *story, const cJSON *event, enum entry_kin
 {
     story->now.kind = kind;
     buf_clear(&story->now.text);
-    describe_event(&story->now.text, event);
+    describe_call(&story->now.text, event);
     describe_clip(&story->now.text, 0, max);
 }
 

@@ -227,7 +227,7 @@ static void report_peaks(struct usage *usage)
     }
     if (cpu_ms > 0) {
         report(usage, (struct reading){"peak", "cpu", cpu_ms, 0, 0}, "CPU time %s",
-               units_duration((cpu_ms + 500) / 1000).text);
+               cpu_ms < 1000 ? "under 1s" : units_duration(cpu_ms / 1000).text);
     }
     if (disk > 0) {
         report(usage, (struct reading){"peak", "disk", disk, 0, 0}, "disk growth %s",
