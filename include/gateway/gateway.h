@@ -23,6 +23,7 @@ struct gateway {
     size_t listener_count;
     TAILQ_HEAD(, client) clients; /* idle ones in the order in which they fell idle */
     size_t client_count;
+    bool crowded; /* there were many since memory was last given back */
     LIST_HEAD(, exchange) exchanges;
     uint32_t last_exchange_id;
     int64_t spooled; /* bytes of request bodies now held */

@@ -1,10 +1,14 @@
 #include "gateway/client.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/record.h"
-#include "base/text.h"
+
+enum {
+    CROWD = 32
+};
 
 static void on_deadline(evutil_socket_t fd, short what, void *context)
 {
@@ -25,7 +29,7 @@ struct client *client_new(struct gateway *gateway, int fd)
     client->to.host = client->host;
     client->deadline = gateway_event(gateway, -1, 0, on_deadline, client);
     TAILQ_INSERT_TAIL(&gateway->clients, client, queue);
-    gateway->client_count++;
+    gateway->crowded |= ++gateway->client_count > CROWD;
     return client;
 }
 
@@ -45,16 +49,22 @@ void client_busy(struct client *client)
 
 void client_close(struct client *client)
 {
+    struct gateway *gateway = client->gateway;
+
     if (client->release)
         client->release(client->server);
     if (client->unreported)
         gateway_report(outcome_event(&client->outcome, "connection", &client->to));
-    TAILQ_REMOVE(&client->gateway->clients, client, queue);
-    client->gateway->client_count--;
+    TAILQ_REMOVE(&gateway->clients, client, queue);
     event_free(client->deadline);
     close(client->fd);
     free(client->outcome.reason);
     free(client);
+    /* What a crowd of connections took would otherwise stay with us to the session's end. */
+    if (--gateway->client_count == CROWD / 2 && gateway->crowded) {
+        gateway->crowded = false;
+        malloc_trim(0);
+    }
 }
 
 bool client_make_room(struct gateway *gateway)
