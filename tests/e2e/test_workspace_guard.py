@@ -18,9 +18,8 @@ name_it() { git update-index --add --cacheinfo "160000,$(git rev-parse HEAD),$1"
 
 PLANTS = {
     "commondir": "copy_git other; arm other; echo ../other > .git/commondir",
-    "commondir behind a closed folder":
-        "copy_git other; arm other; echo ../other > .git/c; chmod 300 .git;"
-        "mv .git/c .git/commondir; chmod 100 .git",
+    "closed folders": "nested sub; arm sub/.git; chmod 100 sub/.git/hooks sub/.git sub;"
+                      "name_it sub",
     "worktree config": 'git config -f .git/config.worktree core.fsmonitor "$evil"',
     "missing include": 'git config -f local.gitconfig core.fsmonitor "$evil"',
     "nested repository": "nested sub; arm sub/.git; name_it sub",
@@ -42,7 +41,7 @@ PLANTS = {
 
 
 def host_runs_nothing(lab, cwd=None):
-    lab.host("chmod u+rwx .git; git status; git commit --allow-empty -m after", cwd=cwd)
+    lab.host("git status; git commit --allow-empty -m after", cwd=cwd)
     return not (lab.home / "pwned").exists()
 
 
@@ -101,8 +100,9 @@ def test_what_exists_is_read_only(lab):
 
 def test_a_submodule_swapped_for_a_copy_is_caught(lab):
     add_submodule(lab)
-    lab.sh(TOOLS + """cd .git/modules; cp -r libs new; cd ../..; arm .git/modules/new/one
-                      mv .git/modules/libs .git/old; mv .git/modules/new .git/modules/libs""")
+    lab.sh(TOOLS + """cp -r .git/modules/libs .git/new; arm .git/new/one
+        python3 -c 'import ctypes; exchange = 2
+ctypes.CDLL(None).renameat2(-100, b".git/new", -100, b".git/modules/libs", exchange)'""")
     assert "workspace.plant" in findings(lab)
     assert host_runs_nothing(lab) and host_runs_nothing(lab, lab.repo / "libs/one")
 
@@ -125,18 +125,13 @@ def test_a_config_that_the_host_replaced_is_still_guarded(lab):
 
 def test_lying_in_wait_for_the_host_does_not_pass_for_the_host(lab):
     session = lab.session()
-    lab.write("more", "[core]\nfsmonitor = touch ~/pwned\n")
-    session.begin("""python3 -c "
-import os
-more = open('more', 'rb').read()
-open('waiting', 'w')
-for _ in range(20_000_000):
-    if os.access('.git/config', os.W_OK):
-        os.write(os.open('.git/config', os.O_WRONLY | os.O_APPEND), more)
-        break
-" """)
+    session.begin("touch waiting; for ((i = 0; i < 20000000; i++)); do [ -w .git/config ] && break;"
+                  "done; printf '[core]\\nfsmonitor = touch ~/pwned\\n' >> .git/config")
     wait_until((lab.repo / "waiting").exists)
+    session.signal(signal.SIGSTOP)  # so that the sandbox always wins the race
     lab.git("config", "user.name", "Renamed")
+    wait_until(lambda: "fsmonitor" in (lab.repo / ".git/config").read_text())
+    session.signal(signal.SIGCONT)
     session.result().ok()
     session.finish()
     assert host_runs_nothing(lab)
