@@ -39,6 +39,8 @@ bool housekeeping_is_set_up(const cJSON *exec);
 struct digest housekeeping_git_arguments(const cJSON *exec);
 /* Whether it is git as the hook runs it: with the hook's own arguments, or to look at HEAD. */
 bool housekeeping_is_hooked_git(const cJSON *exec, const struct digest *arguments);
+/* Whether an event is the git hook's report of an errand. */
+bool housekeeping_is_errand_report(const cJSON *event);
 /* Whether shell code spells out exactly these words as one of its commands. */
 bool housekeeping_is_spelled(const char *code, const cJSON *argv);
 

@@ -5,7 +5,9 @@
 
 #include "audit/describe.h"
 #include "base/path.h"
+#include "base/record.h"
 #include "base/text.h"
+#include "init/wire.h"
 
 #define NAME_BYTES "abcdefghijklmnopqrstuvwxyz0123456789-"
 #define PATH_BYTES NAME_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZ/._"
@@ -18,6 +20,7 @@
 enum {
     FINGERPRINT_DIGITS = 32,
     MANY_GIT_SETTINGS = 20,
+    HEAD_QUERY_WORDS = 7,
 };
 
 /* Of Claude Code 2.1.358's shell code, as fingerprint() sees it. Other code is shown in full. */
@@ -133,7 +136,8 @@ static bool is_harmless_git_setting(const char *setting)
     return text_in(strchr(setting, '='), WORDS("=false", "=never")) ||
            text_in(setting, WORDS("core.hooksPath=/dev/null", "core.fsmonitor=", "core.askPass=",
                                   "safe.bareRepository=explicit", "format.pretty=medium",
-                                  "mailmap.blob=", "gc.auto=0", GIT_LIST_ALTERNATES));
+                                  "mailmap.blob=", "gc.auto=0",
+                                  "core.alternateRefsCommand=", GIT_LIST_ALTERNATES));
 }
 
 /* Queries, and snapshots that move no branch. */
@@ -206,6 +210,22 @@ static bool is_exactly(const cJSON *exec, const char *const *lines)
     return text_in(buf_text(&line), lines);
 }
 
+/* Claude Code's built-in ripgrep, without the options that make it run a program. */
+static bool lists_files(const cJSON *word)
+{
+    bool lists = false;
+
+    if (!text_equal(word_at(word), "rg"))
+        return false;
+    for (; word; word = word->next) {
+        if (text_starts(word_at(word), "--pre") || text_starts(word_at(word), "--hostname") ||
+            text_in(word_at(word), WORDS("-e", "--regexp")))
+            return false;
+        lists |= text_in(word_at(word), WORDS("--files", "--version"));
+    }
+    return lists;
+}
+
 bool housekeeping_is_agent(const cJSON *exec)
 {
     return runs(exec, "claude") && describe_is_named_truly(exec);
@@ -223,13 +243,15 @@ bool housekeeping_is_errand(const cJSON *exec)
     if (runs(exec, "sh"))
         return is_exactly(exec, WORDS("/bin/sh -c '" TOOL_HOOK "'"));
     return (runs(exec, "claude") || text_equal(json_text(exec, "path"), "/proc/self/exe")) &&
-           is_exactly(exec, WORDS("rg --no-config --version"));
+           lists_files(name);
 }
 
 bool housekeeping_is_part_of_errand(const cJSON *exec)
 {
     const char *name = word_at(json_first(json_get(exec, "argv")));
 
+    if (text_equal(json_text(exec, "path"), WIRE_INIT_PATH))
+        return is_exactly(exec, WORDS(WIRE_INIT_PATH " --hook"));
     return housekeeping_is_errand(exec) ||
            (runs(exec, name) &&
             is_exactly(exec, WORDS("env", "id -u",
@@ -252,7 +274,7 @@ bool housekeeping_is_set_up(const cJSON *exec)
 
     if (json_integer(exec, "ppid") > 1)
         return runs(exec, "mkdir") || runs(exec, "chmod");
-    return name && runs(exec, "sh") && text_starts(word_at(name->next), "/run/claude-sandbox/");
+    return name && runs(exec, "sh") && text_equal(word_at(name->next), WIRE_ENTRYPOINT_PATH);
 }
 
 struct digest housekeeping_git_arguments(const cJSON *exec)
@@ -267,9 +289,20 @@ struct digest housekeeping_git_arguments(const cJSON *exec)
 
 bool housekeeping_is_hooked_git(const cJSON *exec, const struct digest *arguments)
 {
-    return runs(exec, "git") &&
-           (text_equal(housekeeping_git_arguments(exec).hex, arguments->hex) ||
-            is_exactly(exec, WORDS("/usr/bin/git -C . rev-parse HEAD --abbrev-ref HEAD")));
+    const cJSON *argv = json_get(exec, "argv");
+    AUTO_BUF struct buf line = {0};
+
+    if (!runs(exec, "git"))
+        return false;
+    describe_words(&line, argv);
+    return text_equal(housekeeping_git_arguments(exec).hex, arguments->hex) ||
+           (cJSON_GetArraySize(argv) == HEAD_QUERY_WORDS &&
+            fnmatch("/usr/bin/git -C * rev-parse HEAD --abbrev-ref HEAD", buf_text(&line), 0) == 0);
+}
+
+bool housekeeping_is_errand_report(const cJSON *event)
+{
+    return record_is(event, "git", "command") && is_git_errand(json_first(json_get(event, "argv")));
 }
 
 /* Compares one simple command with `argv`. Returns where it ends, or NULL if that is unclear. */

@@ -341,13 +341,18 @@ static void add_exec(struct story *story, const cJSON *exec)
 
 static void add_reported(struct story *story, const cJSON *event)
 {
+    if (story->now.level == LEVEL_INFO && housekeeping_is_errand_report(event))
+        return;
     describe_now(story, event, ENTRY_REPORTED, COMMAND_TEXT_MAX);
     flush_reported(story);
     if (record_is(event, "tool", "call") && json_text(event, "command") &&
-        story->now.level == LEVEL_INFO)
+        story->now.level == LEVEL_INFO) {
         hold(&story->reported, &story->now);
-    else
-        emit(story, &story->now);
+        return;
+    }
+    if (record_is(event, "tool", NULL))
+        flush_folds(story);
+    emit(story, &story->now);
 }
 
 /* Returns whether the event is routine, and the summary or a fold accounts for it. */
