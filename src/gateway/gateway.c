@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -142,6 +143,7 @@ int gateway_run(struct error *error)
 
     if (!run.gateway.loop || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
         return error_set(error, "cannot start the gateway's libraries");
+    prctl(PR_SET_NAME, "sandbox-gateway", 0, 0, 0);
     signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();
     TAILQ_INIT(&run.gateway.listeners);

@@ -25,6 +25,7 @@ enum {
     EVENT_MAX = 512 << 10,
     EVENT_TEXT_MAX = 4096,
     COMPLAINT_MAX = 600,
+    NOTED_RULES_MAX = 4,
 };
 
 /* Builds the event anew, so that a subverted gateway cannot speak for another part. */
@@ -166,6 +167,9 @@ static int on_allow(void *context, const cJSON *request, cJSON *reply, struct er
     const enum rule_kind kind = json_flag(request, "read") ? RULE_READ : RULE_ALLOW;
     struct host_rule rule;
 
+    /* Not even the rules that say which hosts are brokered are there. */
+    if (network->policy.count == 0)
+        return error_set(error, "this session was started without a network");
     if (host_rule_parse(json_text_or(request, "rule", ""), &rule, error) < 0)
         return -1;
     AUTO_FREE char *text = host_rule_format(&rule);
@@ -203,6 +207,28 @@ static int prepare_broker(struct network *network, struct error *error)
     return file_make_folders(broker->spool_folder, 0700, error);
 }
 
+static void note_reach(const struct network *network)
+{
+    const struct config *config = network->session->config;
+    const char *base = config->network.list ? config->network.list : "the built-in list";
+    const size_t readable = config->network.read.count + config->network.sets.count;
+    AUTO_FREE char *allowed = strv_join(&config->network.allow, ", ");
+    AUTO_BUF struct buf note = {0};
+
+    if (network->policy.count == 0)
+        buf_add_text(&note, "none");
+    else if (network->policy.open)
+        buf_add_text(&note, "any public host");
+    else
+        buf_printf(&note, "%s%s", config->network.defaults ? base : "the model API",
+                   readable ? " and your `read` hosts" : "");
+    if (network->policy.count > 0 && config->network.allow.count > NOTED_RULES_MAX)
+        buf_printf(&note, "; any traffic by %zu rules", config->network.allow.count);
+    else if (network->policy.count > 0 && *allowed)
+        buf_printf(&note, "; any traffic to %s", allowed);
+    session_note(network->session, "network", "%s", note.data);
+}
+
 static int network_open(struct session *session, struct error *error)
 {
     struct network *network = xcalloc(1, sizeof *network);
@@ -215,6 +241,7 @@ static int network_open(struct session *session, struct error *error)
         prepare_broker(network, error) < 0 || network_credentials_open(network, error) < 0 ||
         network_trust_open(network, error) < 0 || start_gateway(network, error) < 0)
         return -1;
+    note_reach(network);
     control_on(session->control, "allow", on_allow, network);
     return 0;
 }

@@ -55,6 +55,15 @@ static bool is_signed_in(const struct session *session)
     return path && lstat(path, &status) == 0;
 }
 
+/* A session with a key has no use for the sign-in, and could steal it or plant a stranger's. */
+static void hide_sign_in(struct session *session)
+{
+    const struct mount *mount = spec_mount_at(&session->spec, INSIDE_SIGN_IN);
+
+    if (mount && text_equal(mount->source, session->sign_in_folder))
+        spec_mount(&session->spec, MOUNT_TMPFS, "size=1m,mode=1777", INSIDE_SIGN_IN, false);
+}
+
 static int bind_model_key(struct network *network, const struct host_rule *host,
                           const char *variable, struct error *error)
 {
@@ -86,7 +95,7 @@ static int choose_model_credential(struct network *network, struct error *error)
             ? xasprintf(", for %s", broker->relay_origin ? broker->relay_origin : host.name)
             : xstrdup("");
 
-    if (decision.access == ACCESS_NONE)
+    if (decision.access == ACCESS_NONE && session->brokered)
         session_note(session, "warning", "%s is %s, so Claude Code cannot work", host.name,
                      decision.reason);
     if (is_passed_in(session->config, API_KEY) || is_passed_in(session->config, AUTH_TOKEN)) {
@@ -166,6 +175,8 @@ int network_credentials_open(struct network *network, struct error *error)
     }
     if (choose_model_credential(network, error) < 0)
         return -1;
+    if (network->broker.guest == GUEST_NONE)
+        hide_sign_in(session);
     return session->brokered ? choose_git_secrets(network, error) : 0;
 }
 

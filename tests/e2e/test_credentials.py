@@ -11,6 +11,7 @@ from lab import bash, wait_until
 
 MESSAGES = "https://api.anthropic.com/v1/messages"
 INDEX_SECRET, TRACKER_SECRET = "made-up-index-secret-0123", "made-up-tracker-secret-4567"
+SIGN_IN = '"$CLAUDE_SECURESTORAGE_CONFIG_DIR/.credentials.json"'
 SIGN_IN_TOKEN = "sk-ant-oat01-made-up-for-the-lab"
 
 
@@ -171,13 +172,19 @@ def test_a_sign_in_outranks_an_exported_key(lab):
     sign_in = json.dumps({"claudeAiOauth": {
         "accessToken": SIGN_IN_TOKEN, "refreshToken": "made-up", "subscriptionType": "max",
         "expiresAt": int(time.time() + 86400) * 1000, "scopes": ["user:inference"]}})
-    lab.sh('cat > "$CLAUDE_SECURESTORAGE_CONFIG_DIR/.credentials.json"', input=sign_in).ok()
+    lab.sh(f"cat > {SIGN_IN}", input=sign_in, env={"ANTHROPIC_API_KEY": None}).ok()
     other = lab.make_repo(lab.home / "other")
     lab.claude(bash(f"curl -sS -H 'x-api-key: other' -d {{}} {MESSAGES}"), cwd=other).ok()
     assert lab.model.turns[-1].headers["Authorization"] == f"Bearer {SIGN_IN_TOKEN}"
     assert not [request for request in lab.model.requests if lab.api_key in request.text]
     assert "not this session's" in lab.model.tool_results[0]
     assert "sign-in" in lab.events(action="ready")[0]["notes"]["model"]
+
+
+def test_a_session_with_a_key_cannot_plant_a_sign_in(lab):
+    lab.sh(f"echo {{}} > {SIGN_IN}").ok()
+    lab.sh(ask({})).ok()
+    assert lab.model.requests[-1].headers["x-api-key"] == lab.api_key
 
 
 def test_githubs_variables_go_only_to_github(lab):

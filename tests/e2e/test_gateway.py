@@ -36,6 +36,7 @@ def test_strict_leaves_only_the_model(lab):
     script = REACH.format("api.anthropic.com/api/hello platform.claude.com/v1/oauth/hello "
                           "pypi.org github.com", "")
     assert lab.sh(script, "--profile", "strict").ok() == "200 200 000 000 "
+    assert lab.events(action="ready")[0]["notes"]["network"] == "the model API"
 
 
 def test_open_keeps_denials_brokered_hosts_and_the_address_check(lab):
