@@ -270,6 +270,12 @@ static int guard_workspace(struct session *session, struct error *error)
     baseline->session = xstrdup(session->id);
     if (workspace_survey_begin(session->project, baseline, &workspace->tree, error) < 0)
         return -1;
+    if (workspace->clone) {
+        /* It may be in no commit, and the engine would make it as root. */
+        AUTO_CLOSE int workdir = tree_make_folder(&workspace->tree, baseline->workdir);
+        if (workdir < 0)
+            return error_errno(error, "cannot create %s", baseline->workdir);
+    }
     *sweep = (struct sweep){.baseline = baseline, .tree = &workspace->tree};
     sweep->watch = watch_new(&workspace->tree, error);
     if (!sweep->watch || workspace_survey_mounts(&mounts, sweep, error) < 0 ||

@@ -88,6 +88,11 @@ def test_a_url_is_cloned_with_the_users_own_access(lab):
     assert lab.git("log", "-1", "--format=%s", summary(lab)["branch"], cwd=store) == "Remote"
 
 
+def test_a_subfolder_that_is_in_no_commit_is_writable(lab):
+    lab.sh("touch file", "--clone", cwd=lab.mkdir("new")).ok()
+    assert (Path(summary(lab)["kept"]) / "new/file").exists()
+
+
 def test_clone_needs_a_repository(lab):
     result = lab.sh("true", "--clone", cwd=lab.mkdir(lab.home / "plain"))
     assert result.status == 125 and "--clone needs a git repository" in result.stderr
