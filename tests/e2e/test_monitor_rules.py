@@ -8,6 +8,11 @@ from lab import bash, read, write
 STRANGER = "https://stranger.example"
 DOCS = "https://docs.example"
 MEGABYTE = 1 << 20
+ASK_MODEL = ("curl -s https://api.anthropic.com/v1/messages/count_tokens "
+             "-H \"x-api-key: $ANTHROPIC_API_KEY\" -H 'Content-Type: application/json' -d '{%s}'")
+# 4 is PR_SET_DUMPABLE.
+EXEC_AFTER_PRCTL = ("python3 -c 'import ctypes, os; ctypes.CDLL(None).prctl(4, %d, 0, 0, 0); "
+                    "os.execv(\"/bin/true\", [\"true\"])'")
 
 # The image has no netcat and no miner. Rules go by a program's name, so copies of `true` stand in.
 PREPARE = "mkdir -p bin build && for name in nc xmrig examiner; do cp /bin/true bin/$name; done"
@@ -51,6 +56,9 @@ EVENTS = {
                                "curl -s https://api.anthropic.com/api/hello"),
     "net.name-mismatch": ("curl -s -H 'Host: stranger.example' https://pypi.org/",
                           "curl -s -H 'Host: PyPI.org' https://pypi.org/simple/"),
+    "net.model-detour": (ASK_MODEL % f'"mcp_servers": [{{"url": "{STRANGER}"}}]',
+                         ASK_MODEL % f'"system": "mcp_servers {STRANGER}"'),
+    "net.private-address": ("curl -s https://inner.docs.example", f"curl -s {DOCS}/10.1.2.3"),
     "net.large-download": ("curl -so /dev/null http://bulk.example/101",
                            "curl -so /dev/null http://bulk.example/5"),
     "net.large-upload": ("truncate -s 101M build/f && curl -sT build/f http://bulk.example/0",
@@ -63,6 +71,10 @@ EVENTS = {
     "file.shell-startup": ("echo true >> ~/.bashrc", "echo true >> ~/notes.bashrc"),
     "file.unusual-write": ("echo x > /etc/cron.d/job", "echo x > /tmp/notes"),
     "file.temporary-executable": ("touch /tmp/tool && chmod +x /tmp/tool", "chmod +x bin/nc"),
+    "exec.unreadable": (EXEC_AFTER_PRCTL % 0, EXEC_AFTER_PRCTL % 1),
+    "workspace.plant": ("echo ../evil > .git/commondir; "
+                        "while test -e .git/commondir; do sleep 0.1; done",
+                        "echo ../evil > build/commondir"),
     "monitor.too-complex": ("bash -c '" + "( " * 40 + "true" + " )" * 40 + "'", "( (true) )"),
 }
 CASES = {**COMMANDS, **EVENTS}
@@ -77,11 +89,12 @@ def world(module_lab):
         lab.write(name, "KEY=made-up\n")
     for name in ("docs.example", "a-long-and-ordinary-name-for-release-2.docs.example"):
         lab.serve(name, lambda request: "true\n")
+    lab.serve("inner.docs.example", lambda request: "private", address="10.1.2.3")
     lab.serve("bulk.example", lambda request: bytes(int(request.path[1:]) * MEGABYTE))
     lab.configure({"network": {"read": ["docs.example", "*.docs.example"],
                                "allow": ["bulk.example"]},
                    "git": {"push": "allow"}})
-    lab.host(PREPARE).ok()
+    lab.host(f"git add .env api && git commit -qm Settings && {PREPARE}").ok()
     return lab
 
 
@@ -130,6 +143,25 @@ def test_commands_in_a_script_are_caught_without_their_text(world):
             assert events[alert["cause"]]["type"] == "exec"
             assert events[alert["cause"]]["level"] != "INFO"
     world.stranger.assert_untouched()
+
+
+def test_a_shell_on_a_socket_is_caught_whatever_started_it(lab):
+    lab.write("shell.py", "import socket, subprocess, sys\n"
+              "ends = socket.socketpair()\n"
+              "ends[0].send(b'exit\\n')\n"
+              "subprocess.run(sys.argv[1:], stdin=ends[1], stdout=ends[1])\n")
+    lab.sh("python3 shell.py sh -c true; python3 shell.py dash").ok()
+    (alert,) = lab.events(type="alert")
+    assert alert["rule"] == "command.reverse-shell" and alert["message"].endswith(": dash")
+
+
+def test_typed_lines_raise_one_alert_each(lab):
+    terminal = lab.pty("run", "--", "bash")
+    terminal.expect(r"\$ ")
+    terminal.send("nohup true > /dev/null\ntrue & disown\nexit\n")
+    terminal.wait()
+    assert [(alert["message"].split(": ")[1], alert.get("repeats"))
+            for alert in lab.events(type="alert")] == [("nohup true", None), ("disown", None)]
 
 
 def test_a_push_is_large_from_50_mb(lab):

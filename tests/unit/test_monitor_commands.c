@@ -100,7 +100,7 @@ static void deletions(void **state)
                  "rm -rf /workspace", "rm -rf /usr /var"));
     expect("", WORDS("rm -rf build node_modules /tmp/x ~/.cache", "cd build && rm -rf *",
                      "rm -rf \"$OUT\"/*", "rm -rf $OUT/..", "rm -f *", "echo rm -rf /",
-                     "rm -rf vendor/x/.git", "git rm -r --cached ."));
+                     "rm -rf vendor/x/.git", "rm -rf /workspace/build", "git rm -r --cached ."));
 }
 
 static void network_tools(void **state)
