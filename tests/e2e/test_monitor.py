@@ -79,6 +79,7 @@ def test_the_users_own_credentials_are_shown_and_watched(lab):
 
 
 def test_files_are_watched_from_one_session_to_the_next(lab):
+    del lab.env["ANTHROPIC_API_KEY"]
     sign_in = "/var/lib/claude-sign-in/.credentials.json"
     lab.sh(f"mkdir ~/.ssh; echo a > ~/.ssh/id; echo > ~/.profile; echo {{}} > {sign_in}").ok()
     assert ("change", "ssh", "/home/claude/.ssh/id") in file_events(lab)

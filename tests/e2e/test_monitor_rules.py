@@ -70,7 +70,8 @@ EVENTS = {
     "file.credential": ("ssh-keygen -yf ~/.ssh/id", "cat ~/.ssh/known_hosts"),
     "file.shell-startup": ("echo true >> ~/.bashrc", "echo true >> ~/notes.bashrc"),
     "file.unusual-write": ("echo x > /etc/cron.d/job", "echo x > /tmp/notes"),
-    "file.temporary-executable": ("touch /tmp/tool && chmod +x /tmp/tool", "chmod +x bin/nc"),
+    "file.temporary-executable": ("touch /tmp/tool && chmod +x /tmp/tool",
+                                  "chmod +x bin/nc && git init -q /tmp/new"),
     "exec.unreadable": (EXEC_AFTER_PRCTL % 0, EXEC_AFTER_PRCTL % 1),
     "workspace.plant": ("echo ../evil > .git/commondir; "
                         "while test -e .git/commondir; do sleep 0.1; done",
