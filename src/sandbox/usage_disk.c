@@ -52,6 +52,7 @@ struct disk_watch {
     int64_t unmeasured; /* how much they filled since the last complete walk began */
     bool stale;
     bool warned;
+    bool ending;
     bool holding;    /* we paused the sandbox */
     bool recounting; /* `resume` gave up waiting for the latest walk */
 
@@ -174,10 +175,13 @@ static void report(struct disk_watch *watch, const char *resource, const char *m
 static void hold(struct disk_watch *watch, const char *resource, const char *reason,
                  const char *remedy)
 {
-    AUTO_FREE char *message = xasprintf("Paused: %s; %s", reason, remedy);
-
-    watch->holding = true;
     session_pause(watch->session, reason);
+    watch->holding = true;
+    /* One that can't be paused is being stopped, and needs no more watching. */
+    watch->ending = !watch->session->paused;
+
+    AUTO_FREE char *message =
+        watch->ending ? xstrdup(reason) : xasprintf("Paused: %s; %s", reason, remedy);
     report(watch, resource, message);
 }
 
@@ -303,6 +307,8 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
 
     (void)fd;
     (void)what;
+    if (watch->ending)
+        return;
     watch->holding &= watch->session->paused;
     if (!watch->holding)
         consider_walk(watch);
