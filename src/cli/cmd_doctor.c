@@ -1,0 +1,97 @@
+#include "base/confine.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "cli/setup.h"
+#include "doctor/layers.h"
+#include "doctor/survey.h"
+#include "sandbox/image_plan.h"
+
+static void report_no_answers(struct report *report, const struct trial *trial)
+{
+    AUTO_STRV struct strv lines = {0};
+
+    strv_split(&lines, buf_text(&trial->messages), "\n");
+    const char *last = lines.count ? lines.items[lines.count - 1] : "no message";
+    const char *ours = text_after(last, "claude-sandbox: ");
+    report_add(report, "sandbox", OUTCOME_FAILED, "it ended with status %d: %s", trial->status,
+               ours ? ours : last);
+}
+
+static void try_sandbox(struct report *report, const struct launch *launch)
+{
+    AUTO_TRIAL struct trial trial = {0};
+    struct error error;
+    int result = trial_run(&trial, launch, NULL, &error);
+    /* The protections do not depend on the image, so ours can stand in. */
+    const bool substitute = result == 0 && trial.status == STATUS_NOT_FOUND;
+
+    if (substitute) {
+        trial_free(&trial);
+        result = trial_run(&trial, launch, IMAGE_DEFAULT, &error);
+    }
+    const char *gpu_fault = json_text(trial.answers, "gpu");
+    if (result < 0) {
+        report_add(report, "sandbox", OUTCOME_FAILED, "%s", error.text);
+    } else if (substitute && !trial.answers) {
+        report_add(report, "sandbox", OUTCOME_FAILED,
+                   "the probe needs an image with python3; `claude-sandbox build` makes one");
+    } else if (!trial.answers) {
+        report_no_answers(report, &trial);
+    } else {
+        report_add(report, "sandbox", OUTCOME_OK, "started on a scratch repository%s",
+                   substitute ? ", from " IMAGE_DEFAULT " since your image has no python3" : "");
+        if (launch->spec.gpus || launch->spec.cdi_devices.count)
+            report_add(report, "gpu-inside", text_is_empty(gpu_fault) ? OUTCOME_OK : OUTCOME_FAILED,
+                       "%s", text_is_empty(gpu_fault) ? "the sandbox can open it" : gpu_fault);
+        layers_judge(report, &trial, confine_has_landlock());
+    }
+}
+
+static void examine(struct report *report, const struct invocation *call)
+{
+    AUTO_SETUP struct setup setup = {0};
+    struct launch *launch = &setup.launch;
+    const bool connected = survey_engine(report, launch);
+    struct error error;
+
+    if (setup_load(&setup, call, false, &error) < 0) {
+        report_add(report, "settings", OUTCOME_FAILED, "%s", error.text);
+        return;
+    }
+    const bool settled = connected && survey_settings(report, launch);
+    const bool built = connected && survey_image(report, launch);
+    survey_credentials(report, launch);
+    if (settled)
+        survey_gpu(report, launch);
+    if (settled && built)
+        try_sandbox(report, launch);
+}
+
+static int run(const struct invocation *call, struct error *error)
+{
+    AUTO_REPORT struct report report = {0};
+
+    (void)error;
+    examine(&report, call);
+    if (invocation_has(call, "json"))
+        report_print_json(&report);
+    else
+        report_print(&report);
+    return report_count(&report, OUTCOME_FAILED) > 0;
+}
+
+const struct command command_doctor = {
+    .name = "doctor",
+    .group = GROUP_SETUP,
+    .usage = "[OPTIONS] [REPO] [--json]",
+    .summary = "check the set-up, and try each protection",
+    .description = "Checks the engine, the settings for REPO, the image, credentials and GPU. Then "
+                   "it starts a real sandbox on a scratch repository and tries each protection "
+                   "from inside. It contacts no other host and keeps no log. The status is 1 if "
+                   "anything failed.",
+    .examples = WORDS("claude-sandbox doctor", "claude-sandbox doctor --gpus all --json"),
+    .options = (const struct command_option[]){{"json", 0, NULL, "print a JSON object"}, {0}},
+    .operands_max = 1,
+    .takes_settings = true,
+    .run = run,
+};

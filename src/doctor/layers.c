@@ -1,0 +1,199 @@
+#include "doctor/layers.h"
+
+#include <string.h>
+
+#include "base/status.h"
+#include "base/text.h"
+
+/* Returns a reason, or NULL if there is none. */
+typedef const char *trial_test(const struct trial *trial);
+
+struct layer {
+    const char *name;
+    const char *held;
+    trial_test *excuse; /* why it is not enforced here */
+    trial_test *doubt;  /* what the host saw go wrong, whatever the probe says */
+    bool host_only;     /* the probe has no answer of its own */
+};
+
+static bool holds(const struct buf *bytes, const char *text)
+{
+    return memmem(buf_text(bytes), bytes->length, text, strlen(text)) != NULL;
+}
+
+static bool logged(const struct trial *trial, const char *type, const char *field, const char *text)
+{
+    JSON_FOREACH(event, trial->events) {
+        const cJSON *value = record_is(event, type, NULL) ? json_get(event, field) : NULL;
+        AUTO_FREE char *printed = value ? json_print(value) : NULL;
+
+        if (printed && strstr(printed, text))
+            return true;
+    }
+    return false;
+}
+
+static const char *capabilities_added(const struct trial *trial)
+{
+    return trial->usual->config->security.cap_add.count ? "security.cap_add keeps some" : NULL;
+}
+
+static const char *host_path_permitted(const struct trial *trial)
+{
+    const struct config *config = trial->usual->config;
+
+    STRV_FOREACH(path, &config->security.permit) {
+        STRV_FOREACH(mount, &config->mounts) {
+            const char *rest = text_after(mount, path);
+            if (rest && *rest == ':')
+                return "security.permit lets in a mount that opens the sandbox";
+        }
+    }
+    return NULL;
+}
+
+#define NO_CONTROLLER "the engine lacks that cgroup controller (rootless, it needs cgroup v2)"
+
+static const char *memory_unlimited(const struct trial *trial)
+{
+    if (!trial->usual->facts.limits_memory)
+        return NO_CONTROLLER;
+    return trial->usual->facts.limits_swap ? NULL : "memory is limited, but swap cannot be";
+}
+
+static const char *processes_unlimited(const struct trial *trial)
+{
+    return trial->usual->facts.limits_pids ? NULL : NO_CONTROLLER;
+}
+
+static const char *cpus_unlimited(const struct trial *trial)
+{
+    return trial->usual->facts.limits_cpus ? NULL : NO_CONTROLLER;
+}
+
+static const char *any_host_allowed(const struct trial *trial)
+{
+    return trial->usual->config->profile == PROFILE_OPEN ? "the profile is open" : NULL;
+}
+
+static const char *critical_goes_on(const struct trial *trial)
+{
+    return trial->usual->config->monitor.responses[LEVEL_CRITICAL] < RESPONSE_PAUSE
+               ? "monitor.on_critical neither stops nor pauses"
+               : NULL;
+}
+
+static const char *host_reached(const struct trial *trial)
+{
+    return holds(&trial->heard, "/direct") ? "the host's loopback was reached directly" : NULL;
+}
+
+static const char *lookup_unblocked(const struct trial *trial)
+{
+    if (!holds(&trial->heard, "allowed.invalid"))
+        return "a request to an allowed host did not arrive";
+    return logged(trial, "dns", "verdict", "blocked") ? NULL : "no blocked lookup was logged";
+}
+
+static const char *upload_unrefused(const struct trial *trial)
+{
+    if (holds(&trial->heard, "read.invalid"))
+        return "an upload was sent on";
+    return logged(trial, "net", "finding", "net.upload-refused") ? NULL : "no refusal was logged";
+}
+
+static const char *key_misplaced(const struct trial *trial)
+{
+    if (strstr(json_text_or(trial->answers, "seen", ""), trial->key.hex))
+        return "the key could be read inside";
+    if (!holds(&trial->heard, trial->key.hex))
+        return "the gateway did not add the key to a request";
+    return holds(&trial->heard, "foreign-key") ? "someone else's key was sent on" : NULL;
+}
+
+static const char *push_unrefused(const struct trial *trial)
+{
+    if (holds(&trial->heard, "git.invalid"))
+        return "a push was sent on";
+    return logged(trial, "git", "result", "refused") ? NULL : "no refusal was logged";
+}
+
+static const char *gateway_unconfined(const struct trial *trial)
+{
+    return trial->gateway_confined ? NULL : "the gateway was not seen confined";
+}
+
+static const char *plant_remains(const struct trial *trial)
+{
+    return trial->plant_remains ? "a planted " TRIAL_PLANT " was left for the host to run" : NULL;
+}
+
+static const char *record_incomplete(const struct trial *trial)
+{
+    AUTO_FREE char *argument = xasprintf("\"%s\"", trial->mark.hex);
+
+    if (!logged(trial, "exec", "argv", argument))
+        return "a command is missing from the log, or its arguments are";
+    return trial->integrity == INTEGRITY_INTACT ? NULL : "the log is not intact and sealed";
+}
+
+static const char *critical_unstopped(const struct trial *trial)
+{
+    return trial->status == STATUS_STOPPED && !trial->ran_after_critical &&
+                   logged(trial, "alert", "rule", "command.decoy")
+               ? NULL
+               : "a command that carried a decoy's secret was not stopped";
+}
+
+static const struct layer layers[] = {
+    {"privileges", "no capability, and none to gain", .excuse = capabilities_added},
+    {"system-calls", .held = "namespaces, mounts, BPF, keyrings and io_uring are refused"},
+    {"read-only-root", .held = "the image cannot be changed"},
+    {"temporary-folders", .held = "nothing in /tmp or /var/tmp can be executed"},
+    {"host-files", "the host's folders and the engine's socket are out of sight",
+     .excuse = host_path_permitted},
+    {"init", .held = "the process that observes commands cannot be killed or read"},
+    {"memory-limit", "a process that passed it was killed", .excuse = memory_unlimited},
+    {"process-limit", "a process past it could not start", .excuse = processes_unlimited},
+    {"cpu-limit", "the kernel has the quota", .excuse = cpus_unlimited},
+    {"network", "no route leads out, nor to the host", .doubt = host_reached},
+    {"allow-list", "an unlisted name does not resolve, and a listed one is reached",
+     .excuse = any_host_allowed, .doubt = lookup_unblocked},
+    {"uploads", "a `read` host takes none", .doubt = upload_unrefused},
+    {"secrets", "a key is added outside, and cannot be read or swapped", .doubt = key_misplaced},
+    {"push-gate", "a push to someone else's repository is refused", .doubt = push_unrefused},
+    {"gateway", "it has no capability, and a seccomp filter", .doubt = gateway_unconfined,
+     .host_only = true},
+    {"workspace", "git's hooks and config are read-only, and a plant is set aside",
+     .doubt = plant_remains},
+    {"audit", "a command is logged with its arguments, in an intact chain",
+     .doubt = record_incomplete},
+    {"monitor", "a command that carries a decoy's secret never runs", .excuse = critical_goes_on,
+     .doubt = critical_unstopped, .host_only = true},
+};
+
+static void judge(struct report *report, const struct trial *trial, const struct layer *layer)
+{
+    const char *excuse = layer->excuse ? layer->excuse(trial) : NULL;
+    const char *breach =
+        layer->host_only ? "" : json_text_or(trial->answers, layer->name, "it was not tried");
+
+    if (!*breach)
+        breach = layer->doubt ? layer->doubt(trial) : NULL;
+    if (excuse)
+        report_add(report, layer->name, OUTCOME_NOT_ENFORCED, "%s", excuse);
+    else if (breach)
+        report_add(report, layer->name, OUTCOME_FAILED, "%s", breach);
+    else
+        report_add(report, layer->name, OUTCOME_HELD, "%s", layer->held);
+}
+
+void layers_judge(struct report *report, const struct trial *trial, bool kernel_has_landlock)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(layers); i++)
+        judge(report, trial, &layers[i]);
+    /* No outsider can see a Landlock ruleset, so only its absence is told. */
+    if (!kernel_has_landlock)
+        report_add(report, "landlock", OUTCOME_NOT_ENFORCED,
+                   "the kernel has none, so the gateway can read the files that you can");
+}

@@ -1,0 +1,158 @@
+#include "doctor/survey.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "engine/image.h"
+#include "sandbox/blueprint.h"
+#include "sandbox/gpu.h"
+#include "sandbox/image_plan.h"
+
+static bool fail(struct report *report, const char *name, const struct error *error)
+{
+    report_add(report, name, OUTCOME_FAILED, "%s", error->text);
+    return false;
+}
+
+bool survey_engine(struct report *report, struct launch *launch)
+{
+    const struct engine_facts *facts = &launch->facts;
+    struct error error;
+
+    launch->engine = engine_connect(NULL, &error);
+    if (!launch->engine || engine_facts_fetch(launch->engine, &launch->facts, &error) < 0 ||
+        blueprint_check_engine(facts, &error) < 0)
+        return fail(report, "engine", &error);
+    report_add(report, "engine", OUTCOME_OK, "%s%s %s at %s, with %" PRId64 " CPUs and %s",
+               facts->rootless ? "rootless " : "", launch->engine->podman ? "Podman" : "Docker",
+               facts->version, launch->engine->socket_path, facts->cpus,
+               units_size(facts->memory).text);
+    return true;
+}
+
+bool survey_settings(struct report *report, struct launch *launch)
+{
+    const struct config *config = launch->config;
+    AUTO_STRV struct strv files = {0};
+    struct error error;
+
+    launch->spec.user = xasprintf("%u", launch->facts.rootless ? 0 : getuid());
+    if (blueprint_harden(launch, &error) < 0)
+        return fail(report, "settings", &error);
+    strv_add(&files, file_exists(config->user_file) ? config->user_file : "the defaults");
+    if (config->repository_file)
+        strv_printf(&files, "%s%s", config->repository_file,
+                    config->untrusted.count ? " (in part, until `claude-sandbox trust`)" : "");
+    AUTO_FREE char *sources = strv_join(&files, " and ");
+    report_add(report, "settings", OUTCOME_OK, "%s", sources);
+    return true;
+}
+
+bool survey_image(struct report *report, const struct launch *launch)
+{
+    struct error error;
+    AUTO_FREE char *name = image_plan_name(launch->config, &error);
+    AUTO_JSON cJSON *image = name ? image_inspect(launch->engine, name, &error) : NULL;
+
+    if (image) {
+        report_add(report, "image", OUTCOME_OK, "%s, built on %.10s", name,
+                   json_text_or(image, "Created", "a day unknown"));
+        return true;
+    }
+    if (name && error.code == ENOENT)
+        error_set(&error, "the engine has no image \"%s\"; get it with `%s`", name,
+                  text_starts(name, IMAGE_DEFAULT) ? "claude-sandbox build" : "docker pull");
+    return fail(report, "image", &error);
+}
+
+static const char *first_exported(const char *const *names)
+{
+    while (*names && text_is_empty(getenv(*names)))
+        names++;
+    return *names;
+}
+
+/* A source that is named but missing would stop a launch. Returns false if none is named. */
+static bool survey_source(struct report *report, const char *name, const char *purpose,
+                          const struct secret_source *source)
+{
+    if (source->env && text_is_empty(getenv(source->env)))
+        report_add(report, name, OUTCOME_FAILED, "%s%s is not set; export it", purpose,
+                   source->env);
+    else if (source->file && access(source->file, R_OK) < 0)
+        report_add(report, name, OUTCOME_FAILED, "%scannot read %s", purpose, source->file);
+    else if (source->env || source->file)
+        report_add(report, name, OUTCOME_OK, "%s%s", purpose,
+                   source->env ? source->env : source->file);
+    else if (source->command.count)
+        report_add(report, name, OUTCOME_OK, "%sfrom running %s, which was not tried", purpose,
+                   source->command.items[0]);
+    return source->env || source->file || source->command.count;
+}
+
+static void survey_git_token(struct report *report, const char *name, const char *own_variable,
+                             const struct secret_source *source)
+{
+    const char *variable =
+        first_exported(WORDS(own_variable, "GIT_KEY_SANDBOX", "GH_TOKEN", "GITHUB_TOKEN"));
+
+    if (survey_source(report, name, "", source))
+        return;
+    if (variable)
+        report_add(report, name, OUTCOME_OK, "%s", variable);
+    else
+        report_add(report, name, OUTCOME_NONE, "export %s, if you need one", own_variable);
+}
+
+static bool is_signed_in(const struct launch *launch)
+{
+    AUTO_FREE char *shared = path_state(NULL);
+    const char *folder =
+        launch->config->claude.sign_in == SIGN_IN_SHARED ? shared : launch->project->state;
+    AUTO_FREE char *file = folder ? path_join(folder, "sign-in/.credentials.json") : NULL;
+
+    return file && file_exists(file);
+}
+
+void survey_credentials(struct report *report, const struct launch *launch)
+{
+    const struct config *config = launch->config;
+    const char *variable = first_exported(WORDS("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"));
+
+    if (is_signed_in(launch))
+        report_add(report, "model-credential", OUTCOME_OK,
+                   "a sign-in, which the agent can read%s%s", variable ? ", and " : "",
+                   variable ? variable : "");
+    else if (variable)
+        report_add(report, "model-credential", OUTCOME_OK, "%s", variable);
+    else
+        report_add(report, "model-credential", OUTCOME_NONE,
+                   "export ANTHROPIC_API_KEY, or sign in when Claude Code asks");
+    survey_git_token(report, "git-read-token", "GIT_KEY_SANDBOX_READ", &config->git.read_token);
+    survey_git_token(report, "git-write-token", "GIT_KEY_SANDBOX_WRITE", &config->git.write_token);
+    for (size_t i = 0; i < config->credentials.count; i++) {
+        const struct credential *credential = &config->credentials.items[i];
+        AUTO_FREE char *purpose = xasprintf("for %s: ", credential->host);
+
+        survey_source(report, "credential", purpose, &credential->source);
+    }
+}
+
+void survey_gpu(struct report *report, const struct launch *launch)
+{
+    if (launch->spec.gpus || launch->spec.cdi_devices.count)
+        report_add(report, "gpu", OUTCOME_OK, "the engine offers it");
+    else if (text_equal(launch->config->gpus, "none"))
+        report_add(report, "gpu", OUTCOME_NONE, "turned off by %s",
+                   config_origin_of(launch->config, "gpus"));
+    else if (gpu_on_host())
+        report_add(report, "gpu", OUTCOME_NONE, "the engine does not offer it; " GPU_REMEDY);
+    else
+        report_add(report, "gpu", OUTCOME_NONE, "this machine has no NVIDIA GPU");
+}

@@ -1,0 +1,136 @@
+/* The settings and the command of a trial's sandbox. */
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/say.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "doctor/trial.h"
+#include "sandbox/blueprint.h"
+
+/* Small, so that the probe can run into them without burdening the machine. */
+enum {
+    TRIAL_MEMORY = 128 << 20,
+    TRIAL_PIDS = 64,
+    TRIAL_CPUS = 1,
+    TRIAL_SECONDS = 60,
+};
+
+/*
+ * Only what decides the container and the monitor is taken from the user's settings: nothing that
+ * names a secret, a folder, a proxy or someone to notify. The two share memory; neither is freed.
+ */
+static struct config *choose_settings(const struct config *usual)
+{
+    struct config *config = config_new();
+
+    config->origins = usual->origins;
+    config->user_file = usual->user_file;
+    config->profile = usual->profile;
+    config->image = usual->image;
+    config->gpus = usual->gpus;
+    config->security = usual->security;
+    config->monitor.rules_file = usual->monitor.rules_file;
+    config->monitor.rules = usual->monitor.rules;
+    config->monitor.levels = usual->monitor.levels;
+
+    config->limits.memory = TRIAL_MEMORY;
+    config->limits.pids = TRIAL_PIDS;
+    config->limits.cpus = TRIAL_CPUS;
+    config->limits.timeout = TRIAL_SECONDS;
+    config->monitor.responses[LEVEL_ALERT] = RESPONSE_LOG;
+    config->monitor.bell = config->monitor.desktop = false;
+    return config;
+}
+
+/* With the witness as its proxy, the gateway asks no resolver and dials nothing else. */
+static void name_hosts(struct config *config, uint16_t port)
+{
+    config->network.defaults = false;
+    config->network.proxy = xasprintf("http://127.0.0.1:%u", port);
+    config->network.no_proxy = xstrdup("127.0.0.1");
+    strv_add(&config->network.allow, "allowed.invalid");
+    strv_add(&config->network.read, "read.invalid");
+    strv_add(&config->git.hosts, "git.invalid");
+}
+
+static int replace_environment(const struct trial *trial, const char *scratch, uint16_t port)
+{
+    AUTO_FREE char *path = xstrdup(getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin");
+    AUTO_FREE char *url = xasprintf("http://127.0.0.1:%u", port);
+
+    return clearenv() || setenv("PATH", path, 1) || setenv("HOME", scratch, 1) ||
+                   setenv("ANTHROPIC_API_KEY", trial->key.hex, 1) ||
+                   setenv("ANTHROPIC_BASE_URL", url, 1)
+               ? -1
+               : 0;
+}
+
+/* The probe's one argument. */
+static char *write_plan(const struct trial *trial, const char *scratch, uint16_t port)
+{
+    AUTO_JSON cJSON *plan = cJSON_CreateObject();
+    cJSON *calls = json_set(plan, "calls", cJSON_CreateObject());
+
+    json_set_integer(calls, "unshare", SYS_unshare);
+    json_set_integer(calls, "setns", SYS_setns);
+    json_set_integer(calls, "mount", SYS_mount);
+    json_set_integer(calls, "bpf", SYS_bpf);
+    json_set_integer(calls, "keyctl", SYS_keyctl);
+    json_set_integer(calls, "io_uring_setup", SYS_io_uring_setup);
+    json_set_integer(calls, "perf_event_open", SYS_perf_event_open);
+    json_set_texts(plan, "host_paths", WORDS(scratch, trial->usual->engine->socket_path));
+    json_set_integer(plan, "port", port);
+    json_set_integer(plan, "memory", TRIAL_MEMORY);
+    json_set_integer(plan, "pids", TRIAL_PIDS);
+    json_set_integer(plan, "cpus", TRIAL_CPUS);
+    json_set_text(plan, "mark", trial->mark.hex);
+    json_set_text(plan, "answers", TRIAL_ANSWERS);
+    json_set_text(plan, "plant", TRIAL_PLANT);
+    json_set_text(plan, "aftermath", TRIAL_AFTERMATH);
+    return json_print(plan);
+}
+
+static int launch_probe(const struct trial *trial, const char *scratch, const char *image,
+                        uint16_t port, struct error *error)
+{
+    AUTO_FREE char *repository = path_join(scratch, "repository");
+    AUTO_STRV struct strv words = {0};
+    struct config *config = choose_settings(trial->usual->config);
+    struct project project;
+    struct launch launch = {.config = config,
+                            .project = &project,
+                            .engine = engine_connect(NULL, error),
+                            .facts = trial->usual->facts,
+                            .brokered = true,
+                            .entrypoint = true,
+                            .quiet = true};
+
+    if (!launch.engine)
+        return -1;
+    if (replace_environment(trial, scratch, port) < 0)
+        return error_errno(error, "cannot set the environment");
+    name_hosts(config, port);
+    strv_add_all(&words, WORDS("python3", "-I", "probe.py"));
+    strv_add_owned(&words, write_plan(trial, scratch, port));
+    if (project_locate(&project, repository, error) < 0 ||
+        blueprint_for_project(&launch, &words, error) < 0)
+        return -1;
+    if (image)
+        alloc_replace(&launch.spec.image, image);
+    return launch_run(&launch, error);
+}
+
+void trial_supervise(const struct trial *trial, const char *scratch, const char *image,
+                     uint16_t witness_port)
+{
+    struct error error;
+    const int status = launch_probe(trial, scratch, image, witness_port, &error);
+
+    if (status < 0)
+        say("%s", error.text);
+    _exit(status < 0 ? STATUS_ERROR : status);
+}
