@@ -13,6 +13,7 @@ enum {
     PIPE_SIZE = 256 << 10,
     READ_SIZE = 16 << 10,
     STEPS_PER_TURN = 32,
+    UPLOAD_REPORT_SIZE = 128 << 20,
 };
 
 enum step {
@@ -235,6 +236,18 @@ static void end_flow(struct flow *flow)
         shutdown(flow->to, SHUT_WR);
 }
 
+/* The monitor must hear of a large upload while it can still be stopped. */
+static void report_upload(struct client *client)
+{
+    if (client->outcome.sent < UPLOAD_REPORT_SIZE)
+        return;
+    cJSON *event = outcome_event(&client->outcome, "connection", &client->to);
+
+    json_set_text(event, "reason", "still open");
+    gateway_report(event);
+    client->outcome.sent = client->outcome.received = 0;
+}
+
 static void pump(struct flow *flow)
 {
     struct tunnel *tunnel = flow->tunnel;
@@ -247,6 +260,7 @@ static void pump(struct flow *flow)
             return;
         }
     }
+    report_upload(tunnel->client);
     /* Once either side has finished, the other may not hold the place for ever. */
     if (step == STEP_ENDED || tunnel->up.ended || tunnel->down.ended)
         client_idle(tunnel->client, CLIENT_IDLE_MS);

@@ -130,6 +130,7 @@ class TestOneSession:
         assert not box.sites["broken.example"].requests
 
     def test_no_secret_is_in_the_logs(self, box):
+        box.box.sh("curl https://{index,tracker,short}.example;" + ask({})).ok()
         box.box.finish()
         logs = "".join(path.read_text() for path in box.log_dir().iterdir())
         assert "tracker.example" in logs

@@ -35,6 +35,8 @@ def rest(peer):
 def docs(request):
     if request.path == "/big":
         return BIG
+    if request.path == "/chunks":
+        return Response(BIG[at:at + 50001] for at in range(0, len(BIG), 50001))
     if request.path == "/pieces":
         return Response(iter([b"one ", b"two"]))
     if request.path == "/zipped":
@@ -96,13 +98,28 @@ def test_http_features_pass_on_one_connection(box):
     box.box.sh("curl -fsSL https://docs.example/across").ok()
 
 
-@pytest.mark.parametrize("url", ["https://docs.example", "https://open.example",
-                                 "http://open.example"])
+@pytest.mark.parametrize("url", ["https://docs.example/big", "http://docs.example/chunks",
+                                 "https://open.example/big", "http://open.example/big"])
 def test_a_download_arrives_whole_at_a_slow_reader(box, url):
-    seen = box.box.sh(f"curl -fsS {url}/big | (sleep 0.3; sha256sum)").ok()
+    seen = box.box.sh(f"curl -fsS {url} | (sleep 0.3; sha256sum)").ok()
     assert seen.split()[0] == hashlib.sha256(BIG).hexdigest()
     assert box.await_event(lambda event: event["received"] >= len(BIG), type="net",
                            host=url.split("/")[2], port=443 if "https" in url else 80)
+
+
+def test_pipelined_requests_and_replies_without_a_length_pass(box):
+    def until_close(peer):
+        peer.recv(4096)
+        peer.sendall(b"HTTP/1.1 103 Early\r\n\r\nHTTP/1.0 200 OK\r\n\r\nall of it")
+        peer.unwrap()
+    box.serve_tcp("close.read.example", until_close, port=443, tls=True)
+    assert box.box.sh("curl -fsS https://close.read.example").ok() == "all of it"
+    replies = box.python(r"""
+peer = connect("docs.example", 80)
+peer.sendall(b"".join(b"%s / HTTP/1.1\r\nHost: docs.example\r\n\r\n" % method
+                      for method in (b"HEAD", b"PUT", b"GET")))
+peer.shutdown(socket.SHUT_WR); print(rest(peer))""")
+    assert [reply[:3] for reply in replies.split("HTTP/1.1 ")[1:]] == ["200", "403", "200"]
 
 
 def test_an_event_stream_is_not_buffered(box):
@@ -123,6 +140,20 @@ def test_an_event_stream_is_not_buffered(box):
 def test_an_allow_host_takes_uploads(box, words):
     seen = box.box.sh(f"head -c 5000000 /dev/zero | curl -fsS --data-binary @- {words}").ok()
     assert seen == hashlib.sha256(bytes(5000000)).hexdigest()
+
+
+def test_a_large_upload_is_journalled_while_it_lasts(box):
+    def swallow(peer):
+        while peer.recv(1 << 20):
+            pass
+    box.serve_tcp("db.example", swallow, port=5432)
+    box.box.begin("{ head -c 140M /dev/zero; until test -e seen; do sleep 0.05; done; }"
+                  "> /dev/tcp/db.example/5432")
+    box.await_event(type="net", host="db.example", reason="still open")
+    box.write("seen", "")
+    box.box.result().ok()
+    wait_until(lambda: sum(event["sent"] for event in box.events(type="net", host="db.example"))
+               == 140 << 20)
 
 
 def test_a_rule_opens_only_its_port(box):
