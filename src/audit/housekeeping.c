@@ -19,6 +19,7 @@
 
 enum {
     FINGERPRINT_DIGITS = 32,
+    KNOWN_CODE_MAX = 16384, /* taking names out is quadratic, and no known code is longer */
     MANY_GIT_SETTINGS = 20,
     HEAD_QUERY_WORDS = 7,
 };
@@ -40,7 +41,8 @@ static struct digest fingerprint(const char *code, size_t length)
 {
     AUTO_FREE char *text = xstrndup(code, length);
 
-    for (const char *const *mark = WORDS("/snapshot-bash-", "/rm-guard/"); *mark; mark++) {
+    for (const char *const *mark = WORDS("/snapshot-bash-", "/rm-guard/");
+         *mark && length <= KNOWN_CODE_MAX; mark++) {
         for (char *at = text; (at = strstr(at, *mark));) {
             at += strlen(*mark);
             const char *rest = at + strspn(at, NAME_BYTES);
