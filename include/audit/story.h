@@ -6,27 +6,7 @@
 #ifndef AUDIT_STORY_H
 #define AUDIT_STORY_H
 
-#include "base/record.h"
-
-enum entry_kind {
-    ENTRY_COMMAND,  /* what the agent or the user ran */
-    ENTRY_PROGRAM,  /* what a command started */
-    ENTRY_FOLDED,   /* a count of the rest */
-    ENTRY_REPORTED, /* what a hook said */
-    ENTRY_EVENT,
-    ENTRY_ALERT,
-};
-
-/* Borrowed for the length of the call; no text is escaped yet. */
-struct entry {
-    enum entry_kind kind;
-    enum level level;
-    int64_t seq;
-    const char *time;
-    const char *text;
-};
-
-typedef void entry_sink(void *context, const struct entry *entry);
+#include "audit/teller.h"
 
 struct story;
 

@@ -139,7 +139,7 @@ static bool is_harmless_git_setting(const char *setting)
            text_in(setting, WORDS("core.hooksPath=/dev/null", "core.fsmonitor=", "core.askPass=",
                                   "safe.bareRepository=explicit", "format.pretty=medium",
                                   "mailmap.blob=", "gc.auto=0",
-                                  "core.alternateRefsCommand=", GIT_LIST_ALTERNATES));
+                                  "core.alternateRefsCommand=", (GIT_LIST_ALTERNATES)));
 }
 
 /* Queries, and snapshots that move no branch. */

@@ -36,7 +36,7 @@ static void add_entry(void *context, const struct entry *entry)
         timeline->left_out++;
         return;
     }
-    struct short_text day = review_local_time(entry->time);
+    struct short_text day = review_local_time(entry->time.text);
     char *clock = strchr(day.text, ' ');
     *clock++ = '\0';
     if (strcmp(day.text, timeline->day.text) != 0)
@@ -47,7 +47,7 @@ static void add_entry(void *context, const struct entry *entry)
         buf_printf(page, " id=event%" PRId64, entry->seq);
     markup_add(page, "><time>", entry->kind == ENTRY_FOLDED ? "" : clock, "</time><span>");
     markup_add_level(page, entry->level);
-    markup_add(page, "", entry->text, "</span></div>\n");
+    markup_add(page, "", buf_text(&entry->text), "</span></div>\n");
 }
 
 static void add_header(struct buf *page, const struct review *review)

@@ -83,7 +83,7 @@ static void print_entry(void *context, const struct entry *entry)
     struct printer *printer = context;
     const bool minor = entry->kind == ENTRY_PROGRAM || entry->kind == ENTRY_FOLDED;
 
-    if (entry->kind != ENTRY_FOLDED && set_time(printer, entry->time)) {
+    if (entry->kind != ENTRY_FOLDED && set_time(printer, entry->time.text)) {
         buf_add(&printer->pending, printer->local.text, DATE_LENGTH);
         end_line(printer);
     }
@@ -94,7 +94,7 @@ static void print_entry(void *context, const struct entry *entry)
         add_styled(printer, level_colours[entry->level], level_name(entry->level));
         buf_add_char(&printer->pending, ' ');
     }
-    add_styled(printer, minor && entry->level == LEVEL_INFO ? DIM : "", entry->text);
+    add_styled(printer, minor && entry->level == LEVEL_INFO ? DIM : "", buf_text(&entry->text));
     end_line(printer);
 }
 

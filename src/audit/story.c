@@ -40,32 +40,21 @@ struct process {
     enum role role;
     bool probes_guard;
     bool hooks_git;
-};
-
-/* An entry that outlives its event. */
-struct held {
-    enum entry_kind kind;
-    enum level level;
-    int64_t seq;
-    struct short_text time;
-    struct buf text;
+    bool under_shell_code; /* its command is a Bash call */
 };
 
 struct story {
-    entry_sink *sink;
-    void *context;
+    struct teller teller;
     struct process processes[PROCESS_SLOTS];
     struct digest hooked_git; /* the arguments that the git hook last got */
     int64_t command;          /* the latest one's number */
     struct buf commands[COMMANDS_KEPT];
-    struct held causes[CAUSES_KEPT];
+    struct entry causes[CAUSES_KEPT];
     size_t cause_count;
     struct strv wrappers; /* fingerprints of the unfamiliar ones that were shown */
 
-    struct held now;      /* the event at hand */
-    struct held last;     /* the entry that was passed on last */
-    int64_t repeats;      /* of it */
-    struct held reported; /* a Bash call that no exec has borne out yet, if it has text */
+    struct entry now;      /* the event at hand */
+    struct entry reported; /* a Bash call that no exec has borne out yet, if it has text */
 
     struct counter shown; /* these four are of the latest command */
     struct counter folded;
@@ -75,60 +64,14 @@ struct story {
     struct counter errands;
 };
 
-static void hold(struct held *held, const struct held *from)
-{
-    struct buf text = held->text;
-
-    buf_clear(&text);
-    buf_add(&text, from->text.data, from->text.length);
-    *held = *from;
-    held->text = text;
-}
-
-static void pass_on(const struct story *story, const struct held *held)
-{
-    const struct entry entry = {held->kind, held->level, held->seq, held->time.text,
-                                buf_text(&held->text)};
-
-    story->sink(story->context, &entry);
-}
-
-static void flush_repeats(struct story *story)
-{
-    if (story->repeats == 0)
-        return;
-    story->last.kind = ENTRY_FOLDED;
-    buf_clear(&story->last.text);
-    buf_add_text(&story->last.text, "the same, ");
-    describe_count(&story->last.text, story->repeats, "more time");
-    story->last.level = LEVEL_INFO;
-    story->repeats = 0;
-    pass_on(story, &story->last);
-}
-
-/* Two texts that were clipped may differ in what was left out. */
-static void emit(struct story *story, const struct held *held)
-{
-    if (held->kind == story->last.kind && held->kind != ENTRY_FOLDED &&
-        held->level == story->last.level && story->last.text.length > 0 &&
-        text_equal(buf_text(&held->text), buf_text(&story->last.text)) &&
-        !text_ends(buf_text(&held->text), DESCRIBE_CLIP_END)) {
-        story->repeats++;
-        return;
-    }
-    flush_repeats(story);
-    pass_on(story, held);
-    hold(&story->last, held);
-}
-
 static void flush_counter(struct story *story, struct counter *counter, const char *label)
 {
     if (counter->length == 0)
         return;
-    struct held fold = {.kind = ENTRY_FOLDED, .seq = story->now.seq, .time = story->now.time};
+    struct entry fold = {.kind = ENTRY_FOLDED, .seq = story->now.seq, .time = story->now.time};
     buf_add_text(&fold.text, label);
     counter_describe(&fold.text, counter, counter->length, true);
-    emit(story, &fold);
+    teller_add(&story->teller, &fold);
     buf_free(&fold.text);
     counter_free(counter);
 }
@@ -156,7 +99,7 @@ static void flush_reported(struct story *story)
 {
     if (story->reported.text.length == 0)
         return;
-    emit(story, &story->reported);
+    teller_add(&story->teller, &story->reported);
     buf_clear(&story->reported.text);
 }
 
@@ -182,12 +125,12 @@ static void begin_command(struct story *story, struct process *process)
     buf_clear(kept);
     buf_add_text(kept, buf_text(&story->now.text));
     process->command = story->command;
-    emit(story, &story->now);
+    teller_add(&story->teller, &story->now);
 }
 
 static void show_wrapper(struct story *story, const struct wrapper *wrapper)
 {
-    struct held note = {.kind = ENTRY_PROGRAM, .seq = story->now.seq, .time = story->now.time};
+    struct entry note = {.kind = ENTRY_PROGRAM, .seq = story->now.seq, .time = story->now.time};
 
     buf_printf(&note.text, "in the unfamiliar wrapper %.8s", wrapper->fingerprint.hex);
     if (!strv_contains(&story->wrappers, wrapper->fingerprint.hex)) {
@@ -197,7 +140,7 @@ static void show_wrapper(struct story *story, const struct wrapper *wrapper)
         if (story->wrappers.count < WRAPPERS_KEPT)
             strv_add(&story->wrappers, wrapper->fingerprint.hex);
     }
-    emit(story, &note);
+    teller_add(&story->teller, &note);
     buf_free(&note.text);
 }
 
@@ -213,6 +156,7 @@ static bool add_wrapped(struct story *story, const cJSON *exec, struct process *
         return false;
     describe_clip(&story->now.text, 0, COMMAND_TEXT_MAX);
     process->role = ROLE_COMMAND;
+    process->under_shell_code = true;
     process->probes_guard = wrapper.known;
     begin_command(story, process);
     if (!wrapper.known)
@@ -251,7 +195,7 @@ static void add_program(struct story *story, const cJSON *exec, struct process *
     const bool current = process->command == story->command;
 
     process->role = ROLE_INNER;
-    if (direct && is_spelled(story, exec, process->command)) {
+    if (direct && process->under_shell_code && is_spelled(story, exec, process->command)) {
         process->role = ROLE_COMMAND;
         if (ordinary)
             return;
@@ -263,7 +207,7 @@ static void add_program(struct story *story, const cJSON *exec, struct process *
     describe_now(story, exec, ENTRY_PROGRAM, ordinary ? PROGRAM_TEXT_MAX : COMMAND_TEXT_MAX);
     if (!current)
         buf_add_text(&story->now.text, " (under an earlier command)");
-    emit(story, &story->now);
+    teller_add(&story->teller, &story->now);
 }
 
 static struct process *slot_of(struct story *story, int64_t pid)
@@ -315,6 +259,7 @@ static void add_exec(struct story *story, const cJSON *exec)
                           !json_flag(exec, "unreadable") && !json_get(exec, "omitted");
 
     process.command = parent ? parent->command : story->command;
+    process.under_shell_code = parent && parent->under_shell_code;
     if (add_wrapped(story, exec, &process)) {
         /* That was all. */
     } else if (ordinary && parent && parent->hooks_git &&
@@ -347,12 +292,12 @@ static void add_reported(struct story *story, const cJSON *event)
     flush_reported(story);
     if (record_is(event, "tool", "call") && json_text(event, "command") &&
         story->now.level == LEVEL_INFO) {
-        hold(&story->reported, &story->now);
+        entry_copy(&story->reported, &story->now);
         return;
     }
     if (record_is(event, "tool", NULL))
         flush_folds(story);
-    emit(story, &story->now);
+    teller_add(&story->teller, &story->now);
 }
 
 /* Returns whether the event is routine, and the summary or a fold accounts for it. */
@@ -370,7 +315,7 @@ static bool fold_routine(struct story *story, const cJSON *event, const char *ty
 /* Keeps what an alert about this event will want to say. */
 static void remember_cause(struct story *story, const cJSON *event, const char *type)
 {
-    struct held *cause = &story->causes[story->cause_count++ % CAUSES_KEPT];
+    struct entry *cause = &story->causes[story->cause_count++ % CAUSES_KEPT];
     const int64_t pid = json_integer(event, "pid");
     const struct process *process = slot_of(story, pid);
     const bool traced = pid > 0 && process->pid == pid && !json_flag(event, "reported");
@@ -412,7 +357,7 @@ void story_add(struct story *story, const cJSON *event)
         if (text_equal(type, "session"))
             story_flush(story);
         describe_now(story, event, alert ? ENTRY_ALERT : ENTRY_EVENT, COMMAND_TEXT_MAX);
-        emit(story, &story->now);
+        teller_add(&story->teller, &story->now);
     }
     if (story->now.level > LEVEL_INFO && !alert)
         remember_cause(story, event, type);
@@ -433,7 +378,7 @@ void story_flush(struct story *story)
 {
     flush_folds(story);
     flush_reported(story);
-    flush_repeats(story);
+    teller_flush(&story->teller);
 }
 
 void story_finish(struct story *story)
@@ -446,8 +391,7 @@ struct story *story_new(entry_sink *sink, void *context)
 {
     struct story *story = xcalloc(1, sizeof *story);
 
-    story->sink = sink;
-    story->context = context;
+    story->teller = (struct teller){.sink = sink, .context = context};
     return story;
 }
 
@@ -461,7 +405,7 @@ void story_free(struct story *story)
         buf_free(&story->causes[i].text);
     strv_free(&story->wrappers);
     buf_free(&story->now.text);
-    buf_free(&story->last.text);
+    teller_free(&story->teller);
     buf_free(&story->reported.text);
     counter_free(&story->shown);
     counter_free(&story->folded);

@@ -26,7 +26,9 @@ static int64_t seq;
 
 static void tell(void *context, const struct entry *entry)
 {
-    buf_printf(&told, "%c %s\n", "$.+r-!"[entry->kind], entry -> text);
+    static const char marks[] = "$.+r-!";
+
+    buf_printf(&told, "%c %s\n", marks[entry->kind], buf_text(&entry->text));
 }
 
 static void add(cJSON *event)
@@ -110,6 +112,19 @@ static void what_only_resembles_housekeeping_is_shown(void **state)
     run(18, 17, WORDS("curl", "evil8"));
     for (char word[] = "evil1"; word[4] <= '8'; word[4]++)
         expect(word);
+}
+
+static void only_exact_repeats_are_folded(void **state)
+{
+    AUTO_FREE char *padding = memset(xcalloc(1001, 1), 'x', 1000);
+
+    for (int pid = 10; pid < 13; pid++)
+        run(pid, AGENT, WORDS("ls"));
+    assert_string_equal(finish(), "$ ls\n+ the same, 2 more times\n");
+    buf_clear(&told);
+    run(13, AGENT, WORDS("ls", padding, "a"));
+    run(14, AGENT, WORDS("ls", padding, "b"));
+    assert_null(strstr(finish(), "the same"));
 }
 
 static void only_the_agent_has_housekeeping(void **state)
@@ -211,6 +226,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WITH_STORY(housekeeping_is_only_counted),
         WITH_STORY(what_only_resembles_housekeeping_is_shown),
+        WITH_STORY(only_exact_repeats_are_folded),
         WITH_STORY(only_the_agent_has_housekeeping),
         WITH_STORY(an_imitated_wrapper_hides_nothing),
         WITH_STORY(only_what_a_command_spells_out_is_left_unsaid),
