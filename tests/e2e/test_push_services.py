@@ -1,6 +1,7 @@
 """Writes that go beside a push: LFS uploads by real git-lfs, and calls to GitHub's API."""
 import hashlib
 
+import pytest
 from demo.web import Response
 
 REPO = "acme/project"
@@ -48,7 +49,7 @@ class Lfs:
     def _transfer(self, request):
         oid = request.path.rpartition("/")[2]
         if request.method == "GET":
-            return self.objects[oid] if self._host.token_of(request) else Response("", 401)
+            return self.objects.get(oid, "") if self._host.token_of(request) else Response("", 403)
         if (request.headers.get("Authorization") != SIGNATURE
                 and self._host.token_of(request) != self._host.write_token):
             return Response("", 403)
@@ -60,11 +61,15 @@ class Lfs:
         return {}
 
 
-def test_lfs_pushes_and_fetches(lab):
+@pytest.mark.parametrize("hook", [True, False], ids=["hook-from-the-host", "no-hook"])
+def test_lfs_pushes_and_fetches(lab, hook):
+    if hook:
+        lab.git("lfs", "install", "--local")
     url = lab.add_remote()
     lfs = Lfs(lab)
     lab.sh(f"""set -e; {TRACK}; git push origin topic
-        git clone -q -b topic {url} /tmp/copy; cmp model.bin /tmp/copy/model.bin""",
+        git -c lfs.transfer.maxretries=1 clone -q -b topic {url} /tmp/copy
+        cmp model.bin /tmp/copy/model.bin""",
            "--push", "allow").ok()
     assert lfs.objects == {OID: CONTENT} and lfs.verified == [OID]
     assert lab.events(type="git", action="lfs", result="sent")[0]["size"] == len(CONTENT)
