@@ -18,10 +18,11 @@
 
 /* Nothing here starts a program, makes a socket, sends a signal or traces. */
 static const char *const allowed_calls[] = {
-    "read",          "write",        "close",      "lseek",      "fstat",     "newfstatat",
-    "statx",         "openat2",      "mmap",       "getdents64", "munmap",    "mremap",
-    "mprotect",      "madvise",      "brk",        "futex",      "getrandom", "getpid",
-    "clock_gettime", "rt_sigreturn", "exit_group", "exit",       "gettid",    "sched_yield",
+    "read",       "write",     "close",    "lseek",         "fstat",
+    "newfstatat", "statx",     "openat2",  "mmap",          "getdents64",
+    "munmap",     "mremap",    "mprotect", "madvise",       "brk",
+    "futex",      "getrandom", "getpid",   "clock_gettime", "rt_sigreturn",
+    "exit_group", "exit",      "gettid",   "sched_yield",   "sigaltstack",
 };
 
 /* Counted from what is mapped already, which under a sanitizer is terabytes. */
