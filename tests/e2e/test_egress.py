@@ -161,12 +161,12 @@ def test_a_rule_opens_only_its_port(box):
         peer.sendall(b"hello ")
         peer.sendall(peer.makefile("rb").read().upper())
     box.serve_tcp("db.example", greet, port=5432)
-    site = box.serve_tcp("db.example", greet, port=5433)
+    other = box.serve_tcp("db.example", greet, port=5433).listeners[-1]
     assert box.python("""
 db = connect("db.example", 5432); print(db.recv(6).decode(), end="")
 db.sendall(b"db"); db.shutdown(socket.SHUT_WR); print(rest(db), end="")
 print(rest(connect("db.example", 5433)), end="")""") == "hello DB"
-    assert site.connections == 1
+    assert other.connections == 0
     assert box.await_event(type="net", port=5433, verdict="blocked", reason="port not listed")
 
 
