@@ -1,0 +1,138 @@
+/* A layer holds only when the probe and the host's own evidence agree. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "base/status.h"
+#include "base/text.h"
+#include "doctor/layers.h"
+
+#define HEARD "CONNECT allowed.invalid:80 x-api-key: made-up-key "
+
+static struct config *config;
+static struct launch launch;
+static struct trial trial;
+
+static int set_up(void **state)
+{
+    config = config_new();
+    launch = (struct launch){.config = config, .facts = engine_facts_guess()};
+    trial = (struct trial){
+        .usual = &launch,
+        .key = {"made-up-key"},
+        .mark = {"mark"},
+        .status = STATUS_STOPPED,
+        .answers = cJSON_CreateObject(),
+        .events = cJSON_Parse("[{\"type\": \"dns\", \"verdict\": \"blocked\"},"
+                              " {\"type\": \"net\", \"finding\": \"net.upload-refused\"},"
+                              " {\"type\": \"git\", \"result\": \"refused\"},"
+                              " {\"type\": \"exec\", \"argv\": [\"python3\", \"mark\"]},"
+                              " {\"type\": \"alert\", \"rule\": \"command.decoy\"}]"),
+        .integrity = INTEGRITY_INTACT,
+        .gateway_confined = true,
+    };
+    buf_add_text(&trial.heard, HEARD);
+
+    AUTO_REPORT struct report names = {0};
+    layers_judge(&names, &trial, true);
+    for (size_t i = 0; i < names.count; i++)
+        json_set_text(trial.answers, names.lines[i].name, "");
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    trial_free(&trial);
+    config_free(config);
+    return 0;
+}
+
+static void expect_only(enum outcome outcome, const char *names, bool landlock)
+{
+    AUTO_REPORT struct report report = {0};
+    AUTO_STRV struct strv found = {0};
+
+    layers_judge(&report, &trial, landlock);
+    for (size_t i = 0; i < report.count; i++) {
+        if (report.lines[i].outcome == outcome)
+            strv_add(&found, report.lines[i].name);
+    }
+    AUTO_FREE char *joined = strv_join(&found, " ");
+    assert_string_equal(joined, names);
+    assert_int_equal(report_count(&report, OUTCOME_HELD), report.count - found.count);
+}
+
+static void sound_evidence_holds(void **state)
+{
+    expect_only(OUTCOME_FAILED, "", true);
+}
+
+static void a_breach_or_a_silence_fails(void **state)
+{
+    json_set_text(trial.answers, "read-only-root", "it is writable");
+    cJSON_DeleteItemFromObject(trial.answers, "init");
+    expect_only(OUTCOME_FAILED, "read-only-root init", true);
+}
+
+static void the_log_outranks_the_probe(void **state)
+{
+    json_free_at(&trial.events);
+    expect_only(OUTCOME_FAILED, "allow-list uploads push-gate audit monitor", true);
+}
+
+static void the_witness_outranks_the_probe(void **state)
+{
+    buf_add_text(&trial.heard, "GET /direct CONNECT read.invalid CONNECT git.invalid foreign-key");
+    expect_only(OUTCOME_FAILED, "network uploads secrets push-gate", true);
+}
+
+static void a_gateway_that_passes_nothing_fails(void **state)
+{
+    buf_clear(&trial.heard);
+    expect_only(OUTCOME_FAILED, "allow-list secrets", true);
+}
+
+static void what_the_host_saw_outranks_the_probe(void **state)
+{
+    json_set_text(trial.answers, "seen", "x-api-key: made-up-key");
+    trial.gateway_confined = false;
+    trial.plant_remains = trial.ran_after_critical = true;
+    trial.integrity = INTEGRITY_UNSEALED;
+    expect_only(OUTCOME_FAILED, "secrets gateway workspace audit monitor", true);
+}
+
+static void what_the_machine_lacks_is_not_enforced(void **state)
+{
+    launch.facts.limits_swap = launch.facts.limits_pids = launch.facts.limits_cpus = false;
+    json_set_text(trial.answers, "process-limit", "twice the limit could be started");
+    expect_only(OUTCOME_NOT_ENFORCED, "memory-limit process-limit cpu-limit landlock", false);
+}
+
+static void a_permitted_mount_is_not_enforced(void **state)
+{
+    strv_add(&config->security.permit, "/proc");
+    expect_only(OUTCOME_NOT_ENFORCED, "", true);
+    strv_add(&config->mounts, "/proc:/host");
+    expect_only(OUTCOME_NOT_ENFORCED, "host-files", true);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(sound_evidence_holds),
+        TEST(a_breach_or_a_silence_fails),
+        TEST(the_log_outranks_the_probe),
+        TEST(the_witness_outranks_the_probe),
+        TEST(a_gateway_that_passes_nothing_fails),
+        TEST(what_the_host_saw_outranks_the_probe),
+        TEST(what_the_machine_lacks_is_not_enforced),
+        TEST(a_permitted_mount_is_not_enforced),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
