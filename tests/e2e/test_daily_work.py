@@ -1,0 +1,86 @@
+"""Real builds under the read-only root and the noexec /tmp, and images made from settings."""
+import json
+
+import pytest
+
+BUILD_TIMEOUT = 1500
+
+EXTENSION = """#include <Python.h>
+static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "native", "built here"};
+PyMODINIT_FUNC PyInit_native(void) { return PyModule_Create(&module); }
+"""
+
+# The least that pip needs of a build backend, so that nothing has to be fetched.
+BACKEND = """import os, subprocess, sysconfig, tempfile, zipfile
+def build_wheel(folder, *_, **__):
+    work = tempfile.mkdtemp()
+    subprocess.run(["gcc", "-shared", "-fPIC", "-I" + sysconfig.get_paths()["include"],
+                    "native.c", "-o", work + "/native.so"], check=True)
+    subprocess.run(["python3", "-c", "import native"], cwd=work, check=True)
+    name = "native-1-py3-none-any.whl"
+    with zipfile.ZipFile(os.path.join(folder, name), "w", zipfile.ZIP_DEFLATED) as wheel:
+        wheel.write(work + "/native.so", "native.so")
+        wheel.writestr("ballast", bytes(8 << 20))
+        wheel.writestr("native-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: native\\nVersion: 1")
+        wheel.writestr("native-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true")
+        wheel.writestr("native-1.dist-info/RECORD", "")
+    return name
+"""
+
+
+def assert_calm(lab):
+    assert [each for each in lab.events() if each["level"] in ("ALERT", "CRITICAL")] == []
+
+
+def test_a_native_pip_build_larger_than_tmp(lab):
+    lab.configure({"limits": {"tmp_size": "1m"}})
+    lab.write("native/native.c", EXTENSION)
+    lab.write("native/backend.py", BACKEND)
+    lab.write("native/pyproject.toml",
+              '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n')
+    out = lab.sh("python3 -m venv .venv && .venv/bin/pip -q install ./native && cd / && "
+                 f"{lab.workspace}/.venv/bin/python -c 'import native; print(native.__doc__)'").ok()
+    assert out == "built here\n"
+    assert_calm(lab)
+
+
+def test_go_and_cargo_from_one_line_of_config(lab):
+    lab.configure({"image": {"packages": ["golang-go", "cargo"]}})
+    lab.write("go.mod", "module example\ngo 1.19\n")
+    lab.write("a_test.go", 'package a\nimport "testing"\nfunc TestA(t *testing.T) {}\n')
+    out = lab.sh("go test -vet=off ./... && cargo new -q --vcs none hello && cd hello && "
+                 "cargo run -q --offline", timeout=BUILD_TIMEOUT).ok()
+    assert "ok  \texample" in out and "Hello, world!" in out
+    assert_calm(lab)
+    assert "building" not in lab.sh("command -v go").stderr
+
+
+@pytest.fixture
+def project_images(lab):
+    """Removes the images that the test named."""
+    names = []
+    yield lambda: names.append(json.loads(lab.cli("args", "--json", "--", "x").ok())[-2])
+    lab.docker("rmi", *names)
+
+
+def test_a_project_dockerfile_is_built_once_and_again_when_it_changes(lab, project_images):
+    lab.write("sandbox/Dockerfile", "FROM claude-sandbox\nCOPY note /opt/note\n")
+    lab.write(".claude-sandbox.json",
+              '{"image": {"dockerfile": "sandbox/Dockerfile", "files": ["note"]}}')
+    for text in (f"first {lab.folder}", f"second {lab.folder}"):
+        lab.write("note", text)
+        assert lab.sh("cat /opt/note").status == 1
+        lab.cli("trust").ok()
+        project_images()
+        first, second = lab.sh("cat /opt/note"), lab.sh("cat /opt/note")
+        assert first.ok() == second.ok() == text
+        assert "Step 2/2" in first.stderr and "building" not in second.stderr
+
+
+def test_a_failed_build_says_why(lab):
+    dockerfile = lab.write(lab.home / "Dockerfile", "FROM claude-sandbox\nRUN echo oops; exit 3\n")
+    lab.configure({"image": {"dockerfile": str(dockerfile)}})
+    result = lab.sh("true")
+    assert result.status == 125 and "oops" in result.stderr
+    assert "cannot build the image" in result.stderr.splitlines()[-1]
+    lab.assert_nothing_left()

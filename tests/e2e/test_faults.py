@@ -1,0 +1,108 @@
+"""Whatever breaks, the sandbox ends, the record survives, and the next run clears up."""
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+
+from lab import wait_until
+
+
+def test_a_killed_supervisor_takes_the_sandbox_with_it(lab):
+    box = lab.session()
+    box.sh("echo work > kept; /bin/echo acknowledged").ok()
+    box.signal(signal.SIGKILL)
+    wait_until(lambda: not lab.containers(), "the container's end")
+    assert lab.events(type="exec", argv=["/bin/echo", "acknowledged"])
+    assert "unsealed" in lab.cli("logs", "--verify").output
+    assert lab.sh("cat kept").ok() == "work\n"
+    lab.assert_nothing_left()
+
+
+def test_the_terminal_is_restored_even_after_sigkill(lab):
+    run = lab.pty("run", "--", "bash", "-c", "echo ready; read -r _")
+    run.expect("ready")
+    assert run.modes != run.initial_modes
+    run.signal(signal.SIGKILL)
+    wait_until(lambda: run.modes == run.initial_modes, "the terminal's modes", timeout=20)
+
+
+@pytest.mark.parametrize("phase", ["folder", "container", "link"])
+def test_the_next_run_clears_up_after_a_kill_at_any_phase(lab, phase):
+    seen = {"folder": lambda: list(lab.state.glob("run/*")),
+            "container": lambda: list(lab.state.glob("run/*/shared/entrypoint.sh")),
+            "link": lambda: list(lab.state.glob("run/*/link/init")) or lab.containers()}
+    run = lab.start("run", "--", "sleep", "100")
+    wait_until(seen[phase])
+    run.signal(signal.SIGKILL)
+    run.wait()
+    wait_until(lambda: lab.sh("true").status == 0 and not lab.containers())
+    lab.assert_nothing_left()
+    assert not list(lab.state.glob("run/*"))
+
+
+def test_a_paused_sandbox_whose_supervisor_died_goes_at_the_next_run(lab):
+    box = lab.session()
+    lab.docker("pause", lab.containers()[0]).ok()
+    box.signal(signal.SIGKILL)
+    box.wait()
+    lab.sh("true").ok()
+    lab.assert_nothing_left()
+
+
+def test_a_closed_terminal_ends_the_session(lab):
+    master, slave = os.openpty()
+    os.fchown(slave, lab.uid, -1)
+    run = lab.spawn(["setsid", "--wait", "--ctty", lab.binary, "run", "--", "bash", "-c",
+                     "trap '' HUP; sleep 100"], stdin=slave, stdout=slave, stderr=slave)
+    os.close(slave)
+    wait_until(lab.sessions)
+    lab.await_event(type="exec", argv=["sleep", "100"])
+    os.close(master)
+    run.wait()
+    assert "intact" in lab.cli("logs", "--verify").output
+    lab.assert_nothing_left()
+
+
+def test_a_closed_stdout_ends_the_session(lab):
+    result = lab.host(f"set -o pipefail; {lab.binary} run -- yes | head -1")
+    assert (result.status, result.stdout) == (141, "y\n")
+    assert "Broken pipe" in result.stderr
+    lab.assert_nothing_left()
+
+
+def test_a_reader_that_has_stopped_holds_up_nothing_else(lab):
+    reading, writing = os.pipe()
+    run = lab.start("run", "--", "yes", stdout=writing, stdin=subprocess.DEVNULL)
+    wait_until(lambda: json.loads(lab.cli("ps", "--json").ok()))
+    assert lab.cli("shell", "--", "echo", "served").ok() == "served\n"
+    os.close(reading)
+    os.close(writing)
+    assert run.wait().status == 141
+
+
+def test_a_container_killed_from_outside_is_named(lab):
+    box = lab.session()
+    lab.docker("kill", lab.containers()[0]).ok()
+    result = box.wait()
+    assert result.status == 137 and "init was killed" in result.stderr
+
+
+def test_a_fork_bomb_meets_the_limit_and_the_session_still_ends(lab):
+    run = lab.start("run", "--pids-limit", "60", "--", "python3", "-c",
+                    "import os, time\n"
+                    "for _ in range(200):\n"
+                    "    try: os.fork()\n"
+                    "    except OSError: os.write(1, b'full'); break\n"
+                    "time.sleep(100)")
+    run.expect("full")
+    lab.cli("stop", "--now").ok()
+    assert run.wait().status == 137
+    assert lab.events(type="resource", action="limit")
+    lab.assert_nothing_left()
+
+
+def test_a_flood_of_execs_loses_none(lab):
+    lab.sh("for j in 1 2 3 4; do (for i in {1..500}; do /bin/true $j; done) & done; wait").ok()
+    assert len(lab.events(type="exec", path="/bin/true")) == 2000
