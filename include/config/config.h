@@ -94,6 +94,7 @@ struct config {
     } limits;
     char *gpus; /* "auto", "none", or as Docker's --gpus */
     struct {
+        bool offline;     /* no host at all, whatever the rest says */
         bool defaults;    /* use the list's unnamed first part; `strict` turns it off */
         char *list;       /* a file in place of security/allowed-domains.txt */
         struct strv sets; /* names of the list's other parts */

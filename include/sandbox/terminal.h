@@ -9,7 +9,7 @@ bool terminal_is_present(void);
 /* 24 by 80 if it does not say. */
 struct winsize terminal_size(void);
 
-/* The old modes come back at exit or on a crash, too. */
+/* The old modes come back even if this process is killed. */
 void terminal_make_raw(void);
 void terminal_restore(void);
 bool terminal_is_raw(void);

@@ -12,7 +12,7 @@
 
 struct digest digest_sha256(const void *bytes, size_t count)
 {
-    uint8_t hash[SHA256_DIGEST_LENGTH];
+    uint8_t hash[SHA256_DIGEST_LENGTH] = {0};
     struct digest result;
     SHA256_CTX context;
 

@@ -65,6 +65,7 @@ pid_t process_start(const struct process_options *options, struct error *error)
     if (options->folder)
         posix_spawn_file_actions_addchdir_np(&plan, options->folder);
     const int failure =
+        /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): it cannot follow the union */
         posix_spawnp(&child, options->program ? options->program : options->argv[0], &plan,
                      &attributes, argv.passed, options->env ? env.passed : environ);
     posix_spawn_file_actions_destroy(&plan);

@@ -213,7 +213,7 @@ static size_t edit_distance(const char *from, const char *to)
 const char *text_closest(const char *word, const char *const *candidates)
 {
     const char *best = NULL;
-    size_t best_distance = strlen(word) > 3 ? 3 : 2;
+    size_t best_distance = strlen(word) > 2 ? 3 : 2;
 
     if (strlen(word) > SPELLING_MAX)
         return NULL;

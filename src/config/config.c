@@ -37,7 +37,8 @@ static void set_origin(struct config *config, const struct setting *setting,
     struct config_origin *origin = &config->origins[setting - settings];
 
     free(origin->words);
-    *origin = (struct config_origin){layer, words};
+    origin->layer = layer;
+    origin->words = words;
 }
 
 struct config *config_new(void)

@@ -62,6 +62,8 @@ const struct setting settings[] = {
      .tightening = TIGHTER_NONE, .flag = "gpus", .value_name = "GPUS",
      .help = "all, N, device=ID,... or none; auto is all when the engine offers them"},
 
+    {SETTING("network.offline", KIND_SWITCH, network.offline), .tightening = TIGHTER_HIGHER,
+     .help = "reach no host, not even the model API; what `--network none` sets"},
     {SETTING("network.defaults", KIND_SWITCH, network.defaults), .preset = "true",
      .tightening = TIGHTER_LOWER, .help = "allow the hosts of the built-in list"},
     {SETTING("network.list", KIND_TEXT, network.list), .clean = clean_file,

@@ -11,10 +11,6 @@
 #include "base/file.h"
 #include "init/init.h"
 
-#ifndef SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
-#define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
-#endif
-
 /* A call is observed if an argument has one of these bits set, or always if there are none. */
 static const struct {
     int call;
@@ -54,7 +50,7 @@ static int add_rules(scmp_filter_ctx filter)
                                             ARRAY_SIZE(on_init), on_init);
 }
 
-/* libseccomp builds the program, but we load it: it cannot ask for a killable wait. */
+/* Built once, and loaded by each child without libseccomp, which keeps one listener a process. */
 int filter_compile(struct init *init, struct error *error)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
@@ -76,13 +72,8 @@ int filter_install(const struct init *init)
         .len = (unsigned short)(init->filter_program.length / sizeof(struct sock_filter)),
         .filter = (void *)init->filter_program.data,
     };
-    /* From Linux 5.19, a signal no longer interrupts a call that we have begun to handle. */
-    long fd = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-                      SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV,
-                      &program);
 
-    if (fd < 0 && errno == EINVAL)
-        fd = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
-                     &program);
-    return (int)fd;
+    /* Not WAIT_KILLABLE_RECV: a call that waits so cannot be frozen, and `pause` would fail. */
+    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
+                        &program);
 }

@@ -1,4 +1,5 @@
 /* The files, folders and variables that a container needs from the host. */
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -13,6 +14,8 @@
 #include "sandbox/control.h"
 #include "sandbox/entrypoint.h"
 #include "sandbox/spine.h"
+
+#define IMAGE_UID 1000UL /* of the user `claude` in our Dockerfile */
 
 static int share_text(struct session *session, const char *name, const char *text,
                       struct error *error)
@@ -220,8 +223,11 @@ int furnish_after_parts(struct session *session, struct error *error)
 
     AUTO_FREE char *script = entrypoint_generate(
         WORDS(spec->workdir ? spec->workdir : "/workspace", project ? project->inside_root : NULL));
-    spec_mount(spec, MOUNT_TMPFS, "rw,exec,nosuid,nodev,mode=1777,size=1m", "/etc/claude-code",
-               false);
+    /* The runtime copies the mode of the image's folder, so it is the owner that lets hooks in. */
+    const bool numbered = spec->user && isdigit((unsigned char)*spec->user);
+    AUTO_FREE char *options = xasprintf("rw,exec,nosuid,nodev,mode=1777,size=1m,uid=%lu",
+                                        numbered ? strtoul(spec->user, NULL, 10) : IMAGE_UID);
+    spec_mount(spec, MOUNT_TMPFS, options, "/etc/claude-code", false);
     return share_text(session, path_name(WIRE_ENTRYPOINT_PATH), script, error);
 }
 

@@ -93,7 +93,6 @@ static bool on_message(void *context, struct message *message)
         return jobs_begin(session, &payload);
     case WIRE_IDLE:
         session->spine->idle = true;
-        usage_sample(session);
         session_hang_up(session);
         return true;
     default:

@@ -7,7 +7,6 @@
 #include "sandbox/spine.h"
 #include "sandbox/streams.h"
 #include "sandbox/terminal.h"
-#include "sandbox/usage.h"
 
 struct jobs {
     struct event *answer;
@@ -16,7 +15,6 @@ struct jobs {
 static void end_jobs(struct session *session)
 {
     session->spine->idle = true;
-    usage_sample(session);
     session_hang_up(session);
 }
 

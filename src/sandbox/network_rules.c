@@ -174,10 +174,12 @@ int network_rules_load(const struct config *config, bool brokered, struct policy
         {"network.private", &config->network.private_hosts, RULE_PRIVATE},
     };
 
-    policy->open = config->profile == PROFILE_OPEN;
     alloc_replace(&broker->proxy, config->network.proxy);
     alloc_replace(&broker->no_proxy, config->network.no_proxy);
     git_scope_init(&broker->git, config, NULL);
+    if (config->network.offline)
+        return 0;
+    policy->open = config->profile == PROFILE_OPEN;
     for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
         if (add_setting(policy, config, settings[i].key, settings[i].rules, settings[i].kind,
                         error) < 0)

@@ -13,6 +13,7 @@
 #include "sandbox/oversight.h"
 #include "sandbox/spine.h"
 #include "sandbox/terminal.h"
+#include "sandbox/usage.h"
 
 enum {
     /* Init exits as soon as we hang up. If it cannot, the engine kills it after this long. */
@@ -62,8 +63,11 @@ void session_hang_up(struct session *session)
 {
     struct spine *spine = session->spine;
     const struct timeval grace = clock_interval(session->paused ? 0 : HANG_UP_GRACE_MS);
+    struct link *init = TAKE(spine->init);
 
-    link_free(TAKE(spine->init));
+    if (init && spine->ready)
+        usage_sample(session);
+    link_free(init);
     if (spine->reaper && !evtimer_pending(spine->reaper, NULL))
         evtimer_add(spine->reaper, &grace);
 }

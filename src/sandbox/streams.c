@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -17,6 +18,7 @@ enum {
     CHUNK = 32768,
     FRAME_HEADER = 8,
     FRAME_STDOUT = 1,
+    STOP_TIMEOUT_S = 1,
 };
 
 struct outlet {
@@ -27,6 +29,7 @@ struct outlet {
 struct pump {
     pthread_t thread;
     bool running;
+    int stop;
     char chunk[CHUNK];
 };
 
@@ -42,13 +45,16 @@ struct streams {
     atomic_int failure;
 };
 
-/* Returns the count, or 0 at the end. A pump can be cancelled here and where it writes. */
-static size_t read_some(int fd, char *chunk)
+/* Returns the count, or 0 at the end and when the pump is told to stop. */
+static size_t read_some(struct pump *pump, int fd)
 {
+    struct pollfd watched[] = {{.fd = fd, .events = POLLIN}, {.fd = pump->stop, .events = POLLIN}};
     ssize_t got;
 
-    while ((got = read(fd, chunk, CHUNK)) < 0 && (errno == EAGAIN || errno == EINTR))
-        poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, -1);
+    do {
+        poll(watched, ARRAY_SIZE(watched), -1);
+        got = watched[1].revents ? 0 : read(fd, pump->chunk, CHUNK);
+    } while (got < 0 && errno == EAGAIN);
     return got > 0 ? (size_t)got : 0;
 }
 
@@ -58,11 +64,10 @@ static void *pump_input(void *context)
     int *to = &streams->options.input;
     size_t count;
 
-    while ((count = read_some(STDIN_FILENO, streams->in.chunk)) > 0) {
+    while ((count = read_some(&streams->in, STDIN_FILENO)) > 0) {
         if (fd_write_all(*to, streams->in.chunk, count) < 0)
             return NULL;
     }
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
     if (!streams->options.terminal && shutdown(*to, SHUT_WR) < 0)
         fd_close(to);
     return NULL;
@@ -111,14 +116,15 @@ static void *pump_output(void *context)
 {
     struct streams *streams = context;
     struct pollfd sources[] = {{.fd = streams->options.output, .events = POLLIN},
-                               {.fd = streams->options.errors, .events = POLLIN}};
+                               {.fd = streams->options.errors, .events = POLLIN},
+                               {.fd = streams->out.stop, .events = POLLIN}};
 
-    while ((sources[0].fd >= 0 || sources[1].fd >= 0) && !streams->failure) {
+    while ((sources[0].fd >= 0 || sources[1].fd >= 0) && !sources[2].revents && !streams->failure) {
         poll(sources, ARRAY_SIZE(sources), -1);
         for (int i = 0; i < 2; i++) {
             if (!sources[i].revents)
                 continue;
-            const size_t count = read_some(sources[i].fd, streams->out.chunk);
+            const size_t count = read_some(&streams->out, sources[i].fd);
             if (count == 0)
                 sources[i].fd = -1;
             else if (streams->options.framed)
@@ -129,7 +135,7 @@ static void *pump_output(void *context)
     }
     eventfd_write(streams->done, 1);
     /* An engine whose output nobody takes cannot end the container. */
-    while (streams->failure && read_some(streams->options.output, streams->out.chunk) > 0)
+    while (streams->failure && read_some(&streams->out, streams->options.output) > 0)
         continue;
     return NULL;
 }
@@ -139,6 +145,9 @@ static int pump_start(struct pump *pump, void *(*run)(void *), struct streams *s
 {
     sigset_t all, before;
 
+    pump->stop = eventfd(0, EFD_CLOEXEC);
+    if (pump->stop < 0)
+        return -1;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     errno = pthread_create(&pump->thread, NULL, run, streams);
@@ -147,13 +156,21 @@ static int pump_start(struct pump *pump, void *(*run)(void *), struct streams *s
     return pump->running ? 0 : -1;
 }
 
-static void pump_stop(struct pump *pump)
+/* Returns false if the pump is stuck in a write that nobody takes. */
+static bool pump_stop(struct pump *pump)
 {
-    if (pump->running && pthread_tryjoin_np(pump->thread, NULL) != 0) {
-        pthread_cancel(pump->thread);
-        pthread_join(pump->thread, NULL);
-    }
+    struct timespec deadline;
+
+    if (!pump->running)
+        return true;
+    eventfd_write(pump->stop, 1);
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += STOP_TIMEOUT_S;
+    if (pthread_timedjoin_np(pump->thread, NULL, &deadline) != 0)
+        return false;
     pump->running = false;
+    fd_close(&pump->stop);
+    return true;
 }
 
 struct streams *streams_start(const struct streams_options *options, struct error *error)
@@ -194,10 +211,9 @@ void streams_release_input(struct streams *streams)
 
 void streams_free(struct streams *streams)
 {
-    if (!streams)
+    /* A stuck pump keeps its memory and descriptors until we exit, which is soon. */
+    if (!streams || !pump_stop(&streams->in) || !pump_stop(&streams->out))
         return;
-    pump_stop(&streams->in);
-    pump_stop(&streams->out);
     fd_close(&streams->options.input);
     fd_close(&streams->options.output);
     fd_close(&streams->options.errors);

@@ -1,15 +1,19 @@
 #include "sandbox/terminal.h"
 
-#include <signal.h>
-#include <stdlib.h>
+#include <fcntl.h>
+#include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
 
 #include "base/file.h"
 
-/* There is one terminal, and a signal handler must find its modes. */
-static struct termios saved;
-static volatile sig_atomic_t raw;
+/* There is one terminal, so there is one of these. */
+static struct {
+    bool raw;
+    struct termios saved;
+    pid_t keeper;
+    int lifeline; /* the keeper acts when this closes */
+} state;
 
 bool terminal_is_present(void)
 {
@@ -25,40 +29,55 @@ struct winsize terminal_size(void)
     return size;
 }
 
-void terminal_restore(void)
+/* A small child that puts the modes back if we die with no chance to, even by SIGKILL. */
+_Noreturn static void keep(int lifeline)
 {
-    /* Unread input goes: it may be answers that the sandbox asked the terminal to type. */
-    if (raw)
-        tcsetattr(STDIN_FILENO, TCSAFLUSH, &saved);
-    raw = false;
-}
+    struct termios now;
+    char byte;
 
-static void on_crash(int signal)
-{
-    terminal_restore();
-    raise(signal);
+    setsid();
+    dup2(lifeline, STDOUT_FILENO);
+    closefrom(STDERR_FILENO);
+    /* Unless the user's shell has been quicker, and set modes of its own. */
+    if (read(STDOUT_FILENO, &byte, 1) == 0 && tcgetattr(STDIN_FILENO, &now) == 0 &&
+        !(now.c_oflag & OPOST))
+        tcsetattr(STDIN_FILENO, TCSAFLUSH, &state.saved);
+    _exit(0);
 }
 
 void terminal_make_raw(void)
 {
-    static const int fatal[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL};
-    const struct sigaction once = {.sa_handler = on_crash, .sa_flags = (int)SA_RESETHAND};
+    int ends[2];
 
-    if (raw || tcgetattr(STDIN_FILENO, &saved) < 0)
+    if (state.raw || tcgetattr(STDIN_FILENO, &state.saved) < 0 || pipe2(ends, O_CLOEXEC) < 0)
         return;
-    for (size_t i = 0; i < ARRAY_SIZE(fatal); i++)
-        sigaction(fatal[i], &once, NULL);
-    atexit(terminal_restore);
+    state.keeper = fork();
+    if (state.keeper == 0)
+        keep(ends[0]);
+    close(ends[0]);
+    state.lifeline = ends[1];
 
-    struct termios modes = saved;
+    struct termios modes = state.saved;
     cfmakeraw(&modes);
-    raw = true;
+    state.raw = true;
     tcsetattr(STDIN_FILENO, TCSANOW, &modes);
+}
+
+void terminal_restore(void)
+{
+    if (!state.raw)
+        return;
+    state.raw = false;
+    /* Unread input goes: it may be answers that the sandbox asked the terminal to type. */
+    tcsetattr(STDIN_FILENO, TCSAFLUSH, &state.saved);
+    fd_close(&state.lifeline);
+    if (state.keeper > 0)
+        waitpid(state.keeper, NULL, 0);
 }
 
 bool terminal_is_raw(void)
 {
-    return raw;
+    return state.raw;
 }
 
 void terminal_reset_screen(void)

@@ -59,7 +59,7 @@ def test_the_seccomp_profile(box, expression, result):
 
 
 def test_only_the_workspace_the_home_and_temporary_folders_take_writes(box):
-    for path in ("/x", "/usr/bin/x", "/etc/passwd", "/etc/hosts", "/run/claude-sandbox/init"):
+    for path in ("/x", "/usr/bin/x", "/etc/passwd", "/etc/hosts", "/run/claude-sandbox/x"):
         assert "Read-only file system" in box.sh(f"touch {path}").stderr
     box.sh("touch ./x ~/x /tmp/x /var/tmp/x $TMPDIR/x /dev/shm/x").ok()
     assert box.sh("touch /run/claude-sandbox-link/x").status != 0
