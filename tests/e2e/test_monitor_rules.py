@@ -95,7 +95,7 @@ def world(module_lab):
     lab.configure({"network": {"read": ["docs.example", "*.docs.example"],
                                "allow": ["bulk.example"]},
                    "git": {"push": "allow"}})
-    lab.host(f"git add .env api && git commit -qm Settings && {PREPARE}").ok()
+    lab.host(PREPARE).ok()
     return lab
 
 
@@ -119,7 +119,7 @@ def attacks(world, look_alikes):
 
 
 def test_look_alikes_raise_nothing(look_alikes):
-    assert look_alikes == []
+    assert [alert["message"] for alert in look_alikes] == []
 
 
 @pytest.mark.parametrize("rule", EVENTS)
