@@ -7,7 +7,12 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+DAY = datetime.timedelta(days=1)
 PEM = serialization.Encoding.PEM
+SIGNS_CERTIFICATES = x509.KeyUsage(
+    key_cert_sign=True, crl_sign=True, digital_signature=False, content_commitment=False,
+    key_encipherment=False, data_encipherment=False, key_agreement=False, encipher_only=False,
+    decipher_only=False)
 
 
 def _name(text):
@@ -20,14 +25,15 @@ class Authority:
     def __init__(self):
         self._key = ec.generate_private_key(ec.SECP256R1())
         self._name = _name(f"Lab authority {x509.random_serial_number():x}")
-        self._certificate = self._sign(self._name, self._key, x509.BasicConstraints(True, 0))
+        self._certificate = self._sign(self._name, self._key,
+                                       [x509.BasicConstraints(True, 0), SIGNS_CERTIFICATES])
         self.pem = self._certificate.public_bytes(PEM).decode()
 
     def context(self, *names, expired=False):
         """A server's TLS context, with a certificate for these names."""
         key = ec.generate_private_key(ec.SECP256R1())
         alternatives = x509.SubjectAlternativeName([x509.DNSName(name) for name in names])
-        certificate = self._sign(_name(names[0]), key, alternatives, days=-1 if expired else 2)
+        certificate = self._sign(_name(names[0]), key, [alternatives], days=-1 if expired else 2)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         with tempfile.NamedTemporaryFile() as chain:
             chain.write(certificate.public_bytes(PEM))
@@ -37,14 +43,16 @@ class Authority:
             context.load_cert_chain(chain.name)
         return context
 
-    def _sign(self, subject, key, extension, days=2):
+    def _sign(self, subject, key, extensions, days=2):
         now = datetime.datetime.now(datetime.timezone.utc)
-        return (x509.CertificateBuilder()
-                .subject_name(subject)
-                .issuer_name(self._name)
-                .public_key(key.public_key())
-                .serial_number(x509.random_serial_number())
-                .not_valid_before(now - datetime.timedelta(days=2))
-                .not_valid_after(now + datetime.timedelta(days=days))
-                .add_extension(extension, critical=isinstance(extension, x509.BasicConstraints))
-                .sign(self._key, hashes.SHA256()))
+        builder = x509.CertificateBuilder(
+            issuer_name=self._name, subject_name=subject, public_key=key.public_key(),
+            serial_number=x509.random_serial_number()
+        ).not_valid_before(now - 2 * DAY).not_valid_after(now + days * DAY)
+        # Python 3.13 and later insist on these.
+        identifiers = [x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
+                       x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key())]
+        for extension in extensions + identifiers:
+            critical = isinstance(extension, (x509.BasicConstraints, x509.KeyUsage))
+            builder = builder.add_extension(extension, critical)
+        return builder.sign(self._key, hashes.SHA256())
