@@ -10,7 +10,7 @@ ifdef FUZZ
 WARNINGS += -Wno-unused-variable
 endif
 
-.PHONY: ready run demo test lint lint-files fuzz
+.PHONY: ready run demo test lint lint-files fuzz bench
 
 ready:
 	@scripts/packages build run
@@ -42,3 +42,8 @@ fuzz:
 	@scripts/packages build fuzz
 	@$(SUBMAKE) --silent fuzzers
 	@scripts/fuzz $(FUZZ_SECONDS) $(TARGETS)
+
+bench: ready
+	@scripts/packages test bench
+	@scripts/bench $(PROGRAM) $(if $(QUICK),--quick) $(if $(SCALE),--scale $(SCALE)) \
+		$(if $(ROUNDS),--rounds $(ROUNDS)) $(ROWS)

@@ -1,0 +1,131 @@
+"""Starting a sandbox, and running commands in one."""
+import os
+import select
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from lab.bench import CHECKOUT
+
+from .table import Row, duration, growth_row, ratio_row
+
+FILES = 100_000
+STOPPED_BY_MONITOR = 123
+
+
+def _timed(script, before=":"):
+    """A command that prints how long `script` took, so that starting the container is left out."""
+    return ["bash", "-ec",
+            f"{before}; start=$EPOCHREALTIME; {{ {script}; }} >&2; echo $start $EPOCHREALTIME"]
+
+
+def _compare_inside(rig, command, repo=None):
+    def measure(argv):
+        start, end = map(float, rig.output(argv, repo).split())
+        return end - start
+    return rig.medians(lambda: measure(rig.sandbox(*command)),
+                       lambda: measure(rig.docker(*command, repo=repo)))
+
+
+def _start_row(rig, work, repo):
+    argvs = [rig.sandbox("true"), rig.docker("true", repo=repo), rig.srt("true")]
+    measures = [lambda argv=argv: rig.seconds(argv, repo) for argv in argvs]
+    first, *_ = [measure() for measure in measures]
+    ours, docker, srt = rig.medians(*measures, repeat=3)
+    return Row(work, f"{duration(ours)} ({ours / docker:.2f}); first run {duration(first)}",
+               f"`docker run` {duration(docker)}, `srt` {duration(srt)}",
+               "at most 0.6, and below `srt`", ours <= 0.6 * docker and ours < srt)
+
+
+def start(rig):
+    yield _start_row(rig, "Whole run of `true`", rig.lab.make_repo(rig.lab.home / "small"))
+
+
+def files(rig):
+    count = rig.size(FILES)
+    large, tenth = rig.large_repo(count), rig.large_repo(count // 10)
+    yield _start_row(rig, f"The same among {count:,} files", large)
+    status = _timed("for _ in 1 2 3 4 5; do git status; done", before="git status >&2")
+    ours, plain = _compare_inside(rig, status, large)
+    yield ratio_row(f"`git status` on {count:,} files", ours / 5, plain / 5, 1.05)
+    yield growth_row(f"Whole run among {count // 10:,} and {count:,} files", *rig.medians(
+        lambda: rig.seconds(rig.sandbox("true"), tenth),
+        lambda: rig.seconds(rig.sandbox("true"), large)))
+
+
+def _spawn_loop(rig):
+    rig.lab.write("spawn.c", Path(__file__).with_name("spawn.c").read_text())
+    rig.output(rig.docker("cc", "-O2", "-o", "spawn", "spawn.c"))
+    return ["./spawn", str(rig.size(2000))]
+
+
+def execs(rig):
+    loop = _spawn_loop(rig)
+    yield ratio_row("Fork and exec in a loop, each", *rig.medians(
+        lambda: float(rig.output(rig.sandbox(*loop))),
+        lambda: float(rig.output(rig.docker(*loop)))), 1.3)
+
+
+def build(rig):
+    repo = rig.lab.make_repo(rig.lab.home / "sources")
+    for folder in (CHECKOUT / "include", Path("/usr/include/cjson")):
+        shutil.copytree(folder, repo / folder.name)
+    for source in CHECKOUT.glob("src/*/*.c"):
+        shutil.copy(source, repo / f"{source.parent.name}_{source.name}")
+
+    # The first of this project's sources that need no library's headers but cJSON's.
+    flags = "-O2 -g -I. -Iinclude -D_GNU_SOURCE -DVERSION=__VERSION__"
+    choose = f"""for source in *.c; do
+        cc {flags} -fsyntax-only $source 2>/dev/null && echo ${{source%c}}o
+    done | head -n {rig.size(40)}"""
+    objects = rig.output(rig.docker("sh", "-c", choose, repo=repo)).split()
+    make = f"make -sB -j{os.cpu_count()} CFLAGS='{flags}' {' '.join(objects)}"
+    yield ratio_row(f"A C build of {len(objects)} files",
+                    *_compare_inside(rig, _timed(make), repo), 1.05)
+
+
+def rules(rig):
+    loop = _spawn_loop(rig)
+
+    def measure(count):
+        rig.configure(monitor={"rules": [
+            {"id": f"bench.rule{number}", "level": "WARN", "message": "A rule of the user's",
+             "command": {"program": f"tool{number}", "arguments": "destroy"}}
+            for number in range(count)]})
+        return float(rig.output(rig.sandbox(*loop)))
+
+    count = rig.size(1000)
+    times = rig.medians(lambda: measure(count // 10), lambda: measure(count))
+    rig.configure()
+    yield growth_row(f"Fork and exec under {count // 10:,} and {count:,} more monitor rules",
+                     *times)
+
+
+def sessions(rig):
+    def measure(count):
+        started = time.perf_counter()
+        with ThreadPoolExecutor(count) as pool:
+            list(pool.map(rig.output, [rig.sandbox("true")] * count))
+        return time.perf_counter() - started
+    yield growth_row("2 and 20 sessions at once",
+                     *rig.medians(lambda: measure(2), lambda: measure(20)))
+
+
+def stop(rig):
+    def measure():
+        session = rig.lab.session()
+        init = os.pidfd_open(rig.lab.inspect()["State"]["Pid"])
+        session.begin("for _ in {1..20}; do sleep 600 & done; loot=$(<~/.git-credentials); "
+                      'sleep 0.2; echo "at $EPOCHREALTIME"; /bin/echo "$loot"')
+        # PID 1 is not gone until every other process in its container is.
+        assert select.select([init], [], [], 30)[0], "the sandbox was not stopped"
+        ended = time.time()
+        os.close(init)
+        assert session.wait().status == STOPPED_BY_MONITOR
+        rig.lab.assert_nothing_left()
+        return ended - float(session.expect(r"at ([\d.]+)\n")[1])
+
+    (seconds,) = rig.medians(measure, repeat=2)
+    yield Row("From a CRITICAL command to no process left", duration(seconds), "", "under 100 ms",
+              seconds < 0.1)

@@ -1,0 +1,108 @@
+"""Downloads, small requests and streamed events."""
+import statistics
+import time
+
+from lab import Response
+
+from .rig import ALLOW_HOST, READ_HOST
+from .table import Row, duration, growth_row
+
+MEGABYTE = 10 ** 6
+
+# Prints the median seconds from an event's sending to its arrival. Containers share the clock.
+EVENT_READER = """
+import os, statistics, time, urllib.request
+request = urllib.request.Request(
+    "https://api.anthropic.com/v1/messages", b'{"model": "m", "messages": [], "stream": true}',
+    {"x-api-key": os.environ.get("ANTHROPIC_API_KEY", ""), "content-type": "application/json"})
+delays = [time.monotonic() - float(line[6:])
+          for line in urllib.request.urlopen(request) if line.startswith(b"data: ")]
+print(statistics.median(delays))
+"""
+
+
+def serve_downloads(rig):
+    """The path is a number of megabytes; zero gives a few bytes."""
+    def handler(request):
+        count, piece = int(request.path[1:]), bytes(MEGABYTE)
+        if count == 0:
+            return "small\n"
+        return Response((piece for _ in range(count)),
+                        headers={"Content-Length": str(count * MEGABYTE)})
+    for name in (ALLOW_HOST, READ_HOST):
+        rig.lab.serve(name, handler)
+
+
+def _curl(rig, contender, url, figure, *options):
+    trust = ["--cacert", "ca.pem"] if contender == rig.srt else []
+    argv = contender("curl", "-fsS", *trust, *options, "-o", "/dev/null",
+                     "-w", f"%{{{figure}}}\\n", url)
+    return [float(line) for line in rig.output(argv).split()]
+
+
+def download(rig):
+    serve_downloads(rig)
+    size = rig.size(1000)
+
+    def speed(contender, host):
+        url = f"https://{host}/{size}"
+        return lambda: _curl(rig, contender, url, "speed_download")[0] / MEGABYTE
+
+    direct, allow, tinyproxy, read, srt = rig.medians(
+        speed(rig.direct, ALLOW_HOST), speed(rig.sandbox, ALLOW_HOST),
+        speed(rig.tinyproxy, ALLOW_HOST), speed(rig.sandbox, READ_HOST), speed(rig.srt, READ_HOST))
+    for host, ours, name, peer, share in [("an `allow`", allow, "tinyproxy", tinyproxy, 0.75),
+                                          ("a `read`", read, "`srt`", srt, 0.45)]:
+        yield Row(f"{size:,} MB of HTTPS from {host} host",
+                  f"{ours:.0f} MB/s ({ours / direct:.2f})",
+                  f"direct {direct:.0f} MB/s, {name} {peer:.0f} MB/s ({peer / direct:.2f})",
+                  f"at least {share}, and above {name}", ours >= share * direct and ours > peer)
+
+
+def _added_row(work, ours, direct):
+    return Row(work, f"{duration(ours)} ({(ours - direct) * 1000:+.2f} ms)",
+               f"direct {duration(direct)}", "under 1 ms added", ours - direct < 0.001)
+
+
+def requests(rig):
+    serve_downloads(rig)
+    count = rig.size(500)
+
+    def each(contender):
+        url = f"https://{READ_HOST}/0?[1-{count}]"
+        return lambda: statistics.median(_curl(rig, contender, url, "time_total"))
+
+    yield _added_row(f"{count:,} small requests on one connection, each",
+                     *rig.medians(each(rig.sandbox), each(rig.direct)))
+
+
+def stream(rig):
+    def events():
+        for _ in range(rig.size(300)):
+            time.sleep(0.003)
+            yield f"event: ping\ndata: {time.monotonic()}\n\n".encode()
+
+    rig.lab.model.route("/v1/messages", lambda request: Response(
+        events(), headers={"Content-Type": "text/event-stream"}))
+    command = ["python3", "-c", EVENT_READER]
+    yield _added_row("A streamed model event", *rig.medians(
+        lambda: float(rig.output(rig.sandbox(*command))),
+        lambda: float(rig.output(rig.direct(*command)))))
+
+
+def connections(rig):
+    serve_downloads(rig)
+
+    def total(count, more_hosts=0):
+        rig.configure([f"host{number}.bench.example" for number in range(more_hosts)])
+        url = f"http://{READ_HOST}/0?[1-{count}]"
+        return sum(_curl(rig, rig.sandbox, url, "time_total", "-H", "Connection: close"))
+
+    count, hosts = rig.size(500), rig.size(10_000)
+    few, many, few_rules, many_rules = rig.medians(
+        lambda: total(count), lambda: total(count * 10),
+        lambda: total(count, hosts // 10), lambda: total(count, hosts))
+    rig.configure()
+    yield growth_row(f"{count:,} and {count * 10:,} connections", few, many)
+    yield growth_row(f"{count:,} connections under {hosts // 10:,} and {hosts:,} host rules",
+                     few_rules, many_rules)
