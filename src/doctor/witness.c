@@ -48,6 +48,7 @@ static void receive_head(int connection, struct buf *request)
 void witness_serve(int listener, struct buf *heard)
 {
     const struct timeval silence = clock_interval(SILENCE_MS);
+    /* cppcheck-suppress nullPointer */
     AUTO_CLOSE int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
     AUTO_BUF struct buf request = {.max = REQUEST_MAX};
     AUTO_BUF struct buf reply = {0};
