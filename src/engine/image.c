@@ -3,10 +3,14 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
+#include "base/path.h"
 #include "base/say.h"
 #include "base/text.h"
+#include "base/units.h"
 
 enum {
+    PULL_COUNT_INTERVAL_MS = 2000,
     TAR_BLOCK = 512,
     TAR_NAME_MAX = 99,
     TAR_MODE = 100, /* offsets of a header's fields */
@@ -27,6 +31,74 @@ cJSON *image_inspect(struct engine *engine, const char *name, struct error *erro
         !reply)
         error_set(error, "the engine's description of %s is not JSON", name);
     return reply;
+}
+
+bool image_suits(const cJSON *image, const char *platform)
+{
+    AUTO_STRV struct strv parts = {0};
+
+    strv_split(&parts, platform ? platform : "", "/");
+    for (size_t i = 0; i < parts.count && i < 2; i++) {
+        const char *part = parts.items[i];
+
+        part = text_equal(part, "x86_64") ? "amd64" : text_equal(part, "aarch64") ? "arm64" : part;
+        if (!text_equal(part, json_text(image, "Os")) &&
+            !text_equal(part, json_text(image, "Architecture")))
+            return false;
+    }
+    return true;
+}
+
+/* A failure comes as one more message of a successful reply. */
+static const char *failure_in(const cJSON *message)
+{
+    return json_text_or(json_get(message, "errorDetail"), "message", json_text(message, "error"));
+}
+
+struct pull {
+    bool quiet;
+    int64_t counted_ms; /* when a running count was last shown */
+    char *failure;
+};
+
+static bool on_pull_progress(void *context, const cJSON *message)
+{
+    struct pull *pull = context;
+    const char *status = json_text(message, "status"), *layer = json_text(message, "id");
+    const cJSON *count = json_get(message, "progressDetail");
+
+    if (failure_in(message))
+        alloc_replace(&pull->failure, failure_in(message));
+    if (!status || pull->quiet)
+        return true;
+    if (!json_integer(count, "total")) {
+        say_more("%s%s%s", layer ? layer : "", layer ? ": " : "", status);
+    } else if (clock_ms() - pull->counted_ms >= PULL_COUNT_INTERVAL_MS) {
+        pull->counted_ms = clock_ms();
+        say_more("%s: %s %s of %s", layer ? layer : "", status,
+                 units_size(json_integer(count, "current")).text,
+                 units_size(json_integer(count, "total")).text);
+    }
+    return true;
+}
+
+int image_pull(struct engine *engine, const char *name, const char *platform, bool quiet,
+               struct error *error)
+{
+    struct pull pull = {.quiet = quiet};
+    AUTO_BUF struct buf path = {0};
+
+    buf_add_text(&path, "/images/create");
+    engine_query(&path, "fromImage", name);
+    /* With no tag, the engine would pull them all. */
+    engine_query(&path, "tag", strpbrk(path_name(name), ":@") ? NULL : "latest");
+    engine_query(&path, "platform", platform);
+
+    const struct engine_request request = {
+        .method = "POST", .path = path.data, .on_progress = on_pull_progress, .context = &pull};
+    const int result = engine_call(engine, &request, NULL, error);
+    AUTO_FREE char *failure = pull.failure;
+    return failure ? error_set(error, "%s", failure) : result;
 }
 
 int image_context_add(struct buf *context, const char *name, const void *bytes, size_t count,
@@ -62,15 +134,13 @@ static void strip_colours(char *line)
     }
 }
 
-/* A failure comes as one more message of a successful reply. */
 static bool on_build_progress(void *context, const cJSON *message)
 {
-    const char *failure = json_text(json_get(message, "errorDetail"), "message");
     AUTO_FREE char *text = xstrdup(json_text_or(message, "stream", ""));
     AUTO_STRV struct strv lines = {0};
 
-    if (failure || json_text(message, "error"))
-        alloc_replace(context, failure ? failure : json_text(message, "error"));
+    if (failure_in(message))
+        alloc_replace(context, failure_in(message));
     if (json_text(message, "status") && !json_text(message, "progress"))
         say_more("%s %s", json_text(message, "status"), json_text_or(message, "id", ""));
     strip_colours(text);
