@@ -1,0 +1,15 @@
+/* From a `docker run` request to a launch. Callers free what is returned. */
+#ifndef ALIAS_PLAN_H
+#define ALIAS_PLAN_H
+
+#include "alias/request.h"
+#include "sandbox/launch.h"
+
+/* The user's settings, with the request's on top. */
+struct config *plan_config(const struct request *request, struct error *error);
+/* The description of the request's image, which is pulled or built first if it must be. */
+cJSON *plan_image(const struct request *request, const struct launch *launch, struct error *error);
+/* Fills a launch that has its config, engine and facts, with texts taken out of the request. */
+int plan_launch(struct request *request, struct launch *launch, struct error *error);
+
+#endif

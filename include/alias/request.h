@@ -1,0 +1,57 @@
+/*
+ * What a docker command line asks for. Reading one is pure: no file, variable or engine is looked
+ * at, so paths stay as they were typed.
+ */
+#ifndef ALIAS_REQUEST_H
+#define ALIAS_REQUEST_H
+
+#include "engine/spec.h"
+
+#define AUTO_REQUEST __attribute__((cleanup(request_free)))
+
+enum request_kind {
+    REQUEST_OTHER, /* for the real docker */
+    REQUEST_RUN,
+    REQUEST_RUN_HELP,
+};
+
+enum pull_policy {
+    PULL_MISSING,
+    PULL_ALWAYS,
+    PULL_NEVER,
+};
+
+/* Start from {0}. The request owns every string. */
+struct request {
+    enum request_kind kind;
+    char *subcommand; /* without "container"; NULL if there is none */
+
+    char *host; /* these three are the docker CLI's own -H, --context and --config */
+    char *context;
+    char *docker_config;
+
+    struct spec spec;     /* what the line says of the container, its mounts unchecked */
+    struct strv settings; /* pairs of one of our flags and its value */
+    struct strv env_files;
+    struct strv folders; /* sources of mounts that are made if they are missing */
+    struct strv permits; /* what must be in security.permit */
+    struct strv notes;   /* to tell the user */
+    char *config_file;
+    char *entrypoint; /* NULL: the image's own */
+    enum pull_policy pull;
+    bool offline;
+    bool brokered;
+    bool relabels; /* a mount has :z or :Z */
+    bool quiet_pull;
+    bool free_port; /* the host's side of a published port is ours to choose */
+};
+
+/* `words` follow "docker", and end with NULL. */
+int request_parse(struct request *request, const char *const *words, struct error *error);
+void request_free(struct request *request);
+void request_add_setting(struct request *request, const char *flag, const char *value);
+
+/* Appends the NAME=VALUE and NAME lines of an --env-file. */
+int request_parse_env_file(const char *text, struct strv *variables, struct error *error);
+
+#endif

@@ -1,0 +1,352 @@
+/* What each flag means here. One that is in neither table is refused, so none is ever ignored. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "alias/flags.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "config/clean.h"
+
+#define AT(member) .offset = offsetof(struct request, member)
+#define HOST_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._"
+
+static void *field(struct request *request, const struct flag *flag)
+{
+    return (char *)request + flag->offset;
+}
+
+static int set_text(struct request *request, const struct flag *flag, const char *value,
+                    struct error *error)
+{
+    (void)error;
+    alloc_replace(field(request, flag), *value ? value : NULL);
+    return 0;
+}
+
+static int add_text(struct request *request, const struct flag *flag, const char *value,
+                    struct error *error)
+{
+    (void)error;
+    strv_add(field(request, flag), value);
+    return 0;
+}
+
+static int set_switch(struct request *request, const struct flag *flag, const char *value,
+                      struct error *error)
+{
+    (void)error;
+    *(bool *)field(request, flag) = text_equal(value, "true");
+    return 0;
+}
+
+static int set_opposite(struct request *request, const struct flag *flag, const char *value,
+                        struct error *error)
+{
+    return set_switch(request, flag, text_equal(value, "true") ? "false" : "true", error);
+}
+
+/* A flag that claude-sandbox has under the same name. */
+static int setting(struct request *request, const struct flag *flag, const char *value,
+                   struct error *error)
+{
+    (void)error;
+    request_add_setting(request, flag->name, value);
+    return 0;
+}
+
+static int no_effect(struct request *request, const struct flag *flag, const char *value,
+                     struct error *error)
+{
+    (void)value, (void)error;
+    strv_printf(&request->notes, "--%s has no effect: %s", flag->name, flag->detail);
+    return 0;
+}
+
+/* The sandbox is already what the flag asks for, if it has its usual value. */
+static int usual_only(struct request *request, const struct flag *flag, const char *value,
+                      struct error *error)
+{
+    (void)request;
+    if (text_in(value, WORDS("", "true", "private", "no")))
+        return 0;
+    return error_set(error, "%s is refused: %s", value, flag->detail);
+}
+
+static int help(struct request *request, const struct flag *flag, const char *value,
+                struct error *error)
+{
+    (void)flag, (void)error;
+    if (text_equal(value, "true"))
+        request->kind = REQUEST_RUN_HELP;
+    return 0;
+}
+
+static int entrypoint(struct request *request, const struct flag *flag, const char *value,
+                      struct error *error)
+{
+    (void)flag, (void)error;
+    alloc_replace(&request->entrypoint, value);
+    return 0;
+}
+
+static int hostname(struct request *request, const struct flag *flag, const char *value,
+                    struct error *error)
+{
+    if (value[strspn(value, HOST_NAME_CHARACTERS)])
+        return error_set(error, "\"%s\" is not a host name", value);
+    return set_text(request, flag, value, error);
+}
+
+static int label(struct request *request, const struct flag *flag, const char *value,
+                 struct error *error)
+{
+    if (!*value || *value == '=')
+        return error_set(error, "write NAME=VALUE or NAME");
+    if (text_starts(value, "claude-sandbox."))
+        return error_set(error, "names that start with \"claude-sandbox.\" are the sandbox's own");
+    return add_text(request, flag, value, error);
+}
+
+static int storage_option(struct request *request, const struct flag *flag, const char *value,
+                          struct error *error)
+{
+    if (!strchr(value, '='))
+        return error_set(error, "write NAME=VALUE, such as size=20g");
+    return add_text(request, flag, value, error);
+}
+
+static int pull(struct request *request, const struct flag *flag, const char *value,
+                struct error *error)
+{
+    (void)flag;
+    if (!text_in(value, WORDS("missing", "always", "never")))
+        return error_set(error, "\"%s\" is not missing, always or never", value);
+    request->pull = *value == 'm' ? PULL_MISSING : *value == 'a' ? PULL_ALWAYS : PULL_NEVER;
+    return 0;
+}
+
+static int publish(struct request *request, const struct flag *flag, const char *value,
+                   struct error *error)
+{
+    /* To Docker, a port alone means any free one on the host. */
+    AUTO_FREE char *whole = xasprintf("%s%s", strchr(value, ':') ? "" : ":", value);
+    struct published_port port;
+
+    if (publish_parse(whole, &port, error) < 0)
+        return -1;
+    request->free_port |= port.outside == 0;
+    return setting(request, flag, whole, error);
+}
+
+static int memory_swap(struct request *request, const struct flag *flag, const char *value,
+                       struct error *error)
+{
+    (void)flag;
+    if (text_equal(value, "-1"))
+        request->spec.memory_swap = -1;
+    else if (!units_parse_size(value, &request->spec.memory_swap))
+        return error_set(error, "\"%s\" is not a size, such as 4g, or -1", value);
+    return 0;
+}
+
+static bool parse_bound(const char *text, int64_t *bound)
+{
+    *bound = -1;
+    return text_equal(text, "-1") || units_parse_count(text, INT64_MAX, bound);
+}
+
+static int ulimit(struct request *request, const struct flag *flag, const char *value,
+                  struct error *error)
+{
+    AUTO_FREE char *name = xstrndup(value, strcspn(value, "="));
+    const char *bounds = text_after(value + strlen(name), "=");
+    AUTO_FREE char *first = bounds ? xstrndup(bounds, strcspn(bounds, ":")) : xstrdup("");
+    const char *second = bounds ? text_after(bounds + strlen(first), ":") : NULL;
+    int64_t soft, hard;
+
+    (void)flag;
+    if (!text_in(name, WORDS("core", "cpu", "data", "fsize", "locks", "memlock", "msgqueue", "nice",
+                             "nofile", "nproc", "rss", "rtprio", "rttime", "sigpending", "stack")))
+        return error_set(error, "\"%s\" is not a limit's name, such as nofile", name);
+    if (!parse_bound(first, &soft) || !parse_bound(second ? second : first, &hard) ||
+        (uint64_t)soft > (uint64_t)hard)
+        return error_set(error, "\"%s\" is not NAME=SOFT[:HARD], with SOFT at most HARD", value);
+
+    struct strv *ulimits = &request->spec.ulimits;
+    for (size_t i = ulimits->count; i-- > 0;) {
+        if (strncmp(ulimits->items[i], value, strlen(name) + 1) == 0)
+            strv_remove_at(ulimits, i);
+    }
+    strv_printf(ulimits, "%s=%" PRId64 ":%" PRId64, name, soft, hard);
+    return 0;
+}
+
+static int cap_add(struct request *request, const struct flag *flag, const char *value,
+                   struct error *error)
+{
+    if (strcasecmp(value, "ALL") == 0)
+        return error_set(error, "ALL is refused: it would open the sandbox; name each capability");
+    return setting(request, flag, value, error);
+}
+
+/* Every capability is dropped already, and Docker too lets --cap-add win. */
+static int cap_drop(struct request *request, const struct flag *flag, const char *value,
+                    struct error *error)
+{
+    (void)request, (void)flag;
+    if (strcasecmp(value, "ALL") == 0)
+        return 0;
+    AUTO_FREE char *name = clean_capability(value, NULL, error);
+    return name ? 0 : -1;
+}
+
+static int security_option(struct request *request, const struct flag *flag, const char *value,
+                           struct error *error)
+{
+    const size_t length = strcspn(value, "=:");
+    AUTO_FREE char *name = xstrndup(value, length);
+    const char *choice = value + length + (value[length] != '\0');
+
+    (void)flag;
+    if (text_equal(name, "no-new-privileges") && text_in(choice, WORDS("", "true", "1")))
+        return 0;
+    if (text_equal(name, "seccomp"))
+        return error_set(error,
+                         "%s is refused: it would replace the sandbox's filter, under which "
+                         "debuggers and GPUs work; security.seccomp_profile in your config can",
+                         value);
+    if (!text_in(name, WORDS("apparmor", "label")) || !*choice)
+        return error_set(error, "%s is refused: it would open the sandbox; leave it out", value);
+    strv_add(&request->permits, value);
+    strv_printf(&request->spec.security_options, "%s=%s", name, choice);
+    return 0;
+}
+
+static int network(struct request *request, const struct flag *flag, const char *value,
+                   struct error *error)
+{
+    (void)flag;
+    if (!text_in(value, WORDS("none", "default", "bridge")))
+        return error_set(error,
+                         "%s is refused: its traffic would not be filtered; use -p to publish a "
+                         "port, --host-port to reach one of the host's, or --allow HOST",
+                         value);
+    request->offline = text_equal(value, "none");
+    return 0;
+}
+
+static int log_driver(struct request *request, const struct flag *flag, const char *value,
+                      struct error *error)
+{
+    (void)flag;
+    if (!text_equal(value, "none"))
+        return error_set(error, "only none is supported; without it, the engine's own is used");
+    request->spec.engine_logs = false;
+    return 0;
+}
+
+/* The real docker gets these as they are, so here they only have to be told from a subcommand. */
+#define CLI_ONLY .take = no_effect, .detail = "it concerns the docker CLI, which is not used"
+#define TLS_ONLY .take = no_effect, .detail = "the engine is reached by its local socket"
+
+const struct flag flags_of_docker[] = {
+    {"host", 'H', .take = set_text, AT(host)},
+    {"context", 'c', .take = set_text, AT(context)},
+    {"config", .take = set_text, AT(docker_config)},
+    {"help", 'h', true, .take = help},
+    {"version", 'v', true, CLI_ONLY},
+    {"debug", 'D', true, CLI_ONLY},
+    {"log-level", 'l', CLI_ONLY},
+    {"tls", .is_switch = true, TLS_ONLY},
+    {"tlsverify", .is_switch = true, TLS_ONLY},
+    {"tlscacert", TLS_ONLY},
+    {"tlscert", TLS_ONLY},
+    {"tlskey", TLS_ONLY},
+    {0},
+};
+
+#define NO_HEALTH .detail = "the engine would run the check where nothing records it; leave it out"
+#define NO_DNS .detail = "the sandbox answers lookups itself; use --allow HOST or --host-port PORT"
+#define USE_CPUS .detail = "the sandbox limits CPU time with --cpus"
+
+const struct flag flags_of_run[] = {
+    {"interactive", 'i', true, set_switch, AT(spec.open_stdin)},
+    {"tty", 't', true, set_switch, AT(spec.tty)},
+    {"detach", 'd', true, set_switch, AT(spec.detached)},
+    {"rm", 0, true, set_opposite, AT(spec.keep)},
+    {"read-only", 0, true, set_opposite, AT(spec.writable_root)},
+    {"quiet", 'q', true, set_switch, AT(quiet_pull)},
+    {"help", 0, true, .take = help},
+    {"name", .take = set_text, AT(spec.name)},
+    {"workdir", 'w', .take = set_text, AT(spec.workdir)},
+    {"user", 'u', .take = set_text, AT(spec.user)},
+    {"group-add", .take = add_text, AT(spec.groups)},
+    {"platform", .take = set_text, AT(spec.platform)},
+    {"hostname", 'h', .take = hostname, AT(spec.hostname)},
+    {"label", 'l', .take = label, AT(spec.labels)},
+    {"entrypoint", .take = entrypoint},
+    {"pull", .take = pull},
+    {"env", 'e', .take = setting},
+    {"env-file", .take = add_text, AT(env_files)},
+    {"volume", 'v', .take = flag_volume},
+    {"mount", .take = flag_mount},
+    {"tmpfs", .take = flag_tmpfs},
+    {"publish", 'p', .take = publish},
+    {"network", .take = network},
+    {"net", .take = network},
+    {"gpus", .take = setting},
+    {"memory", 'm', .take = setting},
+    {"memory-swap", .take = memory_swap},
+    {"cpus", .take = setting},
+    {"pids-limit", .take = setting},
+    {"shm-size", .take = setting},
+    {"ulimit", .take = ulimit},
+    {"storage-opt", .take = storage_option, AT(spec.storage_options)},
+    {"cap-add", .take = cap_add},
+    {"cap-drop", .take = cap_drop},
+    {"security-opt", .take = security_option},
+    {"log-driver", .take = log_driver},
+    {"expose", .take = no_effect, .detail = "only -p opens a port of the sandbox"},
+
+    {"init", 0, true, usual_only, .detail = "the sandbox's own init is always process 1"},
+    {"sig-proxy", 0, true, usual_only, .detail = "signals are always passed on; use -d"},
+    {"no-healthcheck", 0, true, usual_only, NO_HEALTH},
+    {"restart", .take = usual_only, .detail = "a sandbox cannot start without its supervisor"},
+    {"ipc", .take = usual_only, .detail = "it would open the sandbox; use --shm-size 8g"},
+    {"pid", .take = usual_only, .detail = "it would open the sandbox; run the tool on the host"},
+    {"uts", .take = usual_only, .detail = "it would open the sandbox; use --hostname"},
+    {"userns", .take = usual_only, .detail = "it would open the sandbox; use --user"},
+
+    /* Ours. */
+    {"broker", 0, true, set_switch, AT(brokered)},
+    {"config", .take = set_text, AT(config_file)},
+    {"profile", .take = setting},
+    {"allow", .take = setting},
+    {"read", .take = setting},
+    {"host-port", .take = setting},
+    {"push", .take = setting},
+    {"timeout", .take = setting},
+    {"log-dir", .take = setting},
+
+    {"privileged", 0, true,
+     .detail = "it would open the sandbox; use --cap-add, --gpus or --read-only=false"},
+    {"use-api-socket", 0, true, .detail = "it would give the sandbox the engine, and so the host"},
+    {"cgroupns", .detail = "the engine's default is used; leave it out"},
+    {"device", .detail = "a device of the host would open the sandbox; use --gpus for GPUs"},
+    {"runtime", .detail = "the sandbox needs the engine's usual runtime; use --gpus for GPUs"},
+    {"volumes-from", .detail = "those mounts cannot be checked; name each with -v"},
+    {"publish-all", 'P', true, .detail = "name each port with -p"},
+    {"attach", 'a', .detail = "redirect the streams that you do not want"},
+    {"add-host", NO_DNS},
+    {"dns", NO_DNS},
+    {"link", NO_DNS},
+    {"cpu-shares", 'c', USE_CPUS},
+    {"cpu-quota", USE_CPUS},
+    {"cpu-period", USE_CPUS},
+    {"cpuset-cpus", USE_CPUS},
+    {"health-cmd", NO_HEALTH},
+    {"health-interval", NO_HEALTH},
+    {"health-retries", NO_HEALTH},
+    {"health-timeout", NO_HEALTH},
+    {0},
+};

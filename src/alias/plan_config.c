@@ -1,0 +1,83 @@
+#include <string.h>
+
+#include "alias/plan.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "config/settings.h"
+
+#define ENV_FILE_MAX ((size_t)(2 * MIB))
+
+static int add_env_file(struct strv *flags, const char *path, struct error *error)
+{
+    AUTO_BUF struct buf text = {.max = ENV_FILE_MAX};
+    AUTO_STRV struct strv variables = {0};
+
+    if (file_read(path, &text, error) < 0)
+        return error_prefix(error, "--env-file");
+    if (strlen(buf_text(&text)) < text.length)
+        return error_set(error, "--env-file %s: it has NUL bytes; save it as UTF-8", path);
+    if (request_parse_env_file(buf_text(&text), &variables, error) < 0)
+        return error_prefix(error, "--env-file %s", path);
+    STRV_FOREACH(variable, &variables)
+        strv_add_all(flags, WORDS("env", variable));
+    return 0;
+}
+
+/* What the config file hands to Claude Code's sandbox is not meant for any image that is run. */
+static int keep_to_the_line(struct config *config, const struct strv *flags, struct error *error)
+{
+    for (const char *const *key =
+             WORDS("mounts", "env", "network.publish", "network.host_ports", "security.cap_add");
+         *key; key++) {
+        const struct setting *setting = setting_by_key(*key);
+
+        setting_clear(setting, config);
+        for (size_t i = 0; i + 1 < flags->count; i += 2) {
+            if (text_equal(flags->items[i], setting->flag) &&
+                setting_apply_text(setting, config, flags->items[i + 1], error) < 0)
+                return -1;
+        }
+    }
+    return 0;
+}
+
+static bool opens_network(const struct config *config, const struct request *request)
+{
+    return request->brokered || config->network.host_ports.count > 0 ||
+           config_layer_of(config, "network.allow") == LAYER_FLAG ||
+           config_layer_of(config, "network.read") == LAYER_FLAG;
+}
+
+struct config *plan_config(const struct request *request, struct error *error)
+{
+    AUTO_STRV struct strv flags = {0};
+    const struct config_sources sources = {.file = request->config_file, .flags = &flags};
+
+    strv_add_all(&flags, WORDS("image", request->spec.image, "gpus", "none"));
+    STRV_FOREACH(path, &request->env_files) {
+        if (add_env_file(&flags, path, error) < 0)
+            return NULL;
+    }
+    strv_add_all(&flags, strv_array(&request->settings));
+
+    AUTO_CONFIG struct config *config = config_load(&sources, error);
+    if (!config || keep_to_the_line(config, &flags, error) < 0)
+        return NULL;
+    if (request->offline && opens_network(config, request)) {
+        error_set(error,
+                  "--network none does not go with --allow, --read, --host-port or --broker");
+        return NULL;
+    }
+    config->network.offline |= request->offline;
+    STRV_FOREACH(option, &request->permits) {
+        if (!strv_contains(&config->security.permit, option)) {
+            error_set(error,
+                      "--security-opt %s could open the sandbox; if you mean it, add \"%s\" to "
+                      "security.permit in your config",
+                      option, option);
+            return NULL;
+        }
+    }
+    return TAKE(config);
+}

@@ -1,0 +1,195 @@
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "alias/plan.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "engine/volume.h"
+#include "sandbox/blueprint.h"
+
+/* The entrypoint of our own image, and of those built on it. */
+#define OUR_ENTRYPOINT "/bin/sh /usr/local/bin/entrypoint.sh"
+
+static int check_flags(const struct request *request, const struct engine_facts *facts,
+                       struct error *error)
+{
+    const struct spec *asked = &request->spec;
+
+    if (asked->tty && asked->open_stdin && !asked->detached && !isatty(STDIN_FILENO))
+        return error_set(error, "-it needs a terminal, and the input is not one; leave out -t");
+    if (asked->storage_options.count && facts->containerd_store)
+        return error_set(error, "--storage-opt: this engine's containerd image store would ignore "
+                                "it; leave it out, and keep the root read-only");
+    if (request->relabels && facts->selinux)
+        return error_set(error, "--volume: :z and :Z are not supported; label the folder yourself "
+                                "(`chcon -R -t container_file_t FOLDER`) and leave them out");
+    return 0;
+}
+
+/* Init takes the entrypoint's place, so the engine no longer puts the two parts together. */
+static int set_command(struct launch *launch, const struct request *request, const cJSON *defaults,
+                       struct error *error)
+{
+    struct strv *command = &launch->spec.command;
+
+    if (!request->entrypoint)
+        json_get_texts(json_get(defaults, "Entrypoint"), command);
+    else if (*request->entrypoint)
+        strv_add(command, request->entrypoint);
+
+    AUTO_FREE char *entrypoint = strv_join(command, " ");
+    launch->entrypoint = !request->entrypoint && text_equal(entrypoint, OUR_ENTRYPOINT);
+    if (launch->entrypoint || !*entrypoint)
+        strv_free(command);
+    if (request->spec.command.count)
+        strv_add_all(command, strv_array(&request->spec.command));
+    else if (!request->entrypoint)
+        json_get_texts(json_get(defaults, "Cmd"), command);
+    if (command->count == 0)
+        return error_set(error, "there is no command to run; name one after the image");
+    return 0;
+}
+
+static void take_plain_flags(struct spec *spec, struct spec *asked, const cJSON *defaults)
+{
+    const char *user = json_text(defaults, "User"), *workdir = json_text(defaults, "WorkingDir");
+
+    *spec = (struct spec){
+        .image = xstrdup(asked->image),
+        .name = TAKE(asked->name),
+        .platform = TAKE(asked->platform),
+        .hostname = TAKE(asked->hostname),
+        .user = asked->user || text_is_empty(user) ? TAKE(asked->user) : xstrdup(user),
+        .workdir =
+            asked->workdir || text_is_empty(workdir) ? TAKE(asked->workdir) : xstrdup(workdir),
+        .tty = asked->tty,
+        .open_stdin = asked->open_stdin,
+        .detached = asked->detached,
+        .keep = asked->keep,
+        .engine_logs = asked->engine_logs,
+        .writable_root = asked->writable_root,
+    };
+    strv_add_all(&spec->groups, strv_array(&asked->groups));
+    strv_add_all(&spec->labels, strv_array(&asked->labels));
+    strv_add_all(&spec->ulimits, strv_array(&asked->ulimits));
+    strv_add_all(&spec->storage_options, strv_array(&asked->storage_options));
+    strv_add_all(&spec->security_options, strv_array(&asked->security_options));
+}
+
+static int set_swap(struct launch *launch, int64_t total, struct error *error)
+{
+    if (total == 0)
+        return 0;
+    if (!launch->facts.limits_swap)
+        return error_set(error, "--memory-swap: the engine cannot limit swap; leave it out");
+    if (total > 0 && total < launch->spec.memory)
+        return error_set(error, "--memory-swap counts memory too, so it must be at least %s",
+                         units_size(launch->spec.memory).text);
+    launch->spec.memory_swap = total;
+    return 0;
+}
+
+static int bind_path(struct launch *launch, const struct mount *mount, bool may_create,
+                     struct error *error)
+{
+    AUTO_FREE char *source = path_expand(NULL, mount->source);
+    /* A folder in a socket's place would keep its server from starting. */
+    const bool creates = may_create && !file_exists(source) && !text_ends(source, ".sock");
+
+    if (creates && file_make_folders(source, 0755, error) < 0)
+        return -1;
+    if (blueprint_bind(launch, source, mount->target, mount->read_only, error) == 0)
+        return 0;
+    if (creates)
+        rmdir(source);
+    return -1;
+}
+
+/* A named volume may be a folder of the host in disguise, and then is checked as one. */
+static int mount_volume(struct launch *launch, const struct mount *mount, struct error *error)
+{
+    AUTO_FREE char *folder = NULL;
+
+    if (mount->source && volume_host_folder(launch->engine, mount->source, &folder, error) < 0)
+        return -1;
+    if (folder && blueprint_bind(launch, folder, mount->target, mount->read_only, error) < 0)
+        return error_prefix(error, "the volume %s", mount->source);
+    spec_mount(&launch->spec, MOUNT_VOLUME, mount->source, mount->target, mount->read_only);
+    return 0;
+}
+
+static int add_mounts(struct launch *launch, const struct request *request, struct error *error)
+{
+    for (size_t i = 0; i < request->spec.mount_count; i++) {
+        const struct mount *mount = &request->spec.mounts[i];
+
+        if (mount->kind == MOUNT_TMPFS)
+            spec_mount(&launch->spec, MOUNT_TMPFS, mount->source, mount->target, mount->read_only);
+        else if ((mount->kind == MOUNT_VOLUME
+                      ? mount_volume(launch, mount, error)
+                      : bind_path(launch, mount, strv_contains(&request->folders, mount->source),
+                                  error)) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static void add_volume(struct spec *spec, const char *path)
+{
+    AUTO_FREE char *target = path_normalize("/", path);
+
+    if (!spec_mount_at(spec, target))
+        spec_mount(spec, MOUNT_VOLUME, NULL, target, false);
+}
+
+/* The engine would mount these anyway. In the spec, they count as places meant for writing. */
+static int add_image_volumes(struct spec *spec, const cJSON *defaults, struct error *error)
+{
+    JSON_FOREACH(volume, json_get(defaults, "Volumes")) {
+        if (!volume->string || strstr(volume->string, INSIDE_SHARED))
+            return error_set(error, "the image has a volume where the sandbox keeps its init");
+        add_volume(spec, volume->string);
+    }
+    return 0;
+}
+
+static void furnish_our_image(struct spec *spec)
+{
+    /* Or Claude Code refuses to skip its prompts as root. */
+    spec_set_env(spec, "IS_SANDBOX", "1");
+    if (!spec->writable_root)
+        add_volume(spec, INSIDE_HOME);
+}
+
+int plan_launch(struct request *request, struct launch *launch, struct error *error)
+{
+    if (blueprint_check_engine(&launch->facts, error) < 0 ||
+        check_flags(request, &launch->facts, error) < 0)
+        return -1;
+    AUTO_JSON cJSON *image = plan_image(request, launch, error);
+    const cJSON *defaults = json_get(image, "Config");
+    if (!image)
+        return -1;
+
+    take_plain_flags(&launch->spec, &request->spec, defaults);
+    if (set_command(launch, request, defaults, error) < 0 || blueprint_harden(launch, error) < 0 ||
+        set_swap(launch, request->spec.memory_swap, error) < 0 ||
+        add_mounts(launch, request, error) < 0 ||
+        add_image_volumes(&launch->spec, defaults, error) < 0)
+        return -1;
+    if (launch->entrypoint)
+        furnish_our_image(&launch->spec);
+    launch->owner_uid = getuid();
+    launch->owner_gid = getgid();
+    launch->brokered = request->brokered;
+    /* `docker port` knows nothing of our ports, so the summary must name the one we chose. */
+    launch->quiet = !request->free_port;
+    STRV_FOREACH(note, &request->notes)
+        say("%s", note);
+    return 0;
+}

@@ -1,0 +1,74 @@
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "alias/detach.h"
+#include "alias/handover.h"
+#include "alias/plan.h"
+#include "base/text.h"
+#include "cli/help.h"
+#include "cli/setup.h"
+
+static int run_container(struct request *request, struct error *error)
+{
+    const struct engine_choice choice = {request->host, request->context};
+    AUTO_SETUP struct setup setup = {0};
+    struct launch *launch = &setup.launch;
+
+    if (request->docker_config && setenv("DOCKER_CONFIG", request->docker_config, true) < 0)
+        return error_errno(error, "cannot set DOCKER_CONFIG");
+    launch->config = setup.config = plan_config(request, error);
+    if (!setup.config)
+        return -1;
+    /* A supervisor that stays must not keep its caller's pipes and locks. */
+    if (request->spec.detached)
+        closefrom(STDERR_FILENO + 1);
+    launch->engine = engine_connect(&choice, error);
+    if (!launch->engine || engine_facts_fetch(launch->engine, &launch->facts, error) < 0 ||
+        plan_launch(request, launch, error) < 0)
+        return -1;
+    return launch->spec.detached ? detach_launch(launch, error) : launch_run(launch, error);
+}
+
+static bool asks_for_our_help(const struct strv *words)
+{
+    return words->count == 1 && text_in(words->items[0], WORDS("--help", "-h")) &&
+           !text_equal(program_invocation_short_name, "docker");
+}
+
+static int run(const struct invocation *call, struct error *error)
+{
+    AUTO_REQUEST struct request request = {0};
+
+    if (request_parse(&request, strv_array(&call->words), error) < 0)
+        return -1;
+    if (request.kind == REQUEST_RUN_HELP || asks_for_our_help(&call->words)) {
+        help_print_command(call->command);
+        return 0;
+    }
+    return request.kind == REQUEST_RUN ? run_container(&request, error)
+                                       : handover_execute(&request, &call->words, error);
+}
+
+const struct command command_docker = {
+    .name = "docker",
+    .group = GROUP_START,
+    .usage = "ARGS",
+    .summary = "stand in for docker, with each `docker run` in a sandbox",
+    .description =
+        "Meant for alias docker='claude-sandbox docker', or a link named docker on PATH. Any "
+        "subcommand but run goes to the real docker (see `docker help`). run takes Docker's -i -t "
+        "-d -q --rm --name -e --env-file -v --mount --tmpfs -w -u --group-add -p --entrypoint "
+        "--gpus -m --memory-swap --cpus --pids-limit --shm-size --ulimit --storage-opt --label "
+        "--hostname --platform --pull --init --read-only --cap-add --cap-drop --security-opt "
+        "--network none --log-driver none, and our --allow --read --host-port --profile --push "
+        "--timeout --log-dir --config. With --broker, the gateway adds your API key and tokens to "
+        "the container's requests. Any other flag is refused. The root is read-only unless you "
+        "pass --read-only=false.",
+    .examples = WORDS("claude-sandbox docker run --rm -it -v .:/src -w /src node:24 npm test",
+                      "claude-sandbox docker run -d --name web -p 8000:8000 python:3 "
+                      "python -m http.server",
+                      "claude-sandbox docker run --rm -it --broker claude-sandbox"),
+    .unparsed = true,
+    .run = run,
+};
