@@ -26,13 +26,17 @@ static bool mentions(const cJSON *value, const char *word)
 
 struct engine_facts engine_facts_read(const cJSON *info, const char *kernel)
 {
-    const bool cgroups = !text_equal(json_text(info, "CgroupDriver"), "none");
+    /* Podman 4 says so in a field of its own. */
+    const bool rootless = has_security_option(info, "name=rootless") || json_flag(info, "Rootless");
+    /* Rootless on cgroup v1, Podman claims every limit and applies none. */
+    const bool cgroups = !text_equal(json_text(info, "CgroupDriver"), "none") &&
+                         (!rootless || text_equal(json_text(info, "CgroupVersion"), "2"));
     struct engine_facts facts = {
         .memory = json_integer(info, "MemTotal"),
         .cpus = json_integer(info, "NCPU"),
         .elsewhere = !text_equal(json_text_or(info, "KernelVersion", kernel), kernel) ||
                      mentions(json_get(info, "OperatingSystem"), "Docker Desktop"),
-        .rootless = has_security_option(info, "name=rootless"),
+        .rootless = rootless,
         .remaps_users = has_security_option(info, "name=userns"),
         .selinux = has_security_option(info, "name=selinux"),
         .seccomp = has_security_option(info, "name=seccomp"),

@@ -66,6 +66,10 @@ static void add_security(cJSON *host, const struct spec *spec, bool podman)
     json_set_text(host, "NetworkMode", "none");
     json_set_text(host, "IpcMode", "private");
     json_set_text(host, "UsernsMode", spec->userns);
+    /* Init listens on ports 53 and 443 with no capability. Docker allows that by itself. */
+    if (podman)
+        json_set_text(json_set(host, "Sysctls", cJSON_CreateObject()),
+                      "net.ipv4.ip_unprivileged_port_start", "0");
     /* An engine may be set to add an init of its own, which would take PID 1. */
     json_set_flag(host, "Init", false);
 }
