@@ -1,0 +1,17 @@
+/* Any bytes as the frames that init sends. */
+#include "sandbox/observation.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct channel channel = {.fd = -1};
+    struct observation seen;
+    struct message message;
+
+    buf_add(&channel.input, data, size);
+    while (channel_next(&channel, &message) == PARSE_COMPLETE) {
+        if (observation_decode(&message, 1000, &seen))
+            cJSON_Delete(seen.event);
+    }
+    channel_close(&channel);
+    return 0;
+}

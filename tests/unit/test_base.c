@@ -1,0 +1,156 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/channel.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "base/units.h"
+
+static void a_buffer_stops_at_its_cap_and_a_reader_at_its_end(void **state)
+{
+    AUTO_BUF struct buf buf = {.max = 4};
+
+    buf_add_text(&buf, "abc");
+    buf_add_text(&buf, "de");
+    buf_add_text(&buf, "f");
+    assert_true(buf.overflowed);
+    assert_string_equal(buf_text(&buf), "abc");
+
+    struct reader reader = reader_over(buf.data, buf.length);
+    assert_int_equal(reader_u16(&reader), 0x6162);
+    assert_string_equal(reader_string(&reader), "");
+    assert_true(reader.failed);
+    assert_int_equal(reader_u8(&reader), 0);
+}
+
+static void sizes_and_durations_read_as_people_write_them(void **state)
+{
+    int64_t value;
+
+    for (const char *const *text = WORDS("8g", "8G", "8GB", "8 GiB", " 8192m ", "8589934592");
+         *text; text++) {
+        assert_true(units_parse_size(*text, &value));
+        assert_int_equal(value, 8 * GIB);
+    }
+    for (const char *const *text = WORDS("", "g", "-1", "1e3", "0x10", "1,5g", "8gg", "99999p");
+         *text; text++)
+        assert_false(units_parse_size(*text, &value));
+    for (const char *const *text = WORDS("5400", "90m", "1.5h", "1h30m", "1 hour 30 min"); *text;
+         text++) {
+        assert_true(units_parse_duration(*text, &value));
+        assert_int_equal(value, 5400);
+    }
+    for (const char *const *text = WORDS("", "1h30", "5ms", "soon"); *text; text++)
+        assert_false(units_parse_duration(*text, &value));
+    assert_false(units_parse_count("99999999999999999999", INT64_MAX, &value));
+}
+
+static void escaped_text_cannot_steer_a_terminal(void **state)
+{
+    AUTO_FREE char *text = text_escaped("a\033[2J\n\xff\xc2\x9b\xe2\x80\xae\xc0\xaf é");
+
+    assert_string_equal(text, "a\\x1b[2J\\n\\xff\\u009b\\u202e\\xc0\\xaf é");
+}
+
+static void a_real_shell_reads_random_quoted_words_back(void **state)
+{
+    static const char awkward[] = "'\"\\$`!*?[]{}()<>|&;#~= \t\n-a%";
+    AUTO_BUF struct buf script = {0}, expected = {0}, output = {0};
+    unsigned seed = 1;
+    struct error error;
+
+    buf_add_text(&script, "printf '%s\\0'");
+    for (int i = 0; i < 2000; i++) {
+        char word[12] = {0};
+        for (int at = rand_r(&seed) % (int)sizeof word; at-- > 0;)
+            word[at] = (char)(rand_r(&seed) % 4 ? awkward[rand_r(&seed) % strlen(awkward)]
+                                                : 1 + rand_r(&seed) % 255);
+        buf_add_char(&script, ' ');
+        text_shell_quote(&script, word);
+        buf_add_string(&expected, word);
+    }
+    for (const char *const *shell = WORDS("sh", "bash"); *shell; shell++) {
+        const struct process_io io = {script.data, script.length, &output};
+        buf_clear(&output);
+        assert_int_equal(process_run(&(struct process_options){WORDS(*shell)}, &io, &error), 0);
+        assert_int_equal(output.length, expected.length);
+        assert_memory_equal(output.data, expected.data, expected.length);
+    }
+}
+
+static void paths_compare_by_whole_components(void **state)
+{
+    AUTO_FREE char *normal = path_normalize("/a/b", "../../../c/./d//");
+
+    assert_string_equal(normal, "/c/d");
+    assert_string_equal(path_below("/a/b/c", "/a"), "b/c");
+    assert_string_equal(path_below("/a", "/"), "a");
+    assert_null(path_below("/ab", "/a"));
+}
+
+static void nothing_beneath_follows_a_link(void **state)
+{
+    char name[] = "/tmp/beneath-XXXXXX";
+    AUTO_CLOSE int root = open(mkdtemp(name), O_RDONLY | O_DIRECTORY);
+    AUTO_CLOSE int kept = file_make_folders_beneath(root, "outside/kept", 0700);
+    AUTO_CLOSE int inner = file_make_folders_beneath(root, "inner", 0700);
+
+    assert_int_equal(symlinkat("../outside", inner, "link"), 0);
+    assert_int_equal(file_open_beneath(inner, "link/kept", O_RDONLY, 0), -1);
+    assert_int_equal(file_open_beneath(inner, "../outside", O_RDONLY, 0), -1);
+    assert_int_equal(file_make_folders_beneath(inner, "link/new", 0700), -1);
+    assert_int_equal(file_remove_tree(root, "inner"), 0);
+    assert_int_equal(faccessat(root, "outside/kept", F_OK, 0), 0);
+    assert_int_equal(file_remove_tree(AT_FDCWD, name), 0);
+}
+
+static int receive_raw(const char *bytes, size_t count, int fd, struct message *message)
+{
+    int ends[2];
+
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    struct channel channel = {.fd = ends[0]};
+    assert_int_equal(channel_write(ends[1], bytes, count, fd), count);
+    close(ends[1]);
+    const int result = channel_receive(&channel, message, -1);
+    channel_close(&channel);
+    return result;
+}
+
+static void a_channel_refuses_a_huge_frame_and_a_missing_descriptor(void **state)
+{
+    struct message message;
+
+    assert_int_equal(receive_raw("\0\7\0\1\0\0\0\1x", 9, STDERR_FILENO, &message), 1);
+    assert_true(message.type == 7 && message.length == 1 && close(message.fd) == 0);
+    assert_int_equal(receive_raw("\0\7\0\1\0\0\0\1x", 9, -1, &message), -1);
+    assert_int_equal(receive_raw("\0\7\0\0\x7f\0\0\0", 8, -1, &message), -1);
+    assert_int_equal(receive_raw("\0\7\0\0\0\0\0\2x", 9, -1, &message), 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_buffer_stops_at_its_cap_and_a_reader_at_its_end),
+        cmocka_unit_test(sizes_and_durations_read_as_people_write_them),
+        cmocka_unit_test(escaped_text_cannot_steer_a_terminal),
+        cmocka_unit_test(a_real_shell_reads_random_quoted_words_back),
+        cmocka_unit_test(paths_compare_by_whole_components),
+        cmocka_unit_test(nothing_beneath_follows_a_link),
+        cmocka_unit_test(a_channel_refuses_a_huge_frame_and_a_missing_descriptor),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,138 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <string.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "init/wire.h"
+#include "sandbox/blueprint.h"
+#include "sandbox/observation.h"
+#include "sandbox/osc_filter.h"
+
+static struct error error;
+
+static void the_clipboard_filter_holds_wherever_output_is_split(void **state)
+{
+    static const char *const cases[][2] = {
+        {"a\033[1m\xc2\xa9\033]0;title\007\033]8;;x\033\\b", NULL},
+        {"a\033]52;c;aGk=\007b", "ab"},
+        {"a\033]052;c;aGk=\033\\b", "ab"},
+        {"a\xc2\x9d"
+         "52;c;?\007b",
+         "ab"},
+        {"\033]5\r2;c;?\007", ""},
+        {"\033]5522;x\007\033]1337;Copy=:\007", ""},
+        {"\033\033]52;c;x\007]52;c;y\007", "]52;c;y\007"},
+        {"\033\r]52;c;y\007", "\r]52;c;y\007"},
+        {"\033]52;c;never ended\033[1mb", "\033[1mb"},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        const char *given = cases[i][0];
+        for (size_t split = 0; split <= strlen(given); split++) {
+            struct osc_filter filter = {0};
+            AUTO_BUF struct buf shown = {0};
+            osc_filter_run(&filter, given, split, &shown);
+            osc_filter_run(&filter, given + split, strlen(given) - split, &shown);
+            assert_string_equal(buf_text(&shown), cases[i][1] ? cases[i][1] : given);
+        }
+    }
+}
+
+static cJSON *decode_exec(const char *path, const char *const *argv, size_t cut)
+{
+    AUTO_BUF struct buf payload = {0};
+    struct observation seen = {0};
+
+    for (uint32_t field = 0; field < 4; field++)
+        buf_add_u32(&payload, field);
+    for (const char *const *text = WORDS(path, "/", "", ""); *text; text++)
+        buf_add_string(&payload, *text);
+    for (; *argv; argv++)
+        buf_add_string(&payload, *argv);
+    observation_decode(&(struct message){WIRE_EXEC, payload.data, payload.length - cut, -1}, 3,
+                       &seen);
+    return seen.event;
+}
+
+static void only_init_itself_makes_an_exec_a_report(void **state)
+{
+    AUTO_JSON cJSON *typed = decode_exec(WIRE_INIT_PATH, WORDS("i", "--report", "typed", "ls"), 0);
+    AUTO_JSON cJSON *other =
+        decode_exec("/bin/x", WORDS(WIRE_INIT_PATH, "--report", "typed", "ls"), 0);
+    AUTO_JSON cJSON *odd = decode_exec(WIRE_INIT_PATH, WORDS("i", "--report", "alert", "x"), 0);
+
+    assert_true(record_is(typed, "tool", "typed") && json_flag(typed, "reported"));
+    assert_string_equal(json_text(typed, "user"), "claude");
+    assert_true(record_is(other, "exec", NULL) && record_is(odd, "exec", NULL));
+    assert_null(decode_exec("/bin/x", WORDS("x"), 1));
+}
+
+static const char healthy[] =
+    "{\"MemTotal\": 8589934592, \"NCPU\": 4, \"SecurityOptions\": [\"name=seccomp,profile=x\"],"
+    "\"MemoryLimit\": true, \"SwapLimit\": true, \"CpuCfsQuota\": true, \"PidsLimit\": true}";
+
+/* Hardens a spec for an engine whose /info differs from a healthy one in `change`. */
+static int harden(struct spec *spec, const char *change, const char *flag, const char *value)
+{
+    AUTO_JSON cJSON *info = cJSON_Parse(healthy);
+    AUTO_JSON cJSON *changes = cJSON_Parse(change);
+    AUTO_STRV struct strv flags = {0};
+
+    JSON_FOREACH(member, changes)
+        json_set(info, member->string, cJSON_Duplicate(member, true));
+    strv_add_all(&flags, WORDS(flag, value));
+    AUTO_CONFIG struct config *config =
+        config_load(&(struct config_sources){.file = "/dev/null", .flags = &flags}, &error);
+    struct launch launch = {.config = config, .facts = engine_facts_read(info, "6.1")};
+    const int result = blueprint_harden(&launch, &error);
+    spec_free(spec);
+    *spec = launch.spec;
+    return result;
+}
+
+static void a_default_gives_way_to_the_engine_but_a_users_limit_does_not(void **state)
+{
+    struct spec spec = {0};
+
+    assert_int_equal(harden(&spec, "{}", "memory", "1g"), 0);
+    assert_true(spec.memory == GIB && spec.memory_swap == GIB && spec.pids == 4096);
+    assert_int_equal(harden(&spec, "{\"CgroupDriver\": \"none\"}", NULL, NULL), 0);
+    assert_true(!spec.memory && !spec.pids && !spec.nano_cpus);
+    assert_int_equal(harden(&spec, "{\"MemoryLimit\": false}", "memory", "1g"), -1);
+    assert_non_null(strstr(error.text, "cannot enforce limits.memory (set by --memory)"));
+    assert_int_equal(harden(&spec, "{\"KernelVersion\": \"6.6-linuxkit\"}", NULL, NULL), -1);
+    assert_int_equal(harden(&spec, "{\"SecurityOptions\": []}", NULL, NULL), -1);
+    spec_free(&spec);
+}
+
+static void gpus_come_through_cdi_where_the_engine_lists_them(void **state)
+{
+    struct spec spec = {0};
+
+    assert_int_equal(
+        harden(&spec, "{\"DiscoveredDevices\": [{\"ID\": \"nvidia.com/gpu=0\"}]}", "gpus", "2"), 0);
+    AUTO_JSON cJSON *body = spec_to_json(&spec, false);
+    AUTO_FREE char *text = json_print(json_get(json_get(body, "HostConfig"), "DeviceRequests"));
+    assert_string_equal(text, "[{\"Driver\":\"cdi\",\"DeviceIDs\":"
+                              "[\"nvidia.com/gpu=0\",\"nvidia.com/gpu=1\"]}]");
+    assert_int_equal(spec.cap_add.count, 0);
+    spec_free(&spec);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_clipboard_filter_holds_wherever_output_is_split),
+        cmocka_unit_test(only_init_itself_makes_an_exec_a_report),
+        cmocka_unit_test(a_default_gives_way_to_the_engine_but_a_users_limit_does_not),
+        cmocka_unit_test(gpus_come_through_cdi_where_the_engine_lists_them),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
