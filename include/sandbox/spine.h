@@ -38,6 +38,7 @@ struct spine {
 
 /* session_folder.c */
 int session_folder_open(struct session *session, struct error *error);
+void session_folder_mark_creating(const struct session *session, bool creating);
 /* Keeps the folder for the next run's sweep if the container may still exist. */
 void session_folder_close(struct session *session, bool container_gone);
 /* Removes what sessions left that died with no chance to. */

@@ -128,7 +128,9 @@ static int create_container(struct session *session, struct error *error)
     struct spine *spine = session->spine;
     AUTO_STRV struct strv warnings = {0};
 
+    session_folder_mark_creating(session, true);
     spine->container = container_create(spine->launch->engine, &session->spec, &warnings, error);
+    session_folder_mark_creating(session, false);
     if (!spine->container && error->code == EEXIST)
         return error_set(error, "a container is called \"%s\" already; choose another --name",
                          session->spec.name);

@@ -16,6 +16,12 @@
 
 /* In the folder of a session whose container outlives it: the sweep only kills that one. */
 #define KEEP_MARK "keep"
+/* There while the engine makes the container, which it finishes even if we die meanwhile. */
+#define CREATING_MARK "creating"
+
+enum {
+    CREATING_MAX_S = 120
+};
 
 static void choose_id(struct session *session)
 {
@@ -52,6 +58,14 @@ int session_folder_open(struct session *session, struct error *error)
     return 0;
 }
 
+void session_folder_mark_creating(const struct session *session, bool creating)
+{
+    if (creating)
+        mkdirat(session->spine->lock, CREATING_MARK, 0700);
+    else
+        unlinkat(session->spine->lock, CREATING_MARK, AT_REMOVEDIR);
+}
+
 void session_folder_close(struct session *session, bool container_gone)
 {
     if (session->folder && container_gone)
@@ -70,14 +84,25 @@ bool control_is_live(const char *id)
     return folder >= 0 && flock(folder, LOCK_SH | LOCK_NB) < 0;
 }
 
+static bool container_may_yet_appear(int all, const char *id)
+{
+    AUTO_FREE char *mark = path_join(id, CREATING_MARK);
+    struct stat status;
+
+    return fstatat(all, mark, &status, 0) == 0 && time(NULL) - status.st_mtime < CREATING_MAX_S;
+}
+
 static void sweep_one(struct engine *engine, int all, const char *id)
 {
     AUTO_FREE char *label = xasprintf("claude-sandbox.session=%s", id);
     AUTO_FREE char *mark = path_join(id, KEEP_MARK);
+    AUTO_FREE char *socket = path_join(id, CONTROL_SOCKET);
     AUTO_STRV struct strv containers = {0};
     struct error ignored;
 
-    if (container_find(engine, label, &containers, &ignored) < 0)
+    unlinkat(all, socket, 0);
+    if (container_find(engine, label, &containers, &ignored) < 0 ||
+        (containers.count == 0 && container_may_yet_appear(all, id)))
         return;
     STRV_FOREACH(container, &containers) {
         if (faccessat(all, mark, F_OK, 0) == 0)

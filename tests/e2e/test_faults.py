@@ -28,18 +28,16 @@ def test_the_terminal_is_restored_even_after_sigkill(lab):
     wait_until(lambda: run.modes == run.initial_modes, "the terminal's modes", timeout=20)
 
 
-@pytest.mark.parametrize("phase", ["folder", "container", "link"])
-def test_the_next_run_clears_up_after_a_kill_at_any_phase(lab, phase):
-    seen = {"folder": lambda: list(lab.state.glob("run/*")),
-            "container": lambda: list(lab.state.glob("run/*/shared/entrypoint.sh")),
-            "link": lambda: list(lab.state.glob("run/*/link/init")) or lab.containers()}
-    run = lab.start("run", "--", "sleep", "100")
-    wait_until(seen[phase])
+@pytest.mark.parametrize("sign", ["run/*", "run/*/creating", "run/*/link/init", "logs/*"])
+def test_the_next_run_clears_up_after_a_kill_at_any_phase(lab, sign):
+    run = lab.start("run", "--", "bash", "-c", "touch ran; sleep 100")
+    wait_until(lambda: list(lab.state.glob(sign)) or (lab.repo / "ran").exists())
     run.signal(signal.SIGKILL)
     run.wait()
-    wait_until(lambda: lab.sh("true").status == 0 and not lab.containers())
+    # The engine may still be making the container when the first of these runs looks.
+    wait_until(lambda: lab.sh("true").status == 0 and not lab.containers(), timeout=30)
     lab.assert_nothing_left()
-    assert not list(lab.state.glob("run/*"))
+    assert list(lab.state.glob("run/*")) == [m.parent for m in lab.state.glob("run/*/creating")]
 
 
 def test_a_paused_sandbox_whose_supervisor_died_goes_at_the_next_run(lab):
