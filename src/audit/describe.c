@@ -76,10 +76,19 @@ static void describe_session(struct buf *out, const cJSON *event, const char *ac
     add_field(out, " (", event, "reason", ")");
 }
 
+static bool climbs(const char *path)
+{
+    for (const char *dot = path; (dot = strchr(dot, '.')); dot++) {
+        if (dot[1] == '.')
+            return true;
+    }
+    return false;
+}
+
 bool describe_is_system_path(const char *path)
 {
     if (text_starts(path, "/usr/") || text_starts(path, "/bin/") || text_starts(path, "/sbin/"))
-        return !strstr(path, "/../");
+        return !climbs(path);
     return text_equal(path, GIT_HOOK_PATH);
 }
 

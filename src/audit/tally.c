@@ -121,9 +121,10 @@ struct alert_case *tally_add(struct tally *tally, const cJSON *event)
 {
     const char *type = json_text(event, "type");
     const char *action = json_text(event, "action");
+    const enum level level = record_level(event);
 
-    if (record_level(event) > tally->worst)
-        tally->worst = record_level(event);
+    if (level > tally->worst)
+        tally->worst = level;
     if (text_equal(type, "exec")) {
         tally->programs++;
     } else if (text_in(type, WORDS("net", "dns"))) {

@@ -82,7 +82,8 @@ void tree_add(struct tree *tree, const cJSON *exec)
     buf_free(&text);
 
     uint32_t parent = find_process(tree, node.ppid);
-    if (tree->nodes[parent].errands && node.level == LEVEL_INFO && housekeeping_is_errand(exec))
+    if (tree->nodes[parent].errands && node.level == LEVEL_INFO &&
+        housekeeping_is_part_of_errand(exec))
         parent = tree->nodes[parent].errands;
     const uint32_t index = add_node(tree, node, parent);
     tree->latest[(uint64_t)node.pid % PROCESS_SLOTS] = index;
