@@ -116,3 +116,9 @@ def test_a_signal_leaves_nothing(lab):
     process.wait()
     assert list(lab.state.iterdir()) == []
     lab.assert_nothing_left()
+
+
+def test_what_a_killed_doctor_left_is_cleared(lab):
+    lab.write(lab.state / "doctor/repository/ran-after-critical", "")
+    assert having("held", doctor(lab)) == LAYERS
+    assert list(lab.state.iterdir()) == []
