@@ -40,9 +40,10 @@ static int apply_choice(const struct setting *setting, unsigned *value, const ch
                         struct error *error)
 {
     AUTO_STRV struct strv choices = {0};
+    AUTO_FREE char *word = xstrdup(text);
 
     for (unsigned i = 0; setting->choices[i]; i++) {
-        if (strcasecmp(setting->choices[i], text) == 0) {
+        if (strcasecmp(setting->choices[i], text_trim(word)) == 0) {
             *value = i;
             return 0;
         }
