@@ -10,7 +10,9 @@ install: $(PROGRAM)
 uninstall:
 	@scripts/install "$(DESTDIR)$(PREFIX)" --remove
 
-deb: $(PROGRAM)
+deb:
+	@scripts/packages build deb
+	@$(SUBMAKE) --silent
 	@scripts/deb $(PROGRAM) $(VERSION)
 
 docs: $(PROGRAM)
