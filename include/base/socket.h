@@ -4,9 +4,10 @@
 
 #include <stdbool.h>
 
-/* Both return a stream socket, or -1 with errno set. */
+/* These return a stream socket, or -1 with errno set. */
 int socket_listen_in(int folder, const char *name);
 int socket_connect_in(int folder, const char *name);
+int socket_accept(int listener);
 
 /* Whether a descriptor from elsewhere is an IP socket of this type, listening or not. */
 bool socket_is_internet(int fd, int type, bool listening);

@@ -13,7 +13,7 @@
 struct digest digest_sha256(const void *bytes, size_t count)
 {
     uint8_t hash[SHA256_DIGEST_LENGTH] = {0};
-    struct digest result;
+    struct digest result = {0};
     SHA256_CTX context;
 
     SHA256_Init(&context);
@@ -26,7 +26,7 @@ struct digest digest_sha256(const void *bytes, size_t count)
 struct digest digest_random(size_t digits)
 {
     uint8_t bytes[32];
-    struct digest result;
+    struct digest result = {0};
 
     /* No kernel that can run a sandbox lacks it, and nothing weaker would do. */
     if (getentropy(bytes, sizeof bytes) < 0)

@@ -33,6 +33,12 @@ int socket_connect_in(int folder, const char *name)
     return fd_take(&fd);
 }
 
+int socket_accept(int listener)
+{
+    /* cppcheck-suppress nullPointer ; the peer's address is optional */
+    return accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+}
+
 static int option_of(int fd, int name)
 {
     int value = -1;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/say.h"
+#include "base/socket.h"
 #include "init/init.h"
 
 enum {
@@ -24,7 +25,7 @@ void host_connect(struct init *init)
     if (listener >= 0 && bind(listener, (const struct sockaddr *)&address, sizeof address) == 0 &&
         listen(listener, 1) == 0 &&
         poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, CONNECT_TIMEOUT_MS) > 0)
-        init->host.fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+        init->host.fd = socket_accept(listener);
     umask(mask);
     unlink(address.sun_path);
     if (init->host.fd < 0) {

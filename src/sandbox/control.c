@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/queue.h>
-#include <sys/socket.h>
 
 #include "base/link.h"
 #include "base/socket.h"
@@ -78,7 +77,7 @@ static void on_hang_up(void *context, bool orderly)
 static void on_incoming(evutil_socket_t listener, short what, void *context)
 {
     struct control *control = context;
-    const int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    const int fd = socket_accept(listener);
 
     (void)what;
     if (fd < 0)

@@ -21,7 +21,8 @@ def build_wheel(folder, *_, **__):
     with zipfile.ZipFile(os.path.join(folder, name), "w", zipfile.ZIP_DEFLATED) as wheel:
         wheel.write(work + "/native.so", "native.so")
         wheel.writestr("ballast", bytes(8 << 20))
-        wheel.writestr("native-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: native\\nVersion: 1")
+        wheel.writestr("native-1.dist-info/METADATA",
+                       "Metadata-Version: 2.1\\nName: native\\nVersion: 1")
         wheel.writestr("native-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true")
         wheel.writestr("native-1.dist-info/RECORD", "")
     return name

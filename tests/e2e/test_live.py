@@ -100,8 +100,9 @@ def test_the_users_own_files_come_in_and_leave_no_litter(lab):
     data = lab.mkdir(lab.home / "data")
     lab.configure({"claude": {"import": ["~/.claude/CLAUDE.md", "~/.claude/skills"]},
                    "env": {"A": "from config", "B": "from config"}})
-    result = lab.sh('echo "$A,$B,$C"; touch ~/deep/data/x; touch ~/.claude/skills/x', "-e", "B=flag",
-                    "-e", "C", "-v", f"{data}:/home/claude/deep/data", env={"C": "host"})
+    result = lab.sh('echo "$A,$B,$C"; touch ~/deep/data/x; touch ~/.claude/skills/x',
+                    "-e", "B=flag", "-e", "C", "-v", f"{data}:/home/claude/deep/data",
+                    env={"C": "host"})
     assert result.stdout == "from config,flag,host\n" and "Read-only" in result.stderr
     assert (data / "x").exists() and "/home/claude/deep/data" in result.stderr
     assert all(path.lstat().st_uid == lab.uid for path in lab.state.rglob("*"))
@@ -151,6 +152,7 @@ def test_gpus_are_asked_for_as_the_docker_cli_asks(lab, wanted):
         server.shutdown()
     path.unlink()
     ours, dockers, pasted = ({key: value for key, value in request.items() if value}
-                             for each in requests for request in each["HostConfig"]["DeviceRequests"])
+                             for each in requests
+                             for request in each["HostConfig"]["DeviceRequests"])
     assert ours == dockers == pasted and ours["Capabilities"] == [["gpu"]]
     assert not requests[0]["HostConfig"]["CapAdd"]

@@ -31,8 +31,8 @@ def test_exit_statuses_are_a_shells(lab, words, status):
 def test_any_path_and_word_passes_through_the_entrypoint(lab):
     repo = lab.make_repo(lab.home / "it's \"$(touch bad)\" `x` \\ %s")
     word = "a'b\"c $HOME\n`id` \\"
-    out = lab.cli("run", str(repo), "--", "bash", "-c", 'printf %s "$0"; cat ~/.claude/.claude.json',
-                  word).ok()
+    out = lab.cli("run", str(repo), "--", "bash", "-c",
+                  'printf %s "$0"; cat ~/.claude/.claude.json', word).ok()
     assert out.startswith(word) and "hasTrustDialogAccepted" in out
     assert not (repo / "bad").exists()
 
