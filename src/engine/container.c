@@ -94,8 +94,9 @@ int container_attach(const struct engine *engine, const char *id, bool with_stdi
 
 int container_watch(const struct engine *engine, const char *id, bool kept, struct error *error)
 {
-    AUTO_FREE char *path =
-        xasprintf("/containers/%s/wait?condition=%s", id, kept ? "next-exit" : "removed");
+    /* Podman 4 gives a removed container the status 0, whatever it was. */
+    AUTO_FREE char *path = xasprintf("/containers/%s/wait?condition=%s", id,
+                                     kept || engine->podman ? "next-exit" : "removed");
 
     return engine_open_stream(engine, path, false, error);
 }

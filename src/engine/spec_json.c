@@ -5,6 +5,10 @@
 #include "base/text.h"
 #include "engine/spec.h"
 
+enum {
+    STOP_TIMEOUT_S = 10 /* Docker's own */
+};
+
 static cJSON *pairs_to_object(const struct strv *pairs)
 {
     cJSON *object = cJSON_CreateObject();
@@ -25,16 +29,33 @@ static cJSON *add_object(cJSON *array)
     return object;
 }
 
-static void add_mounts(cJSON *host, const struct spec *spec)
+/* Podman 4 refuses uid=. For a tmpfs that is open to all, its U (the container's user) will do. */
+static char *tmpfs_options(const struct mount *mount, bool podman)
+{
+    AUTO_FREE char *text = spec_tmpfs_options(mount);
+    AUTO_STRV struct strv options = {0};
+
+    strv_split(&options, text, ",");
+    for (size_t i = 0; podman && i < options.count; i++) {
+        if (text_starts(options.items[i], "uid=") && strv_contains(&options, "mode=1777"))
+            alloc_replace(&options.items[i], "U");
+    }
+    return strv_join(&options, ",");
+}
+
+static void add_mounts(cJSON *host, const struct spec *spec, bool podman)
 {
     cJSON *mounts = json_set(host, "Mounts", cJSON_CreateArray());
     cJSON *tmpfs = json_set(host, "Tmpfs", cJSON_CreateObject());
 
+    /* Beside a read-only root, Podman would put a /run that takes writes and runs programs. */
+    if (podman && !spec->writable_root && !spec_mount_at(spec, "/run"))
+        json_set_text(tmpfs, "/run", "ro");
     for (size_t i = 0; i < spec->mount_count; i++) {
         const struct mount *mount = &spec->mounts[i];
 
         if (mount->kind == MOUNT_TMPFS) {
-            AUTO_FREE char *options = spec_tmpfs_options(mount);
+            AUTO_FREE char *options = tmpfs_options(mount, podman);
             json_set_text(tmpfs, mount->target, options);
             continue;
         }
@@ -137,6 +158,9 @@ cJSON *spec_to_json(const struct spec *spec, bool podman)
     json_set_flag(body, "StdinOnce", spec->open_stdin && !spec->detached);
     /* The engine runs a health check outside init's filter, where nothing would record it. */
     json_set_texts(json_set(body, "Healthcheck", cJSON_CreateObject()), "Test", WORDS("NONE"));
+    /* Left unsaid, it is 0 on Podman, where `docker stop` would then kill at once. */
+    if (podman)
+        json_set_integer(body, "StopTimeout", STOP_TIMEOUT_S);
     /* Loopback only, as with the mode "none" alone, but without the slow network hook. */
     json_set_flag(body, "NetworkDisabled", true);
 
@@ -146,7 +170,7 @@ cJSON *spec_to_json(const struct spec *spec, bool podman)
         json_set_text(json_set(host, "LogConfig", cJSON_CreateObject()), "Type", "none");
     add_security(host, spec, podman);
     add_limits(host, spec);
-    add_mounts(host, spec);
+    add_mounts(host, spec, podman);
     if (spec->gpus || spec->cdi_devices.count)
         add_device_request(host, spec);
     return body;
