@@ -1,0 +1,144 @@
+"""The core of the product on each engine, all real. An engine that does not start fails."""
+import contextlib
+import signal
+
+import pytest
+
+from lab import bash, wait_until
+from lab.images import Registry
+from lab.lab import Lab
+from lab.other_engines import COMMANDS, ENGINE_SECRET, REGISTRY, OtherEngine
+
+USUAL = "usual"  # the engine of all other tests: rootful Docker, unless DOCKER_HOST says otherwise
+
+
+@pytest.fixture(scope="module")
+def engine(request, bench):
+    """Its name, and a bench that has it."""
+    if request.param == USUAL:
+        yield USUAL, bench
+        return
+    with contextlib.closing(OtherEngine(bench, request.param)) as other:
+        yield request.param, other.bench
+
+
+def pytest_generate_tests(metafunc):
+    # The usual engine is outside the lab's network, where it cannot reach the registry.
+    usual = [] if "pulled" in metafunc.function.__name__ else [USUAL]
+    metafunc.parametrize("engine", [*COMMANDS, *usual], indirect=True, scope="module")
+
+
+@pytest.fixture
+def rootless(engine):
+    return engine[0].startswith("rootless")
+
+
+@pytest.fixture
+def lab(engine):
+    with contextlib.closing(Lab(engine[1])) as lab:
+        yield lab
+
+
+def test_streams_status_and_ownership(lab, rootless):
+    result = lab.sh("cat; id -u; echo err >&2; touch new; exit 3", "-q", input="typed\n")
+    assert (result.status, result.stdout) == (3, f"typed\n{0 if rootless else lab.uid}\n")
+    assert result.stderr.endswith("err\n")
+    assert (lab.repo / "new").stat().st_uid == lab.uid
+    assert not lab.containers(), "its name must be free again at once"
+    lab.assert_nothing_left()
+
+
+def test_the_protections_hold(lab):
+    url = lab.add_remote()
+    session = lab.session("--push", "deny")
+    assert session.sh("grep -E '^(CapBnd|NoNewPrivs|Seccomp):' /proc/self/status").ok().split() \
+        == ["CapBnd:", "0" * 16, "NoNewPrivs:", "1", "Seccomp:", "2"]
+    for path in ("/usr/new", "/run/new", "/run/claude-sandbox/new", ".git/hooks/pre-commit"):
+        assert "Read-only file system" in session.sh(f"touch {path}").stderr, path
+    assert session.sh("cat /usr/bin/true >/tmp/t; chmod +x /tmp/t; /tmp/t").status == 126
+    assert session.sh("ls /proc/1/fd/0").status != 0
+
+    assert "labpkg" in session.sh("curl -fsS https://pypi.org/simple/labpkg/").ok()
+    for target in ("stranger.example", lab.stranger.address):
+        assert session.sh(f"curl -sS -m 10 http://{target}").status != 0
+    lab.stranger.assert_untouched()
+    environment = session.sh("env").ok()
+    assert lab.api_key not in environment and ENGINE_SECRET not in environment
+    assert "refs/heads/main" in session.sh(f"git ls-remote {url}").ok()
+    assert session.sh("git push origin HEAD:topic").status != 0
+    session.finish().ok()
+    assert lab.events(type="exec", argv=["curl", "-fsS", "https://pypi.org/simple/labpkg/"])
+
+
+def test_a_limit_is_applied_or_said_to_be_missing(lab, rootless):
+    """Rootless engines can limit nothing on cgroup v1, and little without systemd."""
+    result = lab.sh("cat /sys/fs/cgroup/{pids/,}pids.max", "--pids-limit", "77")
+    if rootless and result.status == 125:
+        assert "cannot enforce limits.pids" in result.stderr
+        assert "cannot limit memory, CPUs, processes" in lab.sh("true").stderr
+    else:
+        assert result.stdout == "77\n"
+
+
+def test_claude_code_works_and_as_root_needs_is_sandbox(lab, rootless):
+    lab.claude(bash("git commit --allow-empty -m Hello")).ok()
+    assert lab.git("log", "-1", "--format=%s") == "Hello"
+    assert lab.events(type="tool")
+    if rootless:
+        assert "root" in lab.claude(flags=["-q", "-e", "IS_SANDBOX="]).stderr
+
+
+def test_a_terminal_has_its_size_and_passes_every_key(lab):
+    terminal = lab.pty("run", "--", "bash", "-c",
+                       "echo ready; read -r line; stty size; printf '%q\\n' \"$line\"")
+    terminal.expect("ready")
+    terminal.send("a\x10b\r")
+    terminal.expect(r"24 80\s+\$'a\\020b'")
+    assert terminal.wait().status == 0
+
+
+def test_a_pause_freezes_the_sandbox_or_else_stops_it(lab, rootless):
+    """Rootless engines have no freezer on cgroup v1."""
+    lab.configure({"monitor": {"on_warn": "pause"}})
+    session = lab.session()
+    session.begin("getent hosts stranger.example; sleep 60")
+
+    def frozen():
+        return any(lab.inspect(each).get("State", {}).get("Paused") for each in lab.containers())
+    wait_until(lambda: not session.running or frozen())
+    assert session.running or rootless
+    if session.running:
+        lab.cli("stop").ok()
+    else:
+        assert session.wait().status == 123
+    lab.assert_nothing_left()
+
+
+def test_the_container_ends_with_its_supervisor(lab):
+    session = lab.session()
+    session.signal(signal.SIGKILL)
+    wait_until(lambda: not lab.containers(), "the container's end")
+
+
+def test_the_alias_detaches_and_docker_manages_the_result(lab):
+    container = lab.cli("docker", "run", "-d", "claude-sandbox", "sh", "-c",
+                        "trap 'exit 7' TERM; echo up; sleep 60 & wait").ok().strip()
+    wait_until(lambda: lab.cli("docker", "logs", container).ok() == "up\n")
+    lab.cli("docker", "stop", container).ok()
+    assert lab.await_event(type="session", action="end")["status"] == 7
+    lab.cli("docker", "rm", container).ok()
+
+
+@pytest.mark.parametrize("path", ["/usr/local/bin:/usr/bin", "/nonexistent"],
+                         ids=["with docker", "without docker"])
+def test_a_missing_image_is_pulled(lab, path):
+    image = f"{REGISTRY}/probe"
+    lab.serve("registry.example", Registry(), address="127.0.0.1", port=5000)
+    lab.docker("rmi", image)
+    run = ["docker", "run", "--rm"]
+    assert "has no image" in lab.cli(*run, "--pull=never", image, env={"PATH": path}).stderr
+    first, second = (lab.cli(*run, image, env={"PATH": path}) for _ in range(2))
+    assert first.ok() == second.ok() == "[/probe] 0:0 in / says pulled\n"
+    assert "complete" in first.stderr and "pulling" not in second.stderr
+    missing = lab.cli(*run, f"{REGISTRY}/other", env={"PATH": path})
+    assert missing.status == 125 and "cannot pull" in missing.stderr
