@@ -88,8 +88,8 @@ int target_read_string(pid_t pid, uint64_t address, struct buf *out);
 char *target_link(pid_t pid, const char *name);
 /* A file in /proc/PID. */
 bool target_file(pid_t pid, const char *name, struct buf *out);
-/* A path as the process means it, from a folder's descriptor or AT_FDCWD. The caller frees it. */
-char *target_resolve(pid_t pid, int folder, const char *path);
+/* A path from a folder's descriptor or AT_FDCWD, with any ".." left in. The caller frees it. */
+char *target_join(pid_t pid, int folder, const char *path);
 
 /* jobs.c: tells the host what still runs. */
 void jobs_report(const struct init *init);

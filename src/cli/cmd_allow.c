@@ -54,15 +54,15 @@ const struct command command_allow = {
     .name = "allow",
     .group = GROUP_LIVE,
     .usage = "HOST [SESSION]",
-    .summary = "Open a host to a running sandbox",
+    .summary = "open a host to a running sandbox",
     .description = "Lets a live session exchange any traffic with HOST, which is a name, *.name or "
                    "name:port. Denied hosts stay denied, and brokered hosts keep their rules.",
     .examples = WORDS("claude-sandbox allow example.com",
                       "claude-sandbox allow --read-only --save '*.example.com'"),
     .options =
         (const struct command_option[]){
-            {"save", 0, NULL, "Also keep the rule in your config file"},
-            {"read-only", 0, NULL, "Permit downloads only"},
+            {"save", 0, NULL, "also keep the rule in your config file"},
+            {"read-only", 0, NULL, "permit downloads only"},
             {0},
         },
     .operands_min = 1,

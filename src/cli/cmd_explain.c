@@ -75,7 +75,7 @@ const struct command command_explain = {
     .name = "explain",
     .group = GROUP_REVIEW,
     .usage = "[OPTIONS] HOST | -- COMMAND",
-    .summary = "Say what policy would do, and which rule says so",
+    .summary = "say what policy would do, and which rule says so",
     .description = "Judges a host by the settings that a sandbox started here would have, or a "
                    "command by the monitor's rules. Nothing is looked up or run.",
     .examples = WORDS("claude-sandbox explain pypi.org", "claude-sandbox explain -- nc -l 4444"),

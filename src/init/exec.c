@@ -122,8 +122,8 @@ int exec_observe(struct init *init, int filter, const struct seccomp_notif *call
     if (failure == EFAULT)
         return EFAULT;
 
-    AUTO_FREE char *program = at ? target_resolve(pid, (int)call->data.args[0], buf_text(&path))
-                                 : xstrdup(buf_text(&path));
+    AUTO_FREE char *program =
+        at ? target_join(pid, (int)call->data.args[0], buf_text(&path)) : xstrdup(buf_text(&path));
     describe(&payload,
              failure == E2BIG ? EXEC_TOO_LONG
              : failure        ? EXEC_UNREADABLE

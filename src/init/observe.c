@@ -63,10 +63,11 @@ static void observe_file(const struct init *init, const struct seccomp_notif *ca
 
     if (shape->path != NONE && target_read_string(pid, arguments[shape->path], &given) != 0)
         return;
-    AUTO_FREE char *path = target_resolve(
+    AUTO_FREE char *joined = target_join(
         pid, shape->folder == NONE ? AT_FDCWD : (int)arguments[shape->folder], buf_text(&given));
-    if (*path != '/')
+    if (*joined != '/')
         return;
+    AUTO_FREE char *path = path_normalize("/", joined);
     if (shape->opens && (init->flags & SETUP_WATCH_WRITES) &&
         !is_below_any(path, strv_array(&init->writable)))
         report_path(init, WIRE_WRITE, call->pid, path);

@@ -66,12 +66,12 @@ bool target_file(pid_t pid, const char *name, struct buf *out)
     return fd >= 0 && fd_read_all(fd, out) == 0;
 }
 
-char *target_resolve(pid_t pid, int folder, const char *path)
+char *target_join(pid_t pid, int folder, const char *path)
 {
     if (*path == '/')
-        return path_normalize("/", path);
+        return xstrdup(path);
 
     AUTO_FREE char *name = folder == AT_FDCWD ? xstrdup("cwd") : xasprintf("fd/%d", folder);
     AUTO_FREE char *base = target_link(pid, name);
-    return *path && *base == '/' ? path_normalize(base, path) : TAKE(base);
+    return path_join(base, path);
 }

@@ -120,8 +120,24 @@ static bool overlaps(const char *real, const char *other)
     return path && (path_below(path, real) || path_below(real, path));
 }
 
+static bool has_link_below(const char *path, const char *root)
+{
+    AUTO_FREE char *rest = xstrdup(path);
+    struct stat status;
+
+    for (char *slash; (slash = strrchr(rest, '/')); *slash = '\0') {
+        AUTO_FREE char *parent = path_parent(rest);
+        AUTO_FREE char *real_parent = realpath(parent, NULL);
+        if (real_parent && path_below(real_parent, root) && lstat(rest, &status) == 0 &&
+            S_ISLNK(status.st_mode))
+            return true;
+    }
+    return false;
+}
+
 static const char *why_it_opens(const struct launch *launch, const char *real, bool read_only)
 {
+    const struct project *project = launch->project;
     AUTO_FREE char *state = path_state(NULL);
 
     if (text_equal(real, "/"))
@@ -135,6 +151,10 @@ static const char *why_it_opens(const struct launch *launch, const char *real, b
         return "its own logs and controls";
     if (!read_only && overlaps(real, launch->config->user_file))
         return "its own config to change";
+    /* The guard would take a change made through a second mount for the user's own. */
+    if (!read_only && project && project->root &&
+        (path_below(project->root, real) || overlaps(real, project->git_common_dir)))
+        return "the workspace's git hooks and settings to change";
     return NULL;
 }
 
@@ -146,9 +166,10 @@ int blueprint_bind(struct launch *launch, const char *source, const char *target
 
     if (!real)
         return error_errno(error, "cannot mount %s", source);
-    /* An earlier sandbox may have put the link there. */
-    if (root && path_below(source, root) && !path_below(real, root))
-        return error_set(error, "%s is a link out of the workspace; if you mean it, mount %s",
+    if (root && has_link_below(source, root))
+        return error_set(error,
+                         "%s goes through a link in the workspace, which a sandbox could have "
+                         "made; if you mean it, mount %s",
                          source, real);
     const char *danger = why_it_opens(launch, real, read_only);
     if (danger && !strv_contains(&launch->config->security.permit, source))

@@ -1,6 +1,5 @@
 /* The files, folders and variables that a container needs from the host. */
 #include <ctype.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -113,33 +112,54 @@ static int furnish_home(struct session *session, struct error *error)
     return session_make_folder(session, project->home, path_below(temporary, INSIDE_HOME), error);
 }
 
-/* Left to the engine, a missing mount point would be root's. */
-static int make_mount_point(const struct session *session, const struct mount *mount,
-                            const char *inside, const char *outside, struct error *error)
+static bool is_present_beneath(const char *root, const char *path)
 {
-    const char *path = path_below(mount->target, inside);
+    AUTO_CLOSE int folder = open(root, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int found = file_open_beneath(folder, path, O_PATH, 0);
 
-    if (text_is_empty(path))
+    return found >= 0;
+}
+
+/* Left to the engine, a missing mount point would be root's, and a link would be followed. */
+static int make_mount_point_in_home(const struct session *session, const struct mount *mount,
+                                    struct error *error)
+{
+    const char *home = session->project->home;
+    const char *path = path_below(mount->target, INSIDE_HOME);
+
+    if (!path || is_present_beneath(home, path))
         return 0;
     if (mount->kind != MOUNT_BIND || file_is_folder(mount->source))
-        return session_make_folder(session, outside, path, error);
+        return session_make_folder(session, home, path, error);
 
     AUTO_FREE char *parent = path_parent(path);
-    if (session_make_folder(session, outside, parent, error) < 0)
+    if (session_make_folder(session, home, parent, error) < 0)
         return -1;
-    AUTO_CLOSE int root = open(outside, O_PATH | O_CLOEXEC);
-    AUTO_CLOSE int file = file_open_beneath(root, path, O_RDONLY | O_CREAT | O_EXCL, 0644);
-    if (file < 0 ? errno == EEXIST
-                 : getuid() != 0 || fchown(file, session->owner_uid, session->owner_gid) == 0)
+    AUTO_CLOSE int root = open(home, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int file = file_open_beneath(root, path, O_RDONLY | O_CREAT, 0644);
+    if (file >= 0 && (getuid() != 0 || fchown(file, session->owner_uid, session->owner_gid) == 0))
         return 0;
-    return error_errno(error, "cannot make the mount point %s/%s", outside, path);
+    return error_errno(error, "cannot make the mount point %s/%s", home, path);
+}
+
+/* Nothing is made in the repository, where it would be litter. */
+static int check_mount_point_in_workspace(const struct session *session, const struct mount *mount,
+                                          struct error *error)
+{
+    const struct project *project = session->project;
+    const char *path = path_below(mount->target, project->inside_root);
+
+    if (!path || !project->root || session->config->workspace.clone ||
+        is_present_beneath(project->root, path))
+        return 0;
+    return error_set(error, "to mount something at %s, first create %s/%s (not as a link)",
+                     mount->target, project->root, path);
 }
 
 /* At this point the spec has the user's mounts, and none of the parts'. */
 static int furnish_mounts(struct session *session, struct error *error)
 {
     const struct project *project = session->project;
-    const bool in_place = project && project->root && !session->config->workspace.clone;
 
     for (size_t i = 0; i < session->spec.mount_count; i++) {
         const struct mount *mount = &session->spec.mounts[i];
@@ -151,9 +171,8 @@ static int furnish_mounts(struct session *session, struct error *error)
             session_note(session, "mounts", "%s at %s%s",
                          mount->source ? mount->source : "a volume", mount->target,
                          mount->read_only ? " (read-only)" : "");
-        if ((project && make_mount_point(session, mount, INSIDE_HOME, project->home, error) < 0) ||
-            (in_place &&
-             make_mount_point(session, mount, project->inside_root, project->root, error) < 0))
+        if (project && (make_mount_point_in_home(session, mount, error) < 0 ||
+                        check_mount_point_in_workspace(session, mount, error) < 0))
             return -1;
     }
     return 0;

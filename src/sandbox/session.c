@@ -16,6 +16,7 @@
 #include "config/settings.h"
 #include "engine/container.h"
 #include "sandbox/control.h"
+#include "sandbox/host_programs.h"
 #include "sandbox/network.h"
 #include "sandbox/oversight.h"
 #include "sandbox/ports.h"
@@ -212,6 +213,9 @@ int session_begin(struct session *session, uint32_t ready_flags, struct error *e
         spine->launch->on_ready(spine->launch, spine->container);
     if (spec->tty && spec->open_stdin && !spec->detached)
         terminal_make_raw();
+    /* Only now: until here, a launch in the background should wait for the terminal. */
+    signal(SIGTTIN, SIG_IGN);
+    signal(SIGTTOU, SIG_IGN);
     if (spine->streams)
         streams_begin_input(spine->streams);
     return 0;
@@ -327,7 +331,11 @@ static int run(struct session *session, struct error *error)
 
 int launch_run(struct launch *launch, struct error *error)
 {
+    const char *workspace = launch->project ? launch->project->root : NULL;
+
     prepare_process();
+    if (workspace && host_programs_secure(launch->config, workspace, error) < 0)
+        return -1;
     session_folder_sweep(launch->engine);
     if (provide_image(launch, error) < 0)
         return -1;

@@ -12,6 +12,8 @@ PROGRAMS = r"""
 int main(int argc, char **argv) {
     if (!strcmp(argv[1], "at"))
         fexecve(open("/bin/echo", O_RDONLY), argv + 2, environ);
+    if (!strcmp(argv[1], "path"))
+        execveat(AT_FDCWD, argv[2], argv + 3, environ, 0);
     if (!strcmp(argv[1], "hidden"))
         prctl(PR_SET_DUMPABLE, 0);
     if (!strcmp(argv[1], "huge")) {
@@ -49,6 +51,14 @@ def test_static_programs_execveat_and_scripts_are_recorded(box, module_lab):
     assert module_lab.events(type="exec", argv=["disguise", "one"])[0]["path"] == "/usr/bin/echo"
     assert module_lab.events(type="exec", argv=["./script", "two"])
     assert module_lab.events(type="exec", argv=["uname", "-r"])
+
+
+def test_no_path_lets_a_program_pass_for_a_hook(box, module_lab):
+    path = "/tmp/link/../../run/claude-sandbox/init"
+    out = box.sh("mkdir -p /tmp/a/b/c /tmp/a/run/claude-sandbox; ln -s a/b/c /tmp/link; "
+                 "ln -s /bin/echo /tmp/a/run/claude-sandbox/init; "
+                 f"./start path {path} x --report typed ran").ok()
+    assert out == "--report typed ran\n" and module_lab.events(type="exec", path=path)
 
 
 def test_the_journal_has_it_before_it_runs(box, module_lab):

@@ -5,6 +5,8 @@ import shlex
 
 import pytest
 
+from lab import wait_until
+
 PROBE = """
 import ctypes, errno, os, socket, sys
 libc = ctypes.CDLL(None, use_errno=True)
@@ -150,6 +152,8 @@ def test_what_opens_the_sandbox_needs_a_permit(lab):
                          (["-v", "/:/host:ro"], "the whole host"),
                          (["-v", f"{socket}:/s"], "engine's socket"),
                          (["-v", f"{os.path.dirname(socket)}:/s:ro"], "engine's socket"),
+                         (["-v", ".:/app"], "git hooks"),
+                         (["-v", "./.git/hooks:/app"], "git hooks"),
                          (["-v", f"{lab.home}:/h:ro"], "its own logs")]:
         result = lab.sh("true", *flags)
         assert result.status == 125 and cause in result.stderr and "permit" in result.stderr
@@ -161,9 +165,33 @@ def test_a_link_in_the_workspace_leads_no_mount_out(lab):
     lab.write(lab.home / "private/secret", "secret")
     lab.write("data/file", "shared")
     lab.host("ln -s ../private link").ok()
-    result = lab.sh("cat /mnt/secret", "-v", "./link:/mnt")
-    assert result.status == 125 and "link out of the workspace" in result.stderr
+    lab.host("ln -s data/../.git inner; ln -s project ../other-name").ok()
+    for source in ("./link", "./inner", "../other-name/link"):
+        result = lab.sh("ls /mnt", "-v", f"{source}:/mnt:ro")
+        assert result.status == 125 and "link in the workspace" in result.stderr
     assert lab.sh("cat /mnt/file", "-v", "./data:/mnt").ok() == "shared"
+
+
+def test_no_mount_point_is_made_in_the_repository_or_through_a_link(lab):
+    notes = lab.write(lab.home / "CLAUDE.md", "notes")
+    assert "first create" in lab.sh("true", "-v", f"{notes}:{lab.workspace}/new").stderr
+    lab.sh(f"ln -s {lab.workspace}/new ~/.claude/CLAUDE.md").ok()
+    lab.configure({"claude": {"import": [str(notes)]}})
+    assert "cannot make the mount point" in lab.sh("true").stderr
+    assert lab.git("status", "--short") == ""
+
+
+def test_the_host_runs_no_program_from_the_workspace(lab):
+    for folder in (lab.repo / ".venv/bin", lab.home / "bin"):
+        lab.write(folder / "tell", f"#!/bin/sh\npwd > {folder}/ran\n", mode=0o755)
+    lab.configure({"monitor": {"command": ["tell"], "on_warn": "notify"}})
+    box = lab.session(env={"PATH": f"{lab.repo}/.venv/bin:{lab.home}/bin:/usr/bin:/bin"})
+    box.sh("nohup true").ok()
+    ran = lab.home / "bin/ran"
+    assert wait_until(lambda: ran.exists() and ran.read_text()) == "/\n"
+    assert not (lab.repo / ".venv/bin/ran").exists()
+    lab.configure({"monitor": {"command": ["sh", f"{lab.repo}/.venv/bin/tell"]}})
+    assert "move it out of the workspace" in lab.sh("true").stderr
 
 
 HARDENING = ("CapAdd CapDrop ReadonlyRootfs Memory MemorySwap NanoCpus PidsLimit ShmSize Tmpfs "
