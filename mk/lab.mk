@@ -7,7 +7,7 @@ SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS
 
 # clang 14 calls a variable unused when only its cleanup reads it. gcc's builds keep the warning.
 ifdef FUZZ
-WARNINGS += -Wno-unused-variable
+INSTRUMENT += -Wno-unused-variable
 endif
 
 .PHONY: ready run demo test lint lint-files fuzz bench
