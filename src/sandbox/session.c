@@ -235,6 +235,9 @@ static void end_container(struct session *session)
         spine->gone = container_act(spine->launch->engine, spine->container, "kill", &ignored) == 0;
     else if (spine->container && (!spine->gone || !spine->ready))
         spine->gone = container_remove(spine->launch->engine, spine->container, &ignored) == 0;
+    /* Podman reports the end before it has removed the container, whose name must be free. */
+    else if (spine->container && !session->spec.keep && spine->launch->engine->podman)
+        container_remove(spine->launch->engine, spine->container, &ignored);
 }
 
 static int final_status(struct spine *spine)
