@@ -20,6 +20,7 @@ struct spine {
     int watch; /* ends when the container does */
     struct buf watched;
     struct link *init;
+    int init_exit; /* a pidfd: readable once init, and so everything inside, is dead */
     struct streams *streams;
     struct ports *ports;
     struct jobs *jobs;
@@ -59,6 +60,8 @@ int supervise(struct session *session, struct error *error);
 
 /* session.c: called by init_link.c when init holds the command at its first exec. */
 int session_begin(struct session *session, uint32_t ready_flags, struct error *error);
+/* Closes the parts. Called once nothing runs inside, while the engine is still clearing up. */
+void session_wind_down(struct session *session);
 
 /* session_services.c */
 /* Lets init exit, which ends everything inside. */

@@ -1,25 +1,54 @@
 #include "base/say.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <termios.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
 
+/* There is one stderr, so there is one of these. */
+static struct {
+    bool holding;
+    struct strv lines;
+} held;
+
+static void write_line(const char *text)
+{
+    struct termios mode;
+    const bool raw = tcgetattr(STDERR_FILENO, &mode) == 0 && !(mode.c_oflag & OPOST);
+    AUTO_FREE char *line = xasprintf("%s%s", text, raw ? "\r\n" : "\n");
+
+    /* With stderr gone there is nowhere left to complain. */
+    (void)fd_write_all(STDERR_FILENO, line, strlen(line));
+}
+
 PRINTF_LIKE(2, 0)
 static void say_line(const char *prefix, const char *format, va_list args)
 {
     AUTO_FREE char *text = xvasprintf(format, args);
     AUTO_BUF struct buf line = {0};
-    struct termios mode;
-    const bool raw = tcgetattr(STDERR_FILENO, &mode) == 0 && !(mode.c_oflag & OPOST);
 
     buf_add_text(&line, prefix);
     text_escape(&line, text);
-    buf_add_text(&line, raw ? "\r\n" : "\n");
-    /* With stderr gone there is nowhere left to complain. */
-    (void)fd_write_all(STDERR_FILENO, line.data, line.length);
+    if (held.holding)
+        strv_add(&held.lines, line.data);
+    else
+        write_line(line.data);
+}
+
+void say_hold(void)
+{
+    held.holding = true;
+}
+
+void say_release(void)
+{
+    STRV_FOREACH(line, &held.lines)
+        write_line(line);
+    strv_free(&held.lines);
+    held.holding = false;
 }
 
 void say(const char *format, ...)

@@ -258,6 +258,8 @@ void furnish_clear(const struct session *session)
         file_open_beneath(home, path_below(INSIDE_TMPDIR, INSIDE_HOME), O_RDONLY | O_DIRECTORY, 0);
     AUTO_STRV struct strv ids = {0};
 
+    if (session->folder)
+        file_remove_tree(AT_FDCWD, session->shared_folder);
     if (all < 0 || fd_list(all, &ids) < 0)
         return;
     STRV_FOREACH(id, &ids) {

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <sys/capability.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -178,6 +180,7 @@ int init_link_open(struct session *session, struct error *error)
         return -1;
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     session->init_pid = peer.pid;
+    session->spine->init_exit = (int)syscall(SYS_pidfd_open, peer.pid, 0);
     session->spine->init = link_new(session->loop, fd, &handlers);
     /* The container keeps its mount of the folder, but can make nothing in one that is gone. */
     if (file_remove_tree(session->spine->lock, "link") < 0)

@@ -270,12 +270,10 @@ static void seal(struct session *session, int status)
     journal_free(TAKE(session->journal));
 }
 
-static int finish(struct session *session)
+void session_wind_down(struct session *session)
 {
     struct spine *spine = session->spine;
 
-    end_container(session);
-    const int status = final_status(spine);
     jobs_free(TAKE(spine->jobs));
     ports_free(TAKE(spine->ports));
     while (spine->parts_opened > 0) {
@@ -284,13 +282,24 @@ static int finish(struct session *session)
             part->close(session);
     }
     control_free(TAKE(session->control));
+    furnish_clear(session);
+}
+
+static int finish(struct session *session)
+{
+    struct spine *spine = session->spine;
+
+    end_container(session);
+    say_release();
+    session_wind_down(session);
+
+    const int status = final_status(spine);
     if (session->journal && (spine->ready || spine->alerted)) {
         seal(session, spine->ready ? status : STATUS_ERROR);
     } else if (session->journal) {
         oversight_finish(session, NULL);
         journal_discard(TAKE(session->journal));
     }
-    furnish_clear(session);
     session_folder_close(session, !spine->container || spine->gone);
     return status;
 }
@@ -300,6 +309,7 @@ static void session_free(struct session *session)
     struct spine *spine = session->spine;
 
     fd_close(&spine->watch);
+    fd_close(&spine->init_exit);
     buf_free(&spine->watched);
     buf_free(&spine->git_config);
     cJSON_Delete(spine->notes);
@@ -346,6 +356,7 @@ int launch_run(struct launch *launch, struct error *error)
     struct spine spine = {.launch = launch,
                           .lock = -1,
                           .watch = -1,
+                          .init_exit = -1,
                           .started_ms = clock_ms(),
                           .started_time = clock_timestamp(),
                           .notes = cJSON_CreateObject()};

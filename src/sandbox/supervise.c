@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/say.h"
 #include "engine/container.h"
 #include "sandbox/spine.h"
 #include "sandbox/streams.h"
@@ -21,19 +22,39 @@ static const int handled[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2
 
 struct watch {
     struct session *session;
-    struct event *events[ARRAY_SIZE(handled) + 5];
+    struct event *events[ARRAY_SIZE(handled) + 6];
     size_t event_count;
     unsigned requests;
+    bool init_dead;
     bool container_ended;
     bool output_ended;
     bool timed_out;
     bool killed;
 };
 
+static bool is_over(const struct watch *watch)
+{
+    return watch->container_ended && watch->output_ended;
+}
+
 static void finish_if_over(const struct watch *watch)
 {
-    if (watch->container_ended && watch->output_ended)
+    if (is_over(watch))
         event_base_loopbreak(watch->session->loop);
+}
+
+static void on_init_exit(evutil_socket_t fd, short what, void *context)
+{
+    struct watch *watch = context;
+    const struct spine *spine = watch->session->spine;
+
+    (void)fd, (void)what;
+    /* What it said last still counts. */
+    while (spine->init && link_pump(spine->init, 0))
+        continue;
+    session_hang_up(watch->session);
+    watch->init_dead = true;
+    event_base_loopbreak(watch->session->loop);
 }
 
 static void pass_size_on(const struct session *session)
@@ -162,16 +183,29 @@ static struct event *add_event(struct watch *watch, int fd, short what, event_ca
     return watch->events[watch->event_count++] = event;
 }
 
+/* Signals wait during set-up and clean-up, so that neither is cut short. */
+static int run_loop(struct event_base *loop)
+{
+    sigset_t none, held;
+
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, &held);
+    const int result = event_base_dispatch(loop);
+    sigprocmask(SIG_SETMASK, &held, NULL);
+    return result;
+}
+
 int supervise(struct session *session, struct error *error)
 {
     struct spine *spine = session->spine;
     struct watch watch = {.session = session, .output_ended = !spine->streams};
     const struct timeval timeout = clock_interval(session->config->limits.timeout * 1000);
-    sigset_t none;
 
     for (size_t i = 0; i < ARRAY_SIZE(handled); i++)
         add_event(&watch, handled[i], EV_SIGNAL | EV_PERSIST, on_signal);
     add_event(&watch, spine->watch, EV_READ | EV_PERSIST, on_container_news);
+    if (spine->init_exit >= 0)
+        add_event(&watch, spine->init_exit, EV_READ, on_init_exit);
     if (spine->streams)
         add_event(&watch, streams_done_fd(spine->streams), EV_READ, on_output_end);
     if (timeout.tv_sec)
@@ -180,12 +214,12 @@ int supervise(struct session *session, struct error *error)
     spine->reaper = add_event(&watch, -1, 0, on_reaper);
     pass_size_on(session);
 
-    /* Signals wait during set-up and clean-up, so that neither is cut short. */
-    sigset_t held;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, &held);
-    const int result = event_base_dispatch(session->loop);
-    sigprocmask(SIG_SETMASK, &held, NULL);
+    int result = run_loop(session->loop);
+    if (result == 0 && watch.init_dead && !is_over(&watch)) {
+        say_hold();
+        session_wind_down(session);
+        result = run_loop(session->loop);
+    }
 
     if (watch.timed_out)
         stop_for_time(session);
