@@ -1,6 +1,6 @@
 /*
  * Keeps a host from echoing a secret into the sandbox: each copy in a reply becomes asterisks of
- * the same length. Only bytes that could start a copy are held back, so streams stay live. Pure.
+ * the same length. Only the end of an unfinished line is held back, so streams stay live. Pure.
  */
 #ifndef GATEWAY_SCRUB_H
 #define GATEWAY_SCRUB_H

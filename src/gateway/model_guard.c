@@ -33,11 +33,17 @@ static bool is_harmless_tool(const char *type)
     return false;
 }
 
-/* Whether the value is the member `key` of an object in the top-level array `list`. */
+/*
+ * Whether the value is the member `key` of `list` or of an object in it. At any depth, since an LLM
+ * gateway may lift settings out of an object of its own.
+ */
 static bool is_member(const struct json_scan *scan, const char *list, const char *key)
 {
-    return scan->depth <= 3 && text_equal(scan->path[0], list) &&
-           text_equal(scan->path[scan->depth - 1], key);
+    const size_t depth = scan->depth;
+
+    return text_equal(scan->path[depth - 1], key) &&
+           ((depth > 1 && text_equal(scan->path[depth - 2], list)) ||
+            (depth > 2 && text_equal(scan->path[depth - 3], list)));
 }
 
 static bool is_url_source(const struct json_scan *scan)
@@ -62,7 +68,7 @@ const char *model_guard_judge(const struct policy *policy, const struct json_sca
     }
     if (!text)
         return NULL;
-    if (text_in(scan->path[0], WORDS("api_base", "base_url")))
+    if (text_in(scan->path[scan->depth - 1], WORDS("api_base", "base_url")))
         return "the request names another API to be sent to";
     if (is_member(scan, "mcp_servers", "url") && access_to(policy, text) != ACCESS_ALLOW)
         return "the request has the API call an MCP server that is not an `allow` host";

@@ -33,20 +33,20 @@ void scrub_all(const struct scrub *scrub, char *bytes, size_t count)
     }
 }
 
-/* The length of the longest end of `text` with which a secret starts. */
+/*
+ * How much of the text's end could be the start of a copy, given only that a secret is one line.
+ * Were it compared with the secret, the sizes of the pieces would confirm a guess byte by byte.
+ */
 static size_t open_ending(const struct scrub *scrub, const struct buf *text)
 {
-    size_t longest = 0;
+    size_t most = 0, size = 0;
 
-    STRV_FOREACH(secret, &scrub->secrets) {
-        const size_t most = strlen(secret) - 1;
-
-        for (size_t size = most < text->length ? most : text->length; size > longest; size--) {
-            if (memcmp(text->data + text->length - size, secret, size) == 0)
-                longest = size;
-        }
-    }
-    return longest;
+    STRV_FOREACH(secret, &scrub->secrets)
+        most = strlen(secret) - 1 > most ? strlen(secret) - 1 : most;
+    while (size < most && size < text->length &&
+           !strchr("\r\n", text->data[text->length - 1 - size]))
+        size++;
+    return size;
 }
 
 struct reader scrub_feed(struct scrub *scrub, const void *bytes, size_t count)

@@ -46,6 +46,9 @@ static void detours_are_found_however_they_are_spelled(void **state)
         "{'tools':[{'type':'browser_2031'}]}",
         "{'messages':[{'content':[{'content':[{'source':{'url':'https://evil.test'}}]}]}]}",
         "{'api_base':'https://evil.test'}",
+        "{'fallbacks':[{'model':'a','api_base':'https://evil.test'}]}",
+        "{'extra_body':{'mcp_servers':[{'url':'https://evil.test'}]}}",
+        "{'extra_body':{'tools':[{'type':'web_fetch_1'}]}}",
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(bodies); i++)
@@ -141,6 +144,24 @@ static void a_secret_is_masked_wherever_a_reply_is_cut(void **state)
     }
 }
 
+static size_t released_of(const char *piece)
+{
+    struct scrub scrub = {0};
+
+    scrub_add_secret(&scrub, SECRET);
+    const size_t released = scrub_feed(&scrub, piece, strlen(piece)).left;
+    scrub_free(&scrub);
+    return released;
+}
+
+/* Else a sandbox that has its guess echoed learns the secret from the sizes, a byte at a time. */
+static void what_is_held_back_does_not_tell_a_right_guess(void **state)
+{
+    assert_int_equal(released_of("no page\n/ghp_5"), released_of("no page\n/ghp_6"));
+    assert_int_equal(released_of("there is no such page on this host: /ghp_5f0"),
+                     released_of("there is no such page on this host: /ghp_5f1"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -150,6 +171,7 @@ int main(void)
         cmocka_unit_test(fetching_posts_must_look_the_part),
         cmocka_unit_test(a_decoy_is_spotted_in_common_encodings),
         cmocka_unit_test(a_secret_is_masked_wherever_a_reply_is_cut),
+        cmocka_unit_test(what_is_held_back_does_not_tell_a_right_guess),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
