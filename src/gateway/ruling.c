@@ -1,10 +1,15 @@
 #include "gateway/ruling.h"
 
+#include <curl/curl.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/text.h"
 #include "gateway/credential.h"
+
+enum {
+    ESCAPE_LAYERS_MAX = 3
+};
 
 static struct ruling refuse(const char *reason, const char *finding)
 {
@@ -21,10 +26,50 @@ static bool only_reads(const struct http_request *request)
     return text_in(request->method, WORDS("GET", "HEAD"));
 }
 
+/* The path after every server in a chain has decoded it. NULL if it hides a NUL, or goes on. */
+static char *fully_decoded(const char *path)
+{
+    AUTO_FREE char *text = xstrdup(path);
+
+    for (int layer = 0; layer <= ESCAPE_LAYERS_MAX; layer++) {
+        int length = 0;
+        char *decoded = curl_easy_unescape(NULL, text, 0, &length);
+        const bool settled = text_equal(decoded, text);
+
+        alloc_replace(&text, decoded);
+        curl_free(decoded);
+        if (!text || strlen(text) != (size_t)length)
+            return NULL;
+        if (settled)
+            return TAKE(text);
+    }
+    return NULL;
+}
+
+/*
+ * Whether some server could take the path to climb out of a folder, or find one of `forbidden` in
+ * it. Our rules go by the path.
+ */
+static bool is_devious(const char *path, const char *forbidden)
+{
+    AUTO_FREE char *decoded = fully_decoded(path);
+    AUTO_STRV struct strv segments = {0};
+
+    if (!decoded || strpbrk(decoded, "\\\t\r\n") || strpbrk(decoded, forbidden))
+        return true;
+    strv_split(&segments, decoded, "/;?#");
+    for (size_t i = 0; i < segments.count; i++) {
+        if (text_in(text_trim(segments.items[i]), WORDS(".", "..")))
+            return true;
+    }
+    return false;
+}
+
+/* Nothing may cut the path short of its ending, or the body would go to some other handler. */
 static bool posts_to(const struct http_request *request, const char *ending)
 {
     return text_equal(request->method, "POST") && text_ends(request->target, ending) &&
-           !strchr(request->target, '?');
+           !is_devious(request->target, ";?#");
 }
 
 static const struct binding *binding_of(const struct broker *broker, const struct destination *to)
@@ -90,7 +135,7 @@ static struct ruling judge_model(const struct broker *broker, const struct desti
         ruling = pass(BODY_MODEL, BODY_MODEL_MAX);
     } else if (broker->guest != GUEST_NONE &&
                text_equal(path, "/api/oauth/claude_cli/create_api_key")) {
-        ruling = pass(BODY_JSON, BODY_QUERY_MAX); /* the last step of a Console sign-in */
+        return pass(BODY_JSON, BODY_QUERY_MAX); /* the last step of a Console sign-in */
     } else {
         /* Claude Code's own metrics and feedback go to /api/, and are no sign of an attack. */
         return refuse("the model API takes only messages from a sandbox",
@@ -100,10 +145,14 @@ static struct ruling judge_model(const struct broker *broker, const struct desti
     return ruling;
 }
 
-static struct ruling judge_sign_in(const struct destination *to, const struct http_request *request)
+static struct ruling judge_sign_in(const struct broker *broker, const struct destination *to,
+                                   const struct http_request *request)
 {
     if (only_reads(request))
         return pass(BODY_ANY, 0);
+    if (broker->guest == GUEST_NONE)
+        return refuse("this session's key is kept on the host; to sign in, start one without a key",
+                      NULL);
     if (to->tls && text_equal(request->method, "POST") &&
         text_in(request->target, WORDS("/v1/oauth/token", "/v1/oauth/token/revoke")))
         return pass(BODY_ANY, 64 * KIB);
@@ -132,20 +181,6 @@ static struct ruling judge_git(const struct broker *broker, const struct destina
     ruling.bearer = route.bearer;
     ruling.keeps_credentials = route.signed_url;
     return ruling;
-}
-
-/* Servers differ on which of these climb out of a folder, and our rules go by the path. */
-static bool is_devious(const char *path)
-{
-    AUTO_STRV struct strv segments = {0};
-
-    strv_split(&segments, path, "/;");
-    STRV_FOREACH(segment, &segments) {
-        if (http_name_in(segment, WORDS(".", "..", "%2e", "%2e%2e", ".%2e", "%2e.")))
-            return true;
-    }
-    return strchr(path, '\\') || strcasestr(path, "%5c") || strcasestr(path, "..%2f") ||
-           strcasestr(path, "%2e%2f") || strcasestr(path, "%2f..") || strcasestr(path, "%2f%2e%2e");
 }
 
 static bool admits_guest(const struct broker *broker, const struct destination *to,
@@ -182,7 +217,7 @@ static struct ruling judge_brokered(const struct broker *broker, const struct de
     if (to->decision.access == ACCESS_MODEL)
         ruling = judge_model(broker, to, request);
     else if (to->decision.access == ACCESS_SIGN_IN)
-        ruling = judge_sign_in(to, request);
+        ruling = judge_sign_in(broker, to, request);
     else if (to->decision.access == ACCESS_GIT)
         ruling = judge_git(broker, to, request);
     else
@@ -191,7 +226,8 @@ static struct ruling judge_brokered(const struct broker *broker, const struct de
     if (!ruling.keeps_credentials && has_foreign_credential(broker, to, request))
         return refuse("the request carries a credential that is not this session's",
                       FINDING_FOREIGN_CREDENTIAL);
-    if (is_devious(request->path) || text_in(request->method, WORDS("TRACE", "TRACK", "CONNECT")))
+    if (is_devious(request->path, "") ||
+        text_in(request->method, WORDS("TRACE", "TRACK", "CONNECT")))
         return refuse("this host takes only plain paths and ordinary methods", NULL);
     return ruling;
 }
@@ -244,12 +280,17 @@ bool ruling_passes_field(const struct ruling *ruling, const struct broker *broke
         "X-Original-URL",         "X-Rewrite-URL", NULL,
     };
 
-    if (http_name_in(field->name, hop_by_hop) || http_name_in(field->name, overriding))
+    AUTO_FREE char *name = xstrdup(field->name);
+
+    /* CGI servers read '_' in a name as '-'. */
+    for (char *at = name; (at = strchr(at, '_'));)
+        *at = '-';
+    if (http_name_in(name, hop_by_hop) || http_name_in(name, overriding))
         return false;
     if (ruling->keeps_credentials)
         return true;
     if (credential_is_field(field->name, binding_of(broker, to)))
         return admits_guest(broker, to, field) && !strstr(field->value, broker->placeholder);
-    /* A cookie is a credential too, and CGI servers read '_' in a name as '-'. */
+    /* A cookie is a credential too, and a name with '_' may pass for one. */
     return strcasecmp(field->name, "Cookie") != 0 && !strchr(field->name, '_');
 }

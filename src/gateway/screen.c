@@ -1,6 +1,7 @@
 #include "gateway/screen.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "gateway/policy.h"
@@ -38,12 +39,20 @@ static void pass_hello(struct screen *screen, const struct reader *input)
         screen->state = SCREEN_OPEN;
 }
 
+/*
+ * Text or binary, whole or in parts, perhaps compressed; close, ping or pong. A server that has not
+ * upgraded takes none of these for the start of a request, or for white space before one.
+ */
+static bool starts_frame(uint8_t byte)
+{
+    return byte && strchr("\x01\x02\x81\x82\xc1\xc2\x88\x89\x8a", byte);
+}
+
 static void pass_head(struct screen *screen, struct reader *input)
 {
     struct http_request request;
 
-    /* No server takes a frame's first byte for a request's, whether or not it has upgraded. */
-    if (screen->websocket && (input->next[0] & 0x80 || input->next[0] <= 2)) {
+    if (screen->websocket && starts_frame(input->next[0])) {
         screen->state = SCREEN_OPEN;
         return;
     }

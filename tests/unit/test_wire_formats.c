@@ -134,6 +134,8 @@ static void the_screen_follows_bodies_to_the_next_request(void **state)
     }
     assert_int_equal(passed_of(OURS "\r\n\x81\x01x"), strlen(OURS "\r\n"));
     assert_int_equal(passed_of(OURS "Upgrade: websocket\r\n\r\n\x81\x01x"), strlen(OURS) + 25);
+    /* Python's server skips this byte as white space. */
+    assert_int_equal(passed_of(OURS "Upgrade: websocket\r\n\r\n\x85" THEIRS), strlen(OURS) + 22);
     for (const char *const *bad =
              WORDS("1\nx", "0x1\r\n", " 1\r\n", "-1\r\n", "fffffffffffffffff\r\n");
          *bad; bad++) {
