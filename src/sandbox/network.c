@@ -168,7 +168,7 @@ static int on_allow(void *context, const cJSON *request, cJSON *reply, struct er
     struct host_rule rule;
 
     /* Not even the rules that say which hosts are brokered are there. */
-    if (network->policy.count == 0)
+    if (network->session->config->network.offline)
         return error_set(error, "this session was started without a network");
     if (host_rule_parse(json_text_or(request, "rule", ""), &rule, error) < 0)
         return -1;
@@ -215,16 +215,18 @@ static void note_reach(const struct network *network)
     AUTO_FREE char *allowed = strv_join(&config->network.allow, ", ");
     AUTO_BUF struct buf note = {0};
 
-    if (network->policy.count == 0)
-        buf_add_text(&note, "none");
-    else if (network->policy.open)
+    if (config->network.offline) {
+        session_note(network->session, "network", "none");
+        return;
+    }
+    if (network->policy.open)
         buf_add_text(&note, "any public host");
     else
         buf_printf(&note, "%s%s", config->network.defaults ? base : "the model API",
                    readable ? " and your `read` hosts" : "");
-    if (network->policy.count > 0 && config->network.allow.count > NOTED_RULES_MAX)
+    if (config->network.allow.count > NOTED_RULES_MAX)
         buf_printf(&note, "; any traffic by %zu rules", config->network.allow.count);
-    else if (network->policy.count > 0 && *allowed)
+    else if (*allowed)
         buf_printf(&note, "; any traffic to %s", allowed);
     session_note(network->session, "network", "%s", note.data);
 }

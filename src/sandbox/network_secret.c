@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "gateway/protocol.h"
@@ -106,11 +107,41 @@ struct secret *secret_of_variable(struct session *session, const char *name, str
     return checked(secret, adopt(secret, from), error);
 }
 
+/* Each step of the way counts: a link there could be pointed at any other file of the user's. */
+static bool leads_through(const char *path, const char *folder)
+{
+    AUTO_FREE char *real_folder = realpath(folder, NULL);
+    AUTO_FREE char *rest = xstrdup(path);
+
+    for (char *slash; real_folder && (slash = strrchr(rest, '/')); *slash = '\0') {
+        AUTO_FREE char *real = realpath(rest, NULL);
+        if (real && path_below(real, real_folder))
+            return true;
+    }
+    return false;
+}
+
+static int check_out_of_reach(const struct spec *spec, const char *path, struct error *error)
+{
+    for (size_t i = 0; i < spec->mount_count; i++) {
+        const struct mount *mount = &spec->mounts[i];
+
+        if (mount->kind == MOUNT_BIND && leads_through(path, mount->source))
+            return error_set(error,
+                             "%s is no secret, since %s is mounted in the sandbox; keep it "
+                             "somewhere else",
+                             path, mount->source);
+    }
+    return 0;
+}
+
 struct secret *secret_new(struct session *session, const struct secret_source *source,
                           struct error *error)
 {
     if (source->env)
         return secret_of_variable(session, source->env, error);
+    if (source->file && check_out_of_reach(&session->spec, source->file, error) < 0)
+        return NULL;
     struct secret *secret = allocate(session, source);
     return checked(secret, source->file ? read_file(secret) : 0, error);
 }

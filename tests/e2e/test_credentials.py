@@ -204,3 +204,14 @@ def test_a_missing_secret_stops_the_launch(lab):
     result = lab.sh("touch ran")
     assert result.status == 125 and "NOT_EXPORTED" in result.stderr
     assert not (lab.repo / "ran").exists()
+
+
+@pytest.mark.parametrize("path", ["project/secret", "inward", "project/outward", "shared/secret"])
+def test_a_secrets_file_may_not_be_within_the_sandboxs_reach(lab, path):
+    (lab.home / "inward").symlink_to(lab.write("secret", INDEX_SECRET))
+    (lab.repo / "outward").symlink_to(lab.write(lab.home / "secret", INDEX_SECRET))
+    shared = lab.write(lab.home / "shared/secret", INDEX_SECRET).parent
+    lab.configure({"credentials": {"index.example": {"file": f"~/{path}"}}})
+    result = lab.sh("touch ran", "-v", f"{shared}:/shared:ro")
+    assert result.status == 125 and "is mounted in the sandbox" in result.stderr
+    assert not (lab.repo / "ran").exists()
