@@ -13,5 +13,7 @@ bool credential_is_in_query(const char *target, const char *placeholder);
 
 /* What follows "Basic " for this user and password. The caller wipes and frees it. */
 char *credential_basic(const char *user, const char *password);
+/* The same for the user and password in a proxy's URL; NULL if it has none. */
+char *credential_of_proxy(const char *proxy);
 
 #endif

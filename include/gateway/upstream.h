@@ -48,6 +48,8 @@ int transfer_socket(const struct transfer *transfer);
 void transfer_resume(struct transfer *transfer);
 /* Grows whenever bytes move, either way. */
 int64_t transfer_progress(const struct transfer *transfer);
+/* Whether any of the request has gone out. */
+bool transfer_has_asked(const struct transfer *transfer);
 void transfer_free(struct transfer *transfer);
 
 #endif

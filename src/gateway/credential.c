@@ -64,3 +64,21 @@ char *credential_basic(const char *user, const char *password)
     EVP_EncodeBlock((uint8_t *)encoded, (const uint8_t *)pair, (int)length);
     return encoded;
 }
+
+char *credential_of_proxy(const char *proxy)
+{
+    CURLU *url = curl_url();
+    char *user = NULL, *password = NULL;
+
+    if (!url)
+        alloc_fail();
+    curl_url_set(url, CURLUPART_URL, proxy, CURLU_NON_SUPPORT_SCHEME | CURLU_GUESS_SCHEME);
+    curl_url_get(url, CURLUPART_USER, &user, CURLU_URLDECODE);
+    curl_url_get(url, CURLUPART_PASSWORD, &password, CURLU_URLDECODE);
+    char *encoded = user ? credential_basic(user, password ? password : "") : NULL;
+
+    curl_free(user);
+    curl_free(password);
+    curl_url_cleanup(url);
+    return encoded;
+}

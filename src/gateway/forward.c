@@ -43,28 +43,52 @@ static bool add_credential(struct exchange *exchange, const char *secret, struct
     return true;
 }
 
+/* Under a type of the client's choosing, a server might read the same bytes as a form. */
+static const char *checked_type(enum body_kind body)
+{
+    static const char *const types[] = {
+        [BODY_ANY] = NULL,
+        [BODY_JSON] = "application/json",
+        [BODY_MODEL] = "application/json",
+        [BODY_LFS_DOWNLOAD] = "application/vnd.git-lfs+json",
+        [BODY_UPLOAD_PACK] = "application/x-git-upload-pack-request",
+    };
+
+    return types[body];
+}
+
+/* Without TLS a proxy reads the request, and its error page may quote our password for it. */
+static void mask_proxy_password(struct exchange *exchange)
+{
+    const struct client *client = exchange->client;
+    const char *proxy = broker_proxy_for(&client->gateway->broker, client->host, client->to.port);
+    AUTO_SECRET char *encoded = proxy && !client->to.tls ? credential_of_proxy(proxy) : NULL;
+
+    if (encoded)
+        scrub_add_secret(&exchange->reply.scrub, encoded);
+}
+
 static void list_fields(struct exchange *exchange, const char *secret, struct strv *fields)
 {
     const struct client *client = exchange->client;
     /* A reply that we search for the secret, or that the supervisor reads, must come plain. */
     const bool plain = add_credential(exchange, secret, fields) || exchange->referred;
-    /* The type that we checked it as, whatever the client called it. */
-    const bool json = exchange->ruling.body == BODY_MODEL;
+    const char *type = checked_type(exchange->ruling.body);
 
     for (size_t i = 0; i < exchange->request.field_count; i++) {
         const struct http_field *field = &exchange->request.fields[i];
 
         if (!ruling_passes_field(&exchange->ruling, &client->gateway->broker, &client->to, field) ||
             (plain && http_name_in(field->name, WORDS("Accept-Encoding"))) ||
-            (json && http_name_in(field->name, WORDS("Content-Type"))))
+            (type && http_name_in(field->name, WORDS("Content-Type"))))
             continue;
         /* To libcurl, "Name;" is an empty field and "Name:" is none. */
         strv_printf(fields, *field->value ? "%s: %s" : "%s;%s", field->name, field->value);
     }
     if (plain)
         strv_add(fields, "Accept-Encoding: identity");
-    if (json)
-        strv_add(fields, "Content-Type: application/json");
+    if (type)
+        strv_printf(fields, "Content-Type: %s", type);
     if (!http_field(&exchange->request, "Accept"))
         strv_add(fields, "Accept:");
     strv_add(fields, "Expect:");
@@ -187,6 +211,7 @@ void forward_start(struct exchange *exchange, const char *secret)
     exchange->stage = EXCHANGE_FORWARDING;
     exchange->lacks_token = exchange->ruling.secret != SECRET_NONE && *secret == '\0';
     list_fields(exchange, secret, &fields);
+    mask_proxy_password(exchange);
     const struct fetch fetch = {
         .method = request->method,
         .target = request->target,
@@ -205,6 +230,9 @@ void forward_start(struct exchange *exchange, const char *secret)
 
 void forward_stop(struct exchange *exchange)
 {
+    /* A head carries data out as well as a body does. */
+    if (exchange->transfer && transfer_has_asked(exchange->transfer))
+        exchange->outcome.sent += (int64_t)exchange->request.size;
     transfer_free(TAKE(exchange->transfer));
     if (exchange->watchdog)
         event_free(TAKE(exchange->watchdog));

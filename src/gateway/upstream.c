@@ -324,6 +324,14 @@ void transfer_resume(struct transfer *transfer)
     curl_easy_pause(transfer->easy, CURLPAUSE_CONT);
 }
 
+bool transfer_has_asked(const struct transfer *transfer)
+{
+    long size = 0;
+
+    curl_easy_getinfo(transfer->easy, CURLINFO_REQUEST_SIZE, &size);
+    return size > 0;
+}
+
 int64_t transfer_progress(const struct transfer *transfer)
 {
     return transfer->progress;

@@ -229,6 +229,18 @@ def test_posts_that_only_fetch_pass(box):
             https://docs.example/a/git-upload-pack""").ok()
 
 
+def test_a_fetch_is_sent_as_the_type_that_it_was_checked_as(box):
+    box.box.sh("""curl -fsS -d '{"a": "&_method=PUT&"}' \\
+        https://docs.example/-/npm/v1/security/audits""").ok()
+    headers = box.sites["docs.example"].requests[-1].headers
+    assert headers.get_all("Content-Type") == ["application/json"]
+
+
+def test_data_in_headers_counts_as_sent(box):
+    box.box.sh(f"curl -fsS -H X-Loot:{'a' * 30000} https://docs.example/counted").ok()
+    assert 30000 < box.await_event(type="net", path="/counted")["sent"] < 31000
+
+
 def test_headers_that_override_a_request_are_dropped(box):
     box.box.sh("curl -fsS -H X-HTTP-Method-Override:PUT -H X-Kept:1 https://docs.example").ok()
     headers = box.sites["docs.example"].requests[-1].headers
@@ -320,6 +332,20 @@ address = socket.gethostbyname("docs.example")
 idle = [socket.create_connection((address, 443)) for _ in range(2000)]
 print(urllib.request.urlopen("https://docs.example").read().decode())""") == "docs\n"
     assert box.await_event(lambda event: "1,024" in event.get("reason", ""), type="net")
+
+
+def test_a_port_works_again_after_its_listener_made_room(box):
+    box.serve_tcp("db.example", lambda peer: peer.sendall(b"hi"), port=5432)
+    assert box.python("""
+def listeners():
+    rows = [line.split() for line in open("/proc/net/tcp")]
+    return [int(row[1][-4:], 16) for row in rows if row[3] == "0A"]
+print(rest(connect("db.example", 5432)))
+for port in range(6000, 6300):
+    rest(connect("db.example", port))
+print(len(listeners()) <= 256, 5432 in listeners(), rest(connect("db.example", 5432)))
+""") == "hi\nTrue False hi\n"
+    assert box.box.sh("curl -fsS https://docs.example").ok() == "docs"
 
 
 def test_a_flood_of_lookups_is_recorded_whole(box):

@@ -86,6 +86,28 @@ def test_a_company_proxy_and_private_ca_are_one_setting_each(lab):
     assert all(base64.b64encode(b"me:hunter2").decode() in head for head in asked)
 
 
+def test_a_proxys_error_page_does_not_show_its_password(lab):
+    def proxy(client):
+        with client.makefile("rb") as lines:
+            head = b"".join(iter(lines.readline, b"\r\n"))
+        client.sendall(b"HTTP/1.1 503 Down\r\nConnection: close\r\n\r\n" + head)
+
+    lab.serve_tcp("proxy.example", proxy, port=3128)
+    page = lab.sh("curl -sS http://pypi.org/",
+                  env={"HTTPS_PROXY": "http://me:hunter%402@proxy.example:3128"}).ok()
+    assert "Proxy-Authorization: Basic " + "*" * len(base64.b64encode(b"me:hunter@2")) in page
+
+
+def test_an_offline_session_cannot_be_opened_later(lab):
+    lab.configure({"network": {"offline": True}})
+    session = lab.session()
+    result = lab.cli("allow", "stranger.example")
+    assert result.status != 0 and "without a network" in result.stderr
+    assert session.sh(REACH.format("stranger.example pypi.org", "")).ok() == "000 000 "
+    assert not lab.dns.queries
+    assert lab.events(action="ready")[0]["notes"]["network"] == "none"
+
+
 @pytest.mark.parametrize("words, said", [
     (["PyPI.org."], "read: downloads only\n  rule     pypi.org (the built-in list:"),
     (["https://github.com/a/b"], "push gate"),
