@@ -1,0 +1,27 @@
+"""The manual's links lead somewhere, and the tests that it cites exist."""
+import re
+
+import pytest
+
+from lab.bench import CHECKOUT
+
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), f"{path}#{anchor}"
+
+
+def test_the_threat_model_cites_real_tests():
+    cited = set(re.findall(r"`(test_\w+)`", (CHECKOUT / "docs/threat-model.md").read_text()))
+    written = {name for file in (CHECKOUT / "tests/e2e").glob("test_*.py")
+               for name in re.findall(r"def (test_\w+)", file.read_text())}
+    assert cited and cited - written == set()
