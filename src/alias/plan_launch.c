@@ -158,6 +158,15 @@ static int add_image_volumes(struct spec *spec, const cJSON *defaults, struct er
     return 0;
 }
 
+/* To Docker, -e NAME with no value on the host takes the image's own away. */
+static void unset_variables(struct spec *spec, const struct strv *variables)
+{
+    STRV_FOREACH(variable, variables) {
+        if (!strchr(variable, '=') && !getenv(variable))
+            spec_set_env(spec, variable, NULL);
+    }
+}
+
 static void furnish_our_image(struct spec *spec)
 {
     /* Or Claude Code refuses to skip its prompts as root. */
@@ -184,6 +193,9 @@ int plan_launch(struct request *request, struct launch *launch, struct error *er
         return -1;
     if (launch->entrypoint)
         furnish_our_image(&launch->spec);
+    /* Podman would take the value from its own environment instead. */
+    if (!launch->engine->podman)
+        unset_variables(&launch->spec, &launch->config->env);
     launch->owner_uid = getuid();
     launch->owner_gid = getgid();
     launch->brokered = request->brokered;

@@ -49,6 +49,7 @@ SAME_AS_DOCKER = [
     "--init --pull=never --platform linux DEBIAN sh -c 'kill -TERM $$'",
     "--entrypoint echo DEBIAN --rm -it",
     "MUSL",
+    "-e GREETING MUSL",
     "STATIC other '' 'two words'",
     "--entrypoint /probe -e GREETING=hi -u 0 -w / MUSL",
     "--entrypoint= STATIC /probe alone",
