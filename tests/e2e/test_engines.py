@@ -7,8 +7,9 @@ import pytest
 from lab import bash, wait_until
 from lab.images import Registry
 from lab.lab import Lab
-from lab.other_engines import COMMANDS, ENGINE_SECRET, REGISTRY, OtherEngine
+from lab.other_engines import COMMANDS, ENGINE_SECRET, OtherEngine
 
+REGISTRY = "localhost:5000"
 USUAL = "usual"  # the engine of all other tests: rootful Docker, unless DOCKER_HOST says otherwise
 
 
@@ -23,9 +24,9 @@ def engine(request, bench):
 
 
 def pytest_generate_tests(metafunc):
-    # The usual engine is outside the lab's network, where it cannot reach the registry.
-    usual = [] if "pulled" in metafunc.function.__name__ else [USUAL]
-    metafunc.parametrize("engine", [*COMMANDS, *usual], indirect=True, scope="module")
+    # One engine of each make pulls. The usual one is outside the lab's network.
+    names = [*COMMANDS, USUAL][:2 if "pulled" in metafunc.function.__name__ else None]
+    metafunc.parametrize("engine", names, indirect=True, scope="module")
 
 
 @pytest.fixture
@@ -133,7 +134,7 @@ def test_the_alias_detaches_and_docker_manages_the_result(lab):
                          ids=["with docker", "without docker"])
 def test_a_missing_image_is_pulled(lab, path):
     image = f"{REGISTRY}/probe"
-    lab.serve("registry.example", Registry(), address="127.0.0.1", port=5000)
+    lab.serve("localhost", Registry(), address="127.0.0.1", port=5000, tls=True)
     lab.docker("rmi", image)
     run = ["docker", "run", "--rm"]
     assert "has no image" in lab.cli(*run, "--pull=never", image, env={"PATH": path}).stderr

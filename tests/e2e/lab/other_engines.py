@@ -22,8 +22,7 @@ from .process import wait_until
 # Another build's programs go first on this PATH. Its data is kept apart, as formats differ.
 OTHER_BUILD = os.environ.get("LAB_ENGINE_PATH")
 CACHE = Path("/var/tmp/claude-sandbox-" + ("alt" if OTHER_BUILD else "lab"))
-REGISTRY = "127.0.0.1:5000"
-ENGINE_SECRET = "made-up-password"  # Podman hands its proxy variables on to containers
+ENGINE_SECRET = "made-up-password"  # in a proxy variable, of the kind that engines may hand on
 PATH = ":".join(filter(None, [OTHER_BUILD, "/usr/sbin:/usr/bin:/sbin:/bin"]))
 
 # A quarter of our image's size, so that it loads in seconds: what the tests run, with libraries.
@@ -50,16 +49,13 @@ def _rootless_docker(run, data):
 
 
 def _podman(run, data):
-    (run / "registries.conf").write_text(f'[[registry]]\nlocation = "{REGISTRY}"\ninsecure = true')
     # Some test machines refuse Podman's usual, higher limits; crun refuses their mix of cgroups.
     (run / "containers.conf").write_text(
         '[containers]\ndefault_ulimits = ["nofile=4096:4096", "nproc=4096:4096"]\n'
         '[engine]\nruntime = "runc"\n')
-    return ["env", f"CONTAINERS_CONF={run}/containers.conf",
-            "podman", f"--root={data}", f"--runroot={run}/c",
-            f"--tmpdir={run}/libpod", f"--network-config-dir={run}/networks",
-            f"--registries-conf={run}/registries.conf", "--storage-driver=overlay",
-            "--cgroup-manager=cgroupfs", "--events-backend=file",
+    return ["env", f"CONTAINERS_CONF={run}/containers.conf", "podman", f"--root={data}",
+            f"--runroot={run}/c", f"--tmpdir={run}/libpod", f"--network-config-dir={run}/networks",
+            "--storage-driver=overlay", "--cgroup-manager=cgroupfs", "--events-backend=file",
             "system", "service", "--time=0", f"unix://{run}/socket"]
 
 
@@ -83,7 +79,7 @@ class OtherEngine:
             self._owner = (USER_ID, GROUP_ID) if name.startswith("rootless") else (0, 0)
             self._folder = self._take_turn(CACHE / name)
             _give_subordinate_ids(bench)
-            self._start(name)
+            self._start(name, bench.ca_file)
             self._load_image(bench.engine)
             self._cleanup = self._cleanup.pop_all()
         self.bench = copy.copy(bench)
@@ -98,7 +94,7 @@ class OtherEngine:
         fcntl.flock(self._cleanup.enter_context(open(folder / "lock", "w")), fcntl.LOCK_EX)
         return folder
 
-    def _start(self, name):
+    def _start(self, name, ca_file):
         # Podman remembers this path, and takes an empty folder there for a restart of the machine.
         run = self._folder / "run"
         shutil.rmtree(run, ignore_errors=True)
@@ -108,6 +104,7 @@ class OtherEngine:
         process = subprocess.Popen(
             COMMANDS[name](run, self._folder / "data"), cwd="/", start_new_session=True,
             env={"PATH": PATH, "HOME": str(self._folder), "XDG_RUNTIME_DIR": str(run),
+                 "SSL_CERT_FILE": str(ca_file),
                  "FTP_PROXY": f"http://user:{ENGINE_SECRET}@proxy.example"},
             user=self._owner[0], group=self._owner[1], extra_groups=[], stdin=subprocess.DEVNULL,
             stdout=self._cleanup.enter_context(log.open("w")), stderr=subprocess.STDOUT)
