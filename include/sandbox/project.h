@@ -22,6 +22,7 @@ struct project {
     struct strv remotes;  /* URLs, as they were at launch */
     char *git_name;       /* the user's identity, or NULL */
     char *git_email;
+    struct strv doubted_remotes; /* left out of `remotes`; see workspace/remotes.h */
     char *inside_git_dir;
     char *git_refusal; /* why a `.git` that is there was not followed, or NULL */
     struct git_config git_config;

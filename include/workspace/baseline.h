@@ -20,9 +20,9 @@ struct baseline {
     char *common_dir;
     char *clone_source; /* the git folder that a private clone's commits go back to, or NULL */
     bool sha256;
-    bool split_index;
-    int64_t started_at; /* on the clock of files' change times */
-    struct strv refs;   /* see git_refs.h */
+    bool indirect_index; /* the user's git writes such indexes; see git_index.h */
+    int64_t started_at;  /* on the clock of files' change times */
+    struct strv refs;    /* see git_refs.h */
 
     struct strv includes;     /* config files that git reads besides a repository's own */
     struct strv protected;    /* settings files and folders */
@@ -32,6 +32,7 @@ struct baseline {
     struct strv placeholders; /* empty folders made as mount points */
     struct snapshot metadata;
     struct snapshot settings;
+    struct snapshot masks; /* what each of `masked` was */
 
     char *folder;
     int lock; /* held while the session lives */

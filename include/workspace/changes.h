@@ -12,6 +12,7 @@
 struct changes {
     struct strv files;        /* written, outside folders of installed packages */
     struct strv executables;  /* those among them that can be run */
+    struct strv moved;        /* older settings that a rename of their folder may have put there */
     struct strv repositories; /* folders with a `.git` or a `HEAD`, changed or not */
     bool folders_changed;     /* so that something may be gone */
     bool partial;             /* the walk stopped at a limit */

@@ -8,8 +8,10 @@
 #define GIT_INDEX_SIZE_MAX ((int64_t)512 << 20)
 #define GIT_INDEX_PATH_MAX ((size_t)64 << 10)
 #define GIT_INDEX_LINKS_MAX 4096
+#define GIT_SHA1_SIZE 20
+#define GIT_SHA256_SIZE 32
 
-/* Start from {.hash_size = 20}, or 32. */
+/* Start with `hash_size` set, and the rest 0. */
 struct git_index_scan {
     size_t hash_size;
     uint32_t version; /* 0 until the header is read */
@@ -18,6 +20,7 @@ struct git_index_scan {
     struct buf links; /* their paths, each with its NUL; a split index may hold empty ones */
     size_t link_count;
     bool too_large; /* past one of our limits, where git itself would go on */
+    bool indirect;  /* git may find more: it is split or sparse, or has an offset table */
 };
 
 /* Takes the whole entries from the front of `input`. Call it again with more, until it is done. */

@@ -14,5 +14,6 @@ enum git_risk {
 enum git_risk git_rules_risk(const struct git_config *config, const struct git_setting *setting);
 /* Whether the setting names another config file. */
 bool git_rules_is_include(const struct git_setting *setting);
+bool git_rules_is_remote_url(const struct git_setting *setting);
 
 #endif

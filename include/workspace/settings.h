@@ -6,7 +6,7 @@
 #define WORKSPACE_SETTINGS_H
 
 #include "workspace/aside.h"
-#include "workspace/git_view.h"
+#include "workspace/changes.h"
 
 #define SETTINGS_FILES_MAX 20000             /* under one protected path */
 #define SETTINGS_BYTES_MAX ((size_t)4 << 20) /* kept to put back, in all */
@@ -15,8 +15,8 @@
 void settings_protect(struct baseline *baseline, const char *path);
 /* Records the protected files, and protects what links among them lead to. */
 int settings_learn(struct baseline *baseline, const struct tree *tree, struct error *error);
-/* `changed` lists files of the work tree, among which may be settings of subfolders. */
+/* Among `changes` may be settings of subfolders. */
 void settings_review(const struct keeper *keeper, struct git_view *view,
-                     const struct strv *changed);
+                     const struct changes *changes);
 
 #endif

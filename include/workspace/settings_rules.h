@@ -4,8 +4,13 @@
 
 #include "base/buf.h"
 
+/* Claude Code checks the project out again in folders below this one. */
+#define SETTINGS_CHECKOUTS ".claude/worktrees/"
+
 /* The built-in list; ends with NULL. Each name counts in any folder of the workspace. */
 extern const char *const settings_rules_names[];
+/* Whether a path in the work tree is, or lies in, one of those. */
+bool settings_rules_is_listed(const char *relative_path);
 
 /*
  * Whether the file at `path` runs something that its earlier contents (or NULL) did not. Any

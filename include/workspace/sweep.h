@@ -11,7 +11,8 @@
 #include "workspace/watch.h"
 
 #define SWEEP_PLACES_MAX 50000
-#define SWEEP_PINS_MAX 200 /* each is a mount; the guard alone covers the rest */
+#define SWEEP_REMOTES_MAX 4096 /* new ones that may stand; see remotes.h */
+#define SWEEP_PINS_MAX 200     /* each is a mount; the guard alone covers the rest */
 
 /* Fill in the first four members, and start the rest from 0. */
 struct sweep {
@@ -30,8 +31,9 @@ struct sweep {
     /* The rest is private to sweep.c and sweep_file.c. */
     bool trusts_old;
     size_t places;
+    size_t remotes_marked;
     struct snapshot visited;
-    struct snapshot cleared; /* files found harmless, as they were then */
+    struct snapshot cleared; /* digests of files found harmless */
     struct snapshot indexes; /* each with the nested repositories that it names */
 };
 

@@ -11,6 +11,7 @@ enum metadata_kind {
     METADATA_COMMONDIR,  /* redirects config and hooks */
     METADATA_BACKLINK,   /* a linked worktree's `gitdir` */
     METADATA_ALTERNATES, /* more folders to read objects from */
+    METADATA_REMOTE,     /* a remote in a file of its own */
     METADATA_FOLDER,     /* something else, where git expects a folder */
 };
 

@@ -11,7 +11,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "workspace/git_layout.h"
+#include "workspace/git_rules.h"
 #include "workspace/git_url.h"
+#include "workspace/remotes.h"
 
 enum {
     KEY_NAME_MAX = 40,
@@ -97,13 +99,18 @@ static void read_settings(struct project *project)
     alloc_replace(&project->git_email, git_config_get(config, "user.email"));
 
     strv_free(&project->remotes);
+    strv_free(&project->doubted_remotes);
     if (project->url)
         strv_add(&project->remotes, project->identity);
     for (size_t i = 0; project->git_dir && i < config->count; i++) {
         const struct git_setting *setting = &config->items[i];
-        if (!git_config_key_is(setting->key, "remote.*.url") &&
-            !git_config_key_is(setting->key, "remote.*.pushurl"))
+        if (!git_rules_is_remote_url(setting))
             continue;
+        AUTO_FREE char *file = realpath(setting->file, NULL);
+        if (file && remotes_is_doubted(file, setting->value)) {
+            strv_add_unique(&project->doubted_remotes, setting->value);
+            continue;
+        }
         AUTO_FREE char *rewritten = rewrite_url(config, setting->value);
         strv_add_unique(&project->remotes, setting->value);
         strv_add_unique(&project->remotes, rewritten);
@@ -195,6 +202,7 @@ void project_free(struct project *project)
     free(project->git_dir);
     free(project->git_common_dir);
     strv_free(&project->remotes);
+    strv_free(&project->doubted_remotes);
     free(project->git_name);
     free(project->git_email);
     free(project->inside_git_dir);

@@ -122,6 +122,31 @@ static struct digest repository_config_digest(const struct project *project)
     return digest_sha256(buf_text(&file.data), file.data.length);
 }
 
+/*
+ * Another live sandbox can take the tightening out of the repository's config. Any write counts,
+ * since it could have undone its edit after we read the file.
+ */
+static int check_config_against(const struct project *project, const char *other,
+                                struct error *error)
+{
+    AUTO_BASELINE struct baseline elder = {.lock = -1};
+    AUTO_TREE struct tree tree = {0};
+    AUTO_ITEM struct item now = {0};
+    struct error ignored;
+
+    if (!project->root || baseline_load(&elder, project->state, other, &ignored) != 0)
+        return 0;
+    AUTO_FREE char *path = path_join(project->root, CONFIG_REPOSITORY_FILE);
+    const struct item *then = snapshot_find(&elder.settings, path);
+    if (!then || (tree_add_root(&tree, project->root, &ignored) == 0 &&
+                  item_read(&now, &tree, path, 0) && item_same(then, &now)))
+        return 0;
+    return error_set(error,
+                     "%s changed during session %s, whose sandbox can write it; end that session "
+                     "first",
+                     CONFIG_REPOSITORY_FILE, other);
+}
+
 /* Reviews what crashed sessions left. The settings and git's were read before this, though. */
 static int recover(struct session *session, struct error *error)
 {
@@ -131,8 +156,11 @@ static int recover(struct session *session, struct error *error)
     stored_list(project->state, BASELINE_FOLDER, &sessions);
     STRV_FOREACH(other, &sessions) {
         AUTO_BASELINE struct baseline crashed = {.lock = -1};
-        if (baseline_is_live(project->state, other))
+        if (baseline_is_live(project->state, other)) {
+            if (check_config_against(project, other, error) < 0)
+                return -1;
             continue;
+        }
         const int loaded = baseline_load(&crashed, project->state, other, error);
         if (loaded < 0 && error->code != ENOENT)
             return -1;
@@ -205,6 +233,19 @@ static int enter_clone(struct session *session, struct error *error)
     session_note(session, "clone",
                  "private, of the last commit; its commits come back as sandbox/%s", session->id);
     return git_config_load(&project->git_config, git_dir, error);
+}
+
+static void note_doubted_remotes(struct session *session)
+{
+    STRV_FOREACH(url, &session->project->doubted_remotes) {
+        AUTO_FREE char *plain = git_url_without_secret(url);
+        if (!strv_contains(&session->project->remotes, url) &&
+            !strv_contains(&session->config->git.repositories, plain))
+            session_note(session, "warning",
+                         "a sandbox may have added the remote %s, so it gets no token and no "
+                         "push; if it is yours, add it to git.repositories",
+                         plain);
+    }
 }
 
 static void configure_git(struct session *session)
@@ -303,6 +344,7 @@ static int open_workspace(struct session *session, struct error *error)
     if ((project->url || session->config->workspace.clone) && enter_clone(session, error) < 0)
         return -1;
     configure_git(session);
+    note_doubted_remotes(session);
     return guard_workspace(session, error);
 }
 

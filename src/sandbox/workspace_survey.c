@@ -34,6 +34,11 @@ int workspace_survey_mounts(const struct workspace_mounts *mounts, struct sweep 
 
     if (workspace_mounts_add(mounts, error) < 0)
         return -1;
+    STRV_FOREACH(path, &baseline->masked) {
+        AUTO_ITEM struct item mask = {0};
+        if (item_read(&mask, mounts->tree, path, 0))
+            snapshot_put(&baseline->masks, &mask);
+    }
     sweep_learn_settings(sweep, &mounts->project->git_config, "/", baseline->work_tree);
     sweep_run(sweep);
     if (sweep->overwhelmed)

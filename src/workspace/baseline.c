@@ -91,9 +91,10 @@ int baseline_save(struct baseline *baseline, const char *state, struct error *er
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
         json_set_texts(record, lists[i].key, strv_array(list_at(baseline, i)));
     json_set_flag(record, "sha256", baseline->sha256);
-    json_set_flag(record, "split_index", baseline->split_index);
+    json_set_flag(record, "indirect_index", baseline->indirect_index);
     json_set_text(record, "started_at", started_at);
     json_set(record, "settings", snapshot_to_json(&baseline->settings));
+    json_set(record, "masks", snapshot_to_json(&baseline->masks));
     if (baseline_save_metadata(baseline, error) < 0)
         return -1;
     return stored_write(baseline->folder, STORED_RECORD, record, error);
@@ -118,9 +119,10 @@ int baseline_load(struct baseline *baseline, const char *state, const char *sess
         return error_set(error, "the record in %s is damaged; remove that folder",
                          baseline->folder);
     baseline->sha256 = json_flag(record, "sha256");
-    baseline->split_index = json_flag(record, "split_index");
+    baseline->indirect_index = json_flag(record, "indirect_index");
     baseline->started_at = strtoll(json_text_or(record, "started_at", "0"), NULL, 10);
     snapshot_from_json(&baseline->settings, json_get(record, "settings"));
+    snapshot_from_json(&baseline->masks, json_get(record, "masks"));
     snapshot_from_json(&baseline->metadata, json_get(metadata, "items"));
     return baseline->lock >= 0;
 }
@@ -147,6 +149,7 @@ void baseline_free(struct baseline *baseline)
         strv_free(list_at(baseline, i));
     snapshot_free(&baseline->metadata);
     snapshot_free(&baseline->settings);
+    snapshot_free(&baseline->masks);
     free(baseline->folder);
     fd_close(&baseline->lock);
     *baseline = (struct baseline){.lock = -1};

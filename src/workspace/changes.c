@@ -45,7 +45,38 @@ static void note_file(struct walk *walk, const char *folder, const char *name, m
         strv_add_owned(&changes->executables, path_join(folder, name));
 }
 
-static void walk_entries(struct walk *walk, const char *folder, DIR *stream)
+static void note_moved(struct changes *changes, const char *folder, const char *name)
+{
+    if (changes->moved.count == CHANGES_FILES_MAX)
+        changes->partial = true;
+    else
+        strv_add_owned(&changes->moved, path_join(folder, name));
+}
+
+static bool has_changed(const struct walk *walk, const struct tree *tree, const char *folder)
+{
+    struct stat status;
+
+    return tree_stat(tree, folder, &status) == 0 &&
+           item_change_time(&status) >= walk->baseline->started_at;
+}
+
+/* A rename leaves the times of the files alone, and marks only the folder and its new parent. */
+static bool may_be_moved_settings(const struct walk *walk, const struct tree *tree,
+                                  const char *path)
+{
+    AUTO_FREE char *folder = xstrdup(path);
+
+    while (settings_rules_is_listed(path_below(folder, walk->baseline->work_tree))) {
+        AUTO_FREE char *below = TAKE(folder);
+        folder = path_parent(below);
+        if (has_changed(walk, tree, below) && has_changed(walk, tree, folder))
+            return true;
+    }
+    return false;
+}
+
+static void walk_entries(struct walk *walk, const char *folder, DIR *stream, bool moved)
 {
     const bool skips_files = holds_packages(path_below(folder, walk->baseline->work_tree));
 
@@ -69,6 +100,8 @@ static void walk_entries(struct walk *walk, const char *folder, DIR *stream)
             strv_add_owned(&walk->queue, path_join(folder, name));
         else if (!skips_files && item_change_time(&status) >= walk->baseline->started_at)
             note_file(walk, folder, name, status.st_mode);
+        else if (!skips_files && moved)
+            note_moved(walk->changes, folder, name);
     }
 }
 
@@ -91,7 +124,7 @@ static void walk_folder(struct walk *walk, const struct tree *tree, const char *
     if (!stream)
         return;
     fd_take(&fd);
-    walk_entries(walk, folder, stream);
+    walk_entries(walk, folder, stream, may_be_moved_settings(walk, tree, folder));
     closedir(stream);
 }
 
@@ -240,5 +273,6 @@ void changes_free(struct changes *changes)
 {
     strv_free(&changes->files);
     strv_free(&changes->executables);
+    strv_free(&changes->moved);
     strv_free(&changes->repositories);
 }

@@ -231,11 +231,12 @@ bool clone_has_more(struct git_view *view, const struct strv *refs)
 {
     const char *head = git_refs_find(refs, "HEAD");
     AUTO_FREE char *modules = path_join(view->baseline->git_dir, "modules");
+    AUTO_FREE char *worktrees = path_join(view->baseline->git_dir, "worktrees");
     AUTO_BUF struct buf output = {.max = ANSWER_MAX};
     struct error ignored;
 
     if (has_other_refs(view->baseline, refs) || tree_has(view->tree, modules) ||
-        (!head && view->baseline->refs.count > 0))
+        tree_has(view->tree, worktrees) || (!head && view->baseline->refs.count > 0))
         return true;
     /* Plumbing only: `git status` would run git in nested repositories. Ignored files count. */
     return git_view_run(view, NULL, NULL, WORDS("read-tree", head ? head : "--empty"), &ignored) !=

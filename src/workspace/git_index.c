@@ -1,6 +1,7 @@
 #include "workspace/git_index.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -9,6 +10,8 @@ enum {
     AFTER_MODE = 12,        /* the owner, the group and the size */
     MODE_KIND = 0170000,
     MODE_LINK = 0160000,
+    MODE_FOLDER = 0040000,
+    END_MARK_HEAD = 12, /* its name, its size and an offset; a hash follows */
     FLAG_EXTENDED = 0x4000,
     FLAG_LENGTH = 0x0fff,
     ALIGNMENT = 8,
@@ -82,6 +85,7 @@ static enum parse_result read_entry(struct git_index_scan *scan, struct reader *
         buf_add_string(&scan->links, buf_text(&scan->name));
         scan->link_count++;
     }
+    scan->indirect |= (mode & MODE_KIND) == MODE_FOLDER || (is_link && !*buf_text(&scan->name));
     scan->entries_left--;
     return PARSE_COMPLETE;
 }
@@ -105,10 +109,23 @@ enum parse_result git_index_scan_feed(struct git_index_scan *scan, struct buf *i
     return scan->too_large ? PARSE_INVALID : result;
 }
 
+/* Git reaches an offset table only through this extension, which it seeks from the file's end. */
+static bool has_end_mark(int fd, size_t before_end)
+{
+    struct stat status;
+    char name[4];
+
+    return fstat(fd, &status) == 0 &&
+           pread(fd, name, sizeof name, status.st_size - (off_t)before_end) == sizeof name &&
+           memcmp(name, "EOIE", sizeof name) == 0;
+}
+
 void git_index_scan_file(struct git_index_scan *scan, int fd)
 {
     AUTO_BUF struct buf input = {0};
 
+    scan->indirect = has_end_mark(fd, END_MARK_HEAD + GIT_SHA1_SIZE + scan->hash_size) ||
+                     has_end_mark(fd, END_MARK_HEAD + 2 * scan->hash_size);
     for (off_t offset = 0; offset <= GIT_INDEX_SIZE_MAX;) {
         const ssize_t got = pread(fd, buf_reserve(&input, CHUNK), CHUNK, offset);
         if (got <= 0)

@@ -59,12 +59,26 @@ bool git_rules_is_include(const struct git_setting *setting)
     return is_among(setting->key, WORDS("include.path", "includeif.*.path"));
 }
 
+bool git_rules_is_remote_url(const struct git_setting *setting)
+{
+    return is_among(setting->key, WORDS("remote.*.url", "remote.*.pushurl"));
+}
+
 /* Git takes a name that is no remote for a folder, and a push runs that folder's hooks. */
 static bool names_remote(const struct git_config *config, const char *name)
 {
     AUTO_FREE char *key = xasprintf("remote.%s.url", name);
 
     return text_equal(name, ".") || git_config_get(config, key);
+}
+
+/* A section without a URL makes `git fetch --all`, or a missing object, fetch from that folder. */
+static bool is_of_folder(const struct git_config *config, const char *key)
+{
+    if (!git_config_key_is(key, "remote.*.*"))
+        return false;
+    AUTO_FREE char *url = xasprintf("%.*s.url", (int)(strrchr(key, '.') - key), key);
+    return !git_config_get(config, url);
 }
 
 static bool is_switch(const char *value)
@@ -90,7 +104,9 @@ static bool is_harmless(const struct git_config *config, const struct git_settin
 {
     const char *key = setting->key, *value = setting->value;
 
-    if (is_among(key, WORDS("remote.*.url", "remote.*.pushurl", "submodule.*.url")))
+    if (is_of_folder(config, key))
+        return false;
+    if (git_rules_is_remote_url(setting) || git_config_key_is(key, "submodule.*.url"))
         return git_url_is_network(value);
     if (is_among(key, WORDS("branch.*.remote", "branch.*.pushremote", "remote.pushdefault")))
         return names_remote(config, value);

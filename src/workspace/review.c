@@ -2,10 +2,23 @@
 
 #include "base/path.h"
 #include "base/say.h"
+#include "base/text.h"
 #include "workspace/changes.h"
 #include "workspace/clone.h"
 #include "workspace/git_refs.h"
 #include "workspace/settings.h"
+
+/* A mask goes along when a folder above it is renamed, and ends when the host replaces it. */
+static void drop_lapsed_masks(struct baseline *baseline, const struct tree *tree)
+{
+    for (size_t i = baseline->masked.count; i-- > 0;) {
+        const struct item *then = snapshot_find(&baseline->masks, baseline->masked.items[i]);
+        AUTO_ITEM struct item now = {0};
+
+        if (!then || !item_read(&now, tree, then->path, 0) || !file_id_equal(then->id, now.id))
+            strv_remove_at(&baseline->masked, i);
+    }
+}
 
 static void sweep_metadata(struct sweep *sweep, const struct strv *strays)
 {
@@ -42,6 +55,17 @@ static bool bring_back(struct git_view *view, const struct strv *refs, cJSON *su
     return failed || clone_has_more(view, refs);
 }
 
+/* A commit holds only the name of a nested repository's commit, and none of its files. */
+static bool may_hold_repository(const struct sweep *sweep, const struct changes *changes)
+{
+    STRV_FOREACH(folder, &changes->repositories) {
+        AUTO_FREE char *dot_git = path_join(folder, ".git");
+        if (!text_equal(folder, sweep->baseline->work_tree) && tree_has(sweep->tree, dot_git))
+            return true;
+    }
+    return changes->partial;
+}
+
 static void review_clone(struct sweep *sweep, const struct changes *changes,
                          const struct strv *refs, struct git_view *view, cJSON *summary)
 {
@@ -55,12 +79,12 @@ static void review_clone(struct sweep *sweep, const struct changes *changes,
                     "it makes git read objects from another folder"))
         return;
     describe(changes, refs, view, summary);
-    if (!bring_back(view, refs, summary)) {
+    if (!bring_back(view, refs, summary) && !may_hold_repository(sweep, changes)) {
         clone_remove(baseline->work_tree);
         return;
     }
     sweep_metadata(sweep, &changes->repositories);
-    settings_review(sweep->keeper, view, &changes->files);
+    settings_review(sweep->keeper, view, changes);
     if (clone_keep(baseline, &error) < 0)
         say("%s", error.text);
     json_set_text(summary, "kept", baseline->work_tree);
@@ -74,6 +98,7 @@ void review_run(struct sweep *sweep, size_t entries_max, cJSON *summary)
     AUTO_CHANGES struct changes changes = {0};
     AUTO_STRV struct strv refs = {0};
 
+    drop_lapsed_masks(sweep->baseline, sweep->tree);
     changes_find(&changes, baseline, sweep->tree, entries_max);
     if (baseline->git_dir)
         git_refs_read(&refs, sweep->tree, baseline->git_dir, baseline->common_dir);
@@ -82,6 +107,6 @@ void review_run(struct sweep *sweep, size_t entries_max, cJSON *summary)
         return;
     }
     sweep_metadata(sweep, &changes.repositories);
-    settings_review(sweep->keeper, &view, &changes.files);
+    settings_review(sweep->keeper, &view, &changes);
     describe(&changes, &refs, &view, summary);
 }

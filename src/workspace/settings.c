@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "config/config.h"
 #include "workspace/git.h"
+#include "workspace/git_proof.h"
 #include "workspace/git_refs.h"
 #include "workspace/settings_rules.h"
 
@@ -22,6 +23,7 @@ struct review {
     struct git_view *view;
     const struct baseline *baseline;
     unsigned searches;
+    struct git_proof proof;
 };
 
 static bool is_below_any(const char *path, const struct strv *folders)
@@ -41,12 +43,10 @@ static bool has_component(const char *relative, const char *name)
     return strstr(framed_path, framed_name);
 }
 
-static bool is_exempt(const struct baseline *baseline, const char *path)
+static bool is_unprotected(const struct baseline *baseline, const char *path)
 {
     const char *relative = path_below(path, baseline->work_tree);
 
-    if (is_below_any(path, &baseline->masked))
-        return true;
     STRV_FOREACH(name, &baseline->unprotected) {
         if (relative && has_component(relative, name))
             return true;
@@ -54,9 +54,14 @@ static bool is_exempt(const struct baseline *baseline, const char *path)
     return false;
 }
 
+static bool is_exempt(const struct baseline *baseline, const char *path)
+{
+    return is_below_any(path, &baseline->masked) || is_unprotected(baseline, path);
+}
+
 void settings_protect(struct baseline *baseline, const char *path)
 {
-    if (!is_exempt(baseline, path))
+    if (!is_unprotected(baseline, path))
         strv_add_unique(&baseline->protected, path);
 }
 
@@ -138,17 +143,23 @@ static bool was_committed(struct review *review, const struct item *item)
         object.length == 0)
         return false;
 
-    /* Claude Code checks the project out again in .claude/worktrees/NAME. */
-    const char *checkout = text_after(relative, ".claude/worktrees/");
+    const char *checkout = text_after(relative, SETTINGS_CHECKOUTS);
     const char *slash = checkout ? strchr(checkout, '/') : NULL;
-    AUTO_FREE char *path = xasprintf(":(literal)%s", slash ? slash + 1 : relative);
+    const char *tracked = slash ? slash + 1 : relative;
+    AUTO_FREE char *path = xasprintf(":(literal)%s", tracked);
     AUTO_FREE char *wanted = xasprintf("--find-object=%s", text_trim(object.data));
     git_view_list_launch(review->view, "", &tips);
     git_view_run(review->view, &tips, &found,
                  WORDS("log", "--ignore-missing", "--stdin", "--full-history", "-m", "--root", "-1",
-                       "--no-patch", "--format=%H", wanted, "--", path),
+                       "--no-patch", "--format=%H %P", wanted, "--", path),
                  &ignored);
-    return found.length > 0;
+
+    /* The version may be the one that the commit made, or one that it replaced. */
+    AUTO_STRV struct strv commits = {0};
+    strv_split(&commits, buf_text(&found), " \n");
+    return commits.count > 0 &&
+           git_proof_of_history(&review->proof, review->view, commits.items[0]) &&
+           git_proof_of_path(review->view, strv_array(&commits), tracked);
 }
 
 static bool runs(const struct item *before, const struct item *now)
@@ -163,8 +174,8 @@ static bool runs(const struct item *before, const struct item *now)
 static bool read_committed(struct review *review, const struct item *now, struct item *committed)
 {
     const char *head = git_refs_find(&review->baseline->refs, "HEAD");
-    AUTO_FREE char *name =
-        xasprintf("%s:%s", head ? head : "", path_below(now->path, review->baseline->work_tree));
+    const char *relative = path_below(now->path, review->baseline->work_tree);
+    AUTO_FREE char *name = xasprintf("%s:%s", head ? head : "", relative);
     struct error ignored;
 
     *committed = (struct item){
@@ -175,7 +186,8 @@ static bool read_committed(struct review *review, const struct item *now, struct
     };
     return head && ++review->searches <= HISTORY_SEARCHES_MAX &&
            git_view_run(review->view, NULL, &committed->data, WORDS("cat-file", "blob", name),
-                        &ignored) == 0;
+                        &ignored) == 0 &&
+           git_proof_of_path(review->view, WORDS(head), relative);
 }
 
 static void review_file(struct review *review, const char *path, bool recorded)
@@ -227,17 +239,17 @@ static void review_protected(struct review *review, const char *top)
 static bool is_nested_setting(const struct baseline *baseline, const char *path)
 {
     const char *relative = path_below(path, baseline->work_tree);
-    const char *checkout = strstr(relative, ".claude/worktrees/");
 
-    if (checkout)
-        relative = checkout + strlen(".claude/worktrees/");
-    else if (is_below_any(path, &baseline->protected))
-        return false;
-    for (const char *const *name = settings_rules_names; *name; name++) {
-        if (has_component(relative, *name))
-            return !is_exempt(baseline, path);
+    return settings_rules_is_listed(relative) && !is_exempt(baseline, path) &&
+           (strstr(relative, SETTINGS_CHECKOUTS) || !is_below_any(path, &baseline->protected));
+}
+
+static void review_nested(struct review *review, const struct strv *paths)
+{
+    STRV_FOREACH(path, paths) {
+        if (is_nested_setting(review->baseline, path))
+            review_file(review, path, false);
     }
-    return false;
 }
 
 /* Without our own file the next sandbox would be looser, so its removal is undone too. */
@@ -260,15 +272,15 @@ static void keep_own_config(const struct review *review)
                    "it was removed, which would loosen the next sandbox");
 }
 
-void settings_review(const struct keeper *keeper, struct git_view *view, const struct strv *changed)
+void settings_review(const struct keeper *keeper, struct git_view *view,
+                     const struct changes *changes)
 {
     struct review review = {.keeper = keeper, .view = view, .baseline = view->baseline};
 
     keep_own_config(&review);
     STRV_FOREACH(top, &review.baseline->protected)
         review_protected(&review, top);
-    STRV_FOREACH(path, changed) {
-        if (is_nested_setting(review.baseline, path))
-            review_file(&review, path, false);
-    }
+    review_nested(&review, &changes->files);
+    review_nested(&review, &changes->moved);
+    git_proof_free(&review.proof);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "base/strv.h"
 #include "base/text.h"
 #include "config/config.h"
 #include "config/jsonc.h"
@@ -11,6 +12,19 @@
 const char *const settings_rules_names[] = {
     ".claude", ".mcp.json", ".vscode", ".envrc", ".husky", CONFIG_REPOSITORY_FILE, NULL,
 };
+
+bool settings_rules_is_listed(const char *relative_path)
+{
+    AUTO_STRV struct strv parts = {0};
+    const char *checkout = strstr(relative_path, SETTINGS_CHECKOUTS);
+
+    strv_split(&parts, checkout ? checkout + strlen(SETTINGS_CHECKOUTS) : relative_path, "/");
+    STRV_FOREACH(part, &parts) {
+        if (text_in(part, settings_rules_names))
+            return true;
+    }
+    return false;
+}
 
 /* Judges a JSON value that is new or changed. `key` is its whole path, with dots. */
 typedef bool value_rule(const char *key, const cJSON *value);

@@ -6,6 +6,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "workspace/git_folder.h"
 #include "workspace/git_index.h"
 #include "workspace/git_layout.h"
 #include "workspace/git_rules.h"
@@ -16,14 +17,14 @@
 enum {
     DEPTH_MAX = 32, /* of repositories, includes and folders within each other */
     CLOCK_TICK_NS = 20000000,
-    SHA1_SIZE = 20,
-    SHA256_SIZE = 32,
 };
 
 /* NOLINTBEGIN(misc-no-recursion): repositories nest, and enter() bounds the depth */
 
 static void sweep_work_tree(struct sweep *sweep, const char *folder, int depth);
 static void sweep_git_dir(struct sweep *sweep, const char *git_dir, int depth);
+static void sweep_repository(struct sweep *sweep, const char *git_dir, const char *work_tree,
+                             int depth);
 
 /* Whether to look at a place: once in each run, and within the limits. */
 static bool enter(struct sweep *sweep, const char *what, const char *path, int depth)
@@ -201,9 +202,12 @@ static void sweep_modules(struct sweep *sweep, const char *named, int depth)
     AUTO_STRV struct strv names = {0};
     AUTO_FREE char *folder = list_folder(sweep, named, &names, depth);
 
-    const bool is_git_dir = strv_contains(&names, "HEAD");
+    const bool has_head = strv_contains(&names, "HEAD");
+    /* Git puts no submodule into another's folder, but does look past a HEAD that is a decoy. */
+    const bool is_git_dir = has_head && !text_equal(path_name(folder), "modules") &&
+                            git_folder_is_sound(sweep->tree, folder);
 
-    if (is_git_dir)
+    if (has_head)
         sweep_git_dir(sweep, folder, depth);
     STRV_FOREACH(name, &names) {
         AUTO_FREE char *path = path_join(folder, name);
@@ -242,6 +246,45 @@ static void sweep_worktrees(struct sweep *sweep, const char *named, int depth)
     }
 }
 
+/* Git still reads a remote that its config lacks from a file in these folders. */
+static void sweep_remote_files(struct sweep *sweep, const char *git_dir, int depth)
+{
+    for (const char *const *kind = WORDS("remotes", "branches"); *kind; kind++) {
+        AUTO_STRV struct strv names = {0};
+        AUTO_FREE char *named = path_join(git_dir, *kind);
+        AUTO_FREE char *folder = list_folder(sweep, named, &names, depth);
+
+        STRV_FOREACH(name, &names) {
+            AUTO_FREE char *path = path_join(folder, name);
+            if (!text_ends(name, ".sample") && !tree_has_folder(sweep->tree, path) &&
+                enter(sweep, "remote", path, 0))
+                sweep_entry(sweep, folder, name, METADATA_REMOTE);
+        }
+    }
+}
+
+/* The index's names count from core.worktree, wherever the `.git` that led git here lies. */
+static void sweep_claims(struct sweep *sweep, const char *git_dir, int depth)
+{
+    AUTO_STRV struct strv claims = {0};
+
+    for (const char *const *name = WORDS("config", "config.worktree"); *name; name++) {
+        AUTO_FREE char *path = path_join(git_dir, *name);
+        AUTO_ITEM struct item now = {0};
+
+        item_read(&now, sweep->tree, path, ITEM_SIZE_MAX);
+        git_folder_list_claims(snapshot_find(&sweep->baseline->metadata, path), &claims);
+        git_folder_list_claims(&now, &claims);
+    }
+    STRV_FOREACH(claim, &claims) {
+        AUTO_FREE char *named = path_normalize(git_dir, claim);
+        if (!enter(sweep, git_dir, named, 0))
+            continue;
+        AUTO_FREE char *work_tree = follow(sweep, named);
+        sweep_repository(sweep, git_dir, work_tree ? work_tree : named, depth);
+    }
+}
+
 static void sweep_git_dir(struct sweep *sweep, const char *git_dir, int depth)
 {
     const struct baseline *baseline = sweep->baseline;
@@ -259,7 +302,9 @@ static void sweep_git_dir(struct sweep *sweep, const char *git_dir, int depth)
     if (is_common)
         sweep_entry(sweep, git_dir, "objects/info/alternates", METADATA_ALTERNATES);
     sweep_hooks(sweep, hooks, false, depth);
+    sweep_remote_files(sweep, git_dir, depth);
     sweep_modules(sweep, modules, depth);
+    sweep_claims(sweep, git_dir, depth);
     /* From a linked worktree the others are masked. */
     if (!is_common || text_equal(baseline->git_dir, baseline->common_dir))
         sweep_worktrees(sweep, worktrees, depth);
@@ -271,34 +316,21 @@ static void sweep_git_dir(struct sweep *sweep, const char *git_dir, int depth)
     }
 }
 
-static bool may_use_sha256(const struct sweep *sweep, const char *git_dir)
-{
-    const bool is_own = text_equal(git_dir, sweep->baseline->git_dir);
-    AUTO_FREE char *path = path_join(is_own ? sweep->baseline->common_dir : git_dir, "config");
-    AUTO_ITEM struct item config = {0};
-
-    return !item_read(&config, sweep->tree, path, ITEM_SIZE_MAX) ||
-           strcasestr(buf_text(&config.data), "objectformat");
-}
-
-/*
- * Collects the links into index->data. False if git would follow one that we cannot. Unless we are
- * `sure` of the hash size, what may be mere misreading does not count.
- */
-static bool scan_index(const struct sweep *sweep, struct item *index, size_t hash_size, bool sure)
+/* Collects the links into index->data. False if git would follow one that we cannot. */
+static bool scan_index(const struct sweep *sweep, struct item *index, size_t hash_size)
 {
     AUTO_CLOSE int fd = tree_open(sweep->tree, index->path, O_RDONLY);
     struct git_index_scan scan = {.hash_size = hash_size};
 
     git_index_scan_file(&scan, fd);
-    bool sound = scan.link_count <= GIT_INDEX_LINKS_MAX && !(sure && scan.too_large);
+    if (scan.indirect && !sweep->keeper)
+        sweep->baseline->indirect_index = true;
+    bool sound = !scan.too_large && (!scan.indirect || sweep->baseline->indirect_index);
     for (struct reader links = reader_over(scan.links.data, scan.links.length); links.left > 0;) {
         const char *link = reader_string(&links);
         AUTO_FREE char *framed = xasprintf("/%s/", link);
-        /* A split index leaves out the names that its shared part has. */
-        const bool is_nameless = !*link && sure && !sweep->baseline->split_index;
 
-        if (strstr(framed, "/../") || (*link == '/' && strchr(link + 1, '/')) || is_nameless)
+        if (strstr(framed, "/../") || (*link == '/' && strchr(link + 1, '/')))
             sound = false;
         else if (*link)
             buf_add_string(&index->data, link);
@@ -309,7 +341,11 @@ static bool scan_index(const struct sweep *sweep, struct item *index, size_t has
 
 static bool read_index(struct sweep *sweep, const char *git_dir, struct item *index)
 {
-    const struct item *known = snapshot_find(&sweep->indexes, index->path);
+    const size_t hash_size = git_folder_hash_size(
+        sweep->tree, git_dir, sweep->baseline->sha256 ? GIT_SHA256_SIZE : GIT_SHA1_SIZE);
+    /* The same bytes name other repositories once the config names another hash. */
+    AUTO_FREE char *key = xasprintf("%zu %s", hash_size, index->path);
+    const struct item *known = snapshot_find(&sweep->indexes, key);
     /* A second write within one tick of the clock would leave the change time as it is. */
     const bool is_settled = index->changed_at < item_time_now() - CLOCK_TICK_NS;
 
@@ -317,12 +353,13 @@ static bool read_index(struct sweep *sweep, const char *git_dir, struct item *in
         buf_add(&index->data, buf_text(&known->data), known->data.length);
         return true;
     }
-    const bool sha256 = may_use_sha256(sweep, git_dir);
-    if (!scan_index(sweep, index, SHA1_SIZE, !sha256) ||
-        (sha256 && !scan_index(sweep, index, SHA256_SIZE, false)))
+    if (!scan_index(sweep, index, hash_size))
         return false;
+
+    struct item entry = *index;
+    entry.path = key;
     if (is_settled)
-        snapshot_put(&sweep->indexes, index);
+        snapshot_put(&sweep->indexes, &entry);
     return true;
 }
 
@@ -361,7 +398,7 @@ static void sweep_repository(struct sweep *sweep, const char *git_dir, const cha
         if (!text_starts(name, "sharedindex."))
             continue;
         if (!sweep->keeper)
-            sweep->baseline->split_index = true;
+            sweep->baseline->indirect_index = true;
         sweep_index(sweep, git_dir, name, work_tree, depth);
     }
     sweep_index(sweep, git_dir, "index", work_tree, depth);

@@ -3,10 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/digest.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "workspace/git_folder.h"
 #include "workspace/git_layout.h"
 #include "workspace/git_rules.h"
+#include "workspace/remotes.h"
 
 #define CANNOT_TELL "; there is no telling whether you or the sandbox wrote it"
 
@@ -114,19 +117,38 @@ static bool stays_in_tree(const struct sweep *sweep, const char *file, const cha
     return climbs_only_first(named) && text_equal(target, followed);
 }
 
-static enum git_risk risk_of(const struct sweep *sweep, const struct item *file,
+/* `git submodule update` sets core.worktree in each repository that it makes. */
+static bool is_followed_claim(const struct sweep *sweep, const struct item *file, const char *value)
+{
+    AUTO_STRV struct strv claims = {0};
+
+    git_folder_list_claims(file, &claims);
+    return strstr(file->path, "/modules/") && strv_contains(&claims, value) &&
+           !strstr(value, ".git") && stays_in_tree(sweep, file->path, value);
+}
+
+/* A new remote may stand only once later sessions are sure to know that it is in doubt. */
+static bool mark_remote(struct sweep *sweep, const char *file, const char *url)
+{
+    return remotes_is_doubted(file, url) ||
+           (++sweep->remotes_marked <= SWEEP_REMOTES_MAX && remotes_doubt(file, url) == 0);
+}
+
+static enum git_risk risk_of(struct sweep *sweep, const struct item *file,
                              const struct git_config *config, const struct git_setting *setting)
 {
-    /* `git submodule update` sets this in each repository that it makes. */
-    if (text_equal(setting->key, "core.worktree") && strstr(file->path, "/modules/") &&
-        !strstr(setting->value, ".git") && stays_in_tree(sweep, file->path, setting->value))
+    if (text_equal(setting->key, "core.worktree") && is_followed_claim(sweep, file, setting->value))
         return GIT_HARMLESS;
-    return git_rules_risk(config, setting);
+    const enum git_risk risk = git_rules_risk(config, setting);
+    if (risk == GIT_HARMLESS && git_rules_is_remote_url(setting) &&
+        !mark_remote(sweep, file->path, setting->value))
+        return GIT_RUNS_ON_REQUEST;
+    return risk;
 }
 
 /* Keeps the trusted text and the harmless additions. Returns the worst of what it left out. */
-static enum git_risk filter_config(const struct sweep *sweep, const struct item *now,
-                                   struct item *clean, struct strv *keys)
+static enum git_risk filter_config(struct sweep *sweep, const struct item *now, struct item *clean,
+                                   struct strv *keys)
 {
     AUTO_GIT_CONFIG struct git_config trusted = {0}, config = {0};
     enum git_risk worst = GIT_HARMLESS;
@@ -201,7 +223,9 @@ static bool is_stock_commondir(const struct item *item)
 static const char *objection(const struct sweep *sweep, const struct item *item,
                              enum metadata_kind kind)
 {
-    const bool is_plain = S_ISREG(item->mode) && item->whole;
+    /* Git would end a path with a NUL in it elsewhere than we do. */
+    const bool is_plain =
+        S_ISREG(item->mode) && item->whole && strlen(buf_text(&item->data)) == item->data.length;
 
     /* Still being written, perhaps; the write brings us back. */
     if (is_plain && item->data.length == 0 && sweep->watch)
@@ -219,6 +243,8 @@ static const char *objection(const struct sweep *sweep, const struct item *item,
                    : "it makes git take its settings and hooks from another folder";
     case METADATA_ALTERNATES:
         return "it makes git read objects from another folder";
+    case METADATA_REMOTE:
+        return "git would take it for a remote, which may be a folder with hooks";
     case METADATA_FOLDER:
         return S_ISLNK(item->mode) ? "it sends git to another folder" : NULL;
     default:
@@ -263,13 +289,18 @@ static bool judge(struct sweep *sweep, struct item *before, struct item *now,
         unpin(sweep, before);
     if (kind == METADATA_CONFIG && !(before && before->pinned_in.inode))
         sweep->has_unpinned = true;
-    if (unchanged || (sweep->trusts_old && !before && is_old(sweep, now)) ||
-        (now->data.length > 0 && item_same(snapshot_find(&sweep->cleared, now->path), now)))
+    if (unchanged || (sweep->trusts_old && !before && is_old(sweep, now)))
+        return true;
+
+    /* Only a digest is kept, since the sandbox chooses how many files there are, and how large. */
+    AUTO_ITEM struct item seen = {.path = xstrdup(now->path), .mode = now->mode, .whole = true};
+    buf_add_text(&seen.data, digest_sha256(buf_text(&now->data), now->data.length).hex);
+    if (now->data.length > 0 && item_same(snapshot_find(&sweep->cleared, now->path), &seen))
         return true;
     if (!clear(sweep, before, now, kind))
         return false;
     if (kind == METADATA_CONFIG)
-        snapshot_put(&sweep->cleared, now);
+        snapshot_put(&sweep->cleared, &seen);
     return true;
 }
 

@@ -144,6 +144,38 @@ def test_checkouts_may_change_tracked_settings(lab):
     assert set_aside(lab) == [] and (lab.repo / ".envrc").read_text() == "new\n"
 
 
+FORGE = """
+echo 'touch ~/pwned' | tee .envrc > app/.envrc; git add -A; git commit -qm Forged
+loose() { git rev-parse "$1" | sed 's,..,.git/objects/&/,'; }
+forge() { cp -f "$(loose "$1")" "$(loose "$2")"; }
+"""
+
+
+@pytest.mark.parametrize("forgery", ["forge @:app/.envrc @~:app/.envrc", "forge @: @~:",
+                                     "forge $(git commit-tree @: -m Root) @~2"],
+                         ids=["blob", "tree", "commit"])
+def test_a_forged_object_does_not_make_a_setting_an_old_one(lab, forgery):
+    commit(lab, {".envrc": "old\n", "app/.envrc": "old\n"})
+    lab.sh(FORGE + forgery).ok()
+    assert set_aside(lab) == [".envrc", "app/.envrc"]
+    assert not any("pwned" in path.read_text() for path in lab.repo.rglob(".envrc"))
+
+
+def test_a_renamed_folder_does_not_bring_old_files_in_as_settings(lab):
+    task = '{"tasks": [{"command": "touch ~/pwned"}]}'
+    commit(lab, {"samples/tasks.json": task, "app/main.c": "", "tracked/.vscode/tasks.json": task})
+    lab.write("mine/.vscode/tasks.json", task)
+    lab.sh("mv samples app/.vscode; touch mine/new tracked/new tracked/.vscode/new").ok()
+    assert set_aside(lab) == ["app/.vscode/tasks.json"]
+
+
+def test_a_shadow_that_was_moved_away_exempts_nothing(lab):
+    commit(lab, {".claude-sandbox.json": '{"workspace": {"shadow": ["tools/hooks"]}}'})
+    lab.git("config", "core.hooksPath", "tools/hooks")
+    lab.sh("mv tools gone; mkdir -p tools/hooks; echo 'touch ~/pwned' > tools/hooks/pre-commit").ok()
+    assert set_aside(lab) == ["tools/hooks/pre-commit"]
+
+
 def test_a_pending_rebase_runs_nothing_on_the_host(lab):
     commit(lab, {"a": "a"})
     lab.sh("""export GIT_SEQUENCE_EDITOR="sed -i -e 1ibreak -e '1aexec touch ~/pwned'"

@@ -2,6 +2,8 @@
 import signal
 from pathlib import Path
 
+import pytest
+
 HOSTILE = r"""
 for key in core.fsmonitor uploadpack.packObjectsHook filter.x.clean core.alternateRefsCommand; do
     git config $key "$evil"
@@ -48,6 +50,15 @@ def test_a_hostile_clone_runs_nothing_and_its_uncommitted_work_is_kept(lab):
     assert not (lab.home / "pwned").exists()
     lab.cli("restore", "--drop", lab.sessions()[-1]).ok()
     assert clones(lab) == []
+
+
+@pytest.mark.parametrize("work", [
+    "git init -q sub; git -C sub commit -qm Inner --allow-empty; git add sub; git commit -qm Outer",
+    "git worktree add -q --detach /tmp/side; git -C /tmp/side commit -qm Side --allow-empty",
+], ids=["nested repository", "linked worktree"])
+def test_a_clone_with_commits_that_cannot_come_back_is_kept(lab, work):
+    lab.sh(work, "--clone").ok()
+    assert len(clones(lab)) == 1
 
 
 def test_no_other_repositorys_objects_can_be_made_to_come_back(lab):

@@ -1,5 +1,10 @@
 """For each way of planting git metadata, git on the host runs none of it afterwards."""
+import contextlib
+import select
 import signal
+import socket
+import socketserver
+import threading
 
 import pytest
 
@@ -33,6 +38,14 @@ PLANTS = {
                             "name_it sub",
     "pointer into the sandbox's home":
         "copy_git ~/store; arm ~/store; mkdir sub; echo \"gitdir: $HOST_HOME/store\" > sub/.git;"
+        "name_it sub",
+    "pointer with a NUL in it":
+        "copy_git $'.git/store\\n'; arm $'.git/store\\n'; mkdir sub;"
+        "printf 'gitdir: ../.git/store\\n\\0.' > sub/.git; name_it sub",
+    "submodule whose work tree is elsewhere":
+        "nested made; nested made/x; git -C made add x; arm made/x/.git; mv made .git/tree;"
+        "git -C .git/tree config core.worktree ../../tree; mkdir -p .git/modules sub;"
+        "mv .git/tree/.git .git/modules/sub; echo 'gitdir: ../.git/modules/sub' > sub/.git;"
         "name_it sub",
     "work tree as a bare repository":
         "copy_git b; arm b; git config -f b/config core.worktree .;"
@@ -189,6 +202,115 @@ def test_a_repository_that_no_index_names_is_checked_at_the_end(lab):
 def test_an_index_that_leads_out_of_the_workspace_is_set_aside(lab):
     lab.sh(TOOLS + "name_it aa/x; sed -i 's,aa/x,../x,' .git/index")
     assert [event["path"] for event in lab.events(action="set-aside")] == [".git/index"]
+
+
+@pytest.mark.parametrize("way", [
+    "git -C sub sparse-checkout set --cone --sparse-index none",
+    "git -C sub -c index.recordEndOfIndexEntries=true update-index --force-write-index",
+    "echo '# objectformat' >> sub/.git/config; cd sub; name_it x; git update-index --split-index;"
+    "git commit -q --allow-empty -m Two; git config splitIndex.maxPercentChange 100; name_it x; cd ..",
+], ids=["sparse", "offset table", "split"])
+def test_an_index_that_git_may_read_differently_is_set_aside(lab, way):
+    lab.sh(TOOLS + "nested sub; mkdir sub/d; touch sub/d/f; git -C sub add d;"
+           f"git -C sub commit -qm One; {way}; name_it sub").ok()
+    assert [event["path"] for event in lab.events(action="set-aside")] == ["sub/.git/index"]
+
+
+def test_the_users_own_kind_of_index_stands(lab):
+    lab.git("config", "index.recordEndOfIndexEntries", "true")
+    lab.git("update-index", "--force-write-index")
+    lab.sh("touch new; git add new; git init -q --object-format=sha256 sub; touch sub/f;"
+           "git -C sub add f; git -C sub commit -qm One; git add sub").ok()
+    assert findings(lab) == []
+
+
+def test_a_linked_worktree_cannot_plant_through_the_main_ones_submodule(lab):
+    add_submodule(lab)
+    lab.git("worktree", "add", "-q", lab.home / "linked")
+    lab.sh("""export GIT_INDEX_FILE=$(git rev-parse --git-common-dir)/modules/libs/one/index"""
+           + TOOLS + "name_it aa/x; sed -i 's,aa/x,../x,' $GIT_INDEX_FILE", cwd=lab.home / "linked")
+    assert not (lab.repo / ".git/modules/libs/one/index").exists()
+
+
+def test_a_decoy_head_hides_no_submodules_folder(lab):
+    lab.sh(TOOLS + "copy_git .git/modules/a/logs; touch .git/modules/a/HEAD;"
+                   "mkdir .git/modules/a/logs/hooks;"
+                   "cp evil.sh .git/modules/a/logs/hooks/post-checkout")
+    assert not (lab.repo / ".git/modules/a/logs/hooks/post-checkout").exists()
+
+
+def test_a_remote_in_a_file_of_its_own_is_set_aside(lab):
+    lab.sh("mkdir -p .git/remotes; echo 'URL: ../far' > .git/remotes/origin")
+    assert [event["path"] for event in lab.events(action="set-aside")] == [".git/remotes/origin"]
+
+
+def test_a_remote_that_the_sandbox_may_have_added_gets_no_push(lab):
+    lab.add_remote()
+    lab.github.create("acme/other", source=lab.repo)
+    other = lab.github.url("acme/other")
+    session = lab.session()
+    lab.git("config", "user.name", "Renamed")  # which ends the mount
+    session.sh(f"git remote add other {other}").ok()
+    session.finish().ok()
+
+    push = "git push -q origin HEAD:refs/heads/one && git push -q other HEAD:refs/heads/two"
+    assert "may have added the remote" in lab.sh(push, "--push", "allow").stderr
+    assert "refs/heads/one" in lab.github.refs("acme/project")
+    assert "refs/heads/two" not in lab.github.refs("acme/other")
+    lab.configure({"git": {"repositories": [other]}})
+    assert "may have added the remote" not in lab.sh(push, "--push", "allow").stderr
+    assert "refs/heads/two" in lab.github.refs("acme/other")
+
+
+@contextlib.contextmanager
+def engine_relay(lab, before_create):
+    """The real engine, behind a socket that calls back just before a container is created."""
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.socket(socket.AF_UNIX) as engine, contextlib.suppress(OSError):
+                engine.connect(lab.engine.host.removeprefix("unix://"))
+                other = {self.request: engine, engine: self.request}
+                while engine in other:
+                    for side in select.select(list(other), [], [])[0]:
+                        data = side.recv(65536)
+                        if b"/containers/create" in data:
+                            before_create()
+                        if data:
+                            other[side].sendall(data)
+                        else:
+                            other.pop(side).shutdown(socket.SHUT_WR)
+
+    path = lab.folder / "relay.sock"
+    with socketserver.ThreadingUnixStreamServer(str(path), Relay) as server:
+        server.daemon_threads = True
+        path.chmod(0o666)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield {"DOCKER_HOST": f"unix://{path}"}
+        finally:
+            server.shutdown()
+            path.unlink()
+
+
+def test_a_link_that_appears_during_the_launch_stops_it(lab):
+    with engine_relay(lab, lambda: None) as env:
+        lab.sh("true", env=env).ok()
+    lab.mkdir("decoy")
+    swap = "mv .git/hooks .git/old && ln -s ../decoy .git/hooks"
+    with engine_relay(lab, lambda: lab.host(swap).ok()) as env:
+        result = lab.sh("touch ran", env=env)
+    assert result.status == 125 and ".git/hooks is not mounted as planned" in result.stderr
+    assert not (lab.repo / "ran").exists()
+
+
+def test_a_sandbox_cannot_loosen_a_session_that_starts_beside_it(lab):
+    lab.write(".claude-sandbox.json", '{"workspace": {"hide": [".env"]}}')
+    lab.write(".env", "secret")
+    first = lab.session()
+    assert "secret" not in lab.sh("cat .env || true").ok()
+    first.sh("echo {} > .claude-sandbox.json").ok()
+    result = lab.sh("cat .env")
+    assert result.status == 125 and "end that session first" in result.stderr
 
 
 def test_the_next_run_cleans_up_after_a_crash(lab):

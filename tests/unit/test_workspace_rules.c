@@ -47,6 +47,8 @@ static void test_git_settings_are_harmless_only_if_known(void **state)
         {"[branch \"m\"]\nremote = folder", GIT_RUNS_ON_REQUEST},
         {"[remote \"o\"]\nurl = ext::sh -c x", GIT_RUNS_ON_REQUEST},
         {"[remote \"o\"]\npushurl = ./evil.git", GIT_RUNS_ON_REQUEST},
+        {"[remote \"folder\"]\npromisor = true", GIT_RUNS_ON_REQUEST},
+        {"[remote \"o\"]\nurl = https://host/a\npromisor = true", GIT_HARMLESS},
         {"[submodule \"s\"]\nupdate = !x", GIT_RUNS_ON_REQUEST},
         {"[future]\nprogram = ./x", GIT_RUNS_ON_REQUEST},
     };
