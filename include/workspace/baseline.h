@@ -25,6 +25,7 @@ struct baseline {
     struct strv refs;    /* see git_refs.h */
 
     struct strv includes;     /* config files that git reads besides a repository's own */
+    struct strv remote_paths; /* what git tries for a remote's name once its config lacks it */
     struct strv protected;    /* settings files and folders */
     struct strv hook_dirs;    /* those among them that hold hooks */
     struct strv unprotected;  /* relative to any folder */

@@ -28,7 +28,7 @@ static const struct member texts[] = {
 
 static const struct member lists[] = {
     MEMBER(refs),        MEMBER(includes), MEMBER(protected),    MEMBER(hook_dirs),
-    MEMBER(unprotected), MEMBER(masked),   MEMBER(placeholders),
+    MEMBER(unprotected), MEMBER(masked),   MEMBER(placeholders), MEMBER(remote_paths),
 };
 
 static char **text_at(struct baseline *baseline, size_t index)

@@ -91,15 +91,29 @@ static void note_scripts(struct sweep *sweep, const char *command, const char *w
     }
 }
 
+static void note_remote(struct sweep *sweep, const char *key, const char *work_tree)
+{
+    const char *name = text_after(key, "remote.");
+    AUTO_FREE char *plain = xstrndup(name, (size_t)(strrchr(name, '.') - name));
+    AUTO_FREE char *path = path_normalize(work_tree, plain);
+    AUTO_FREE char *bare = xasprintf("%s.git", path);
+
+    strv_add_unique(&sweep->baseline->remote_paths, path);
+    strv_add_unique(&sweep->baseline->remote_paths, bare);
+}
+
 void sweep_learn_settings(struct sweep *sweep, const struct git_config *config, const char *file,
                           const char *work_tree)
 {
+    note_remote(sweep, "remote.origin.url", work_tree); /* git's default, if there is none */
     for (size_t i = 0; i < config->count; i++) {
         const struct git_setting *setting = &config->items[i];
         const bool is_include = git_rules_is_include(setting);
         AUTO_FREE char *folder = path_parent(*setting->file ? setting->file : file);
         AUTO_FREE char *path = path_expand(is_include ? folder : work_tree, setting->value);
 
+        if (git_rules_is_remote_url(setting))
+            note_remote(sweep, setting->key, work_tree);
         if (is_include) {
             if (tree_root_of(sweep->tree, path))
                 strv_add_unique(&sweep->baseline->includes, path);
@@ -458,6 +472,20 @@ static void sweep_own_repository(struct sweep *sweep)
     }
 }
 
+/* A folder there is a repository like any other; a link or a pointer could lead anywhere. */
+static void sweep_remote_path(struct sweep *sweep, const char *named)
+{
+    AUTO_FREE char *path = follow(sweep, named);
+    AUTO_ITEM struct item file = {0};
+
+    if (!path || !item_read(&file, sweep->tree, path, ITEM_SIZE_MAX))
+        return;
+    AUTO_FREE char *target = git_layout_pointer(buf_text(&file.data));
+    item_free(&file);
+    if (target)
+        sweep_file(sweep, path, METADATA_REMOTE, &file);
+}
+
 void sweep_run(struct sweep *sweep)
 {
     const struct baseline *baseline = sweep->baseline;
@@ -474,6 +502,8 @@ void sweep_run(struct sweep *sweep)
         sweep_work_tree(sweep, below, 0);
         folder = path_parent(below);
     }
+    STRV_FOREACH(path, &baseline->remote_paths)
+        sweep_remote_path(sweep, path);
     /* By index, since learning from one include adds those that it names. */
     for (size_t i = 0; i < baseline->includes.count && i < SWEEP_PLACES_MAX; i++)
         sweep_config(sweep, baseline->includes.items[i]);

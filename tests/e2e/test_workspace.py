@@ -172,7 +172,8 @@ def test_a_renamed_folder_does_not_bring_old_files_in_as_settings(lab):
 def test_a_shadow_that_was_moved_away_exempts_nothing(lab):
     commit(lab, {".claude-sandbox.json": '{"workspace": {"shadow": ["tools/hooks"]}}'})
     lab.git("config", "core.hooksPath", "tools/hooks")
-    lab.sh("mv tools gone; mkdir -p tools/hooks; echo 'touch ~/pwned' > tools/hooks/pre-commit").ok()
+    lab.sh("mv tools gone; mkdir -p tools/hooks;"
+           "echo 'touch ~/pwned' > tools/hooks/pre-commit").ok()
     assert set_aside(lab) == ["tools/hooks/pre-commit"]
 
 

@@ -208,7 +208,8 @@ def test_an_index_that_leads_out_of_the_workspace_is_set_aside(lab):
     "git -C sub sparse-checkout set --cone --sparse-index none",
     "git -C sub -c index.recordEndOfIndexEntries=true update-index --force-write-index",
     "echo '# objectformat' >> sub/.git/config; cd sub; name_it x; git update-index --split-index;"
-    "git commit -q --allow-empty -m Two; git config splitIndex.maxPercentChange 100; name_it x; cd ..",
+    "git commit -q --allow-empty -m Two; git config splitIndex.maxPercentChange 100;"
+    "name_it x; cd ..",
 ], ids=["sparse", "offset table", "split"])
 def test_an_index_that_git_may_read_differently_is_set_aside(lab, way):
     lab.sh(TOOLS + "nested sub; mkdir sub/d; touch sub/d/f; git -C sub add d;"
@@ -242,6 +243,18 @@ def test_a_decoy_head_hides_no_submodules_folder(lab):
 def test_a_remote_in_a_file_of_its_own_is_set_aside(lab):
     lab.sh("mkdir -p .git/remotes; echo 'URL: ../far' > .git/remotes/origin")
     assert [event["path"] for event in lab.events(action="set-aside")] == [".git/remotes/origin"]
+
+
+@pytest.mark.parametrize("plant", ["ln -s {far} fork", "echo gitdir: {far} > fork.git"])
+def test_a_removed_remotes_name_leads_a_push_nowhere(lab, plant):
+    lab.git("remote", "add", "fork", "https://git.forge.example/acme/project.git")
+    session = lab.session()
+    lab.git("config", "user.name", "Renamed")  # which ends the mount
+    session.sh(TOOLS + "git init -q --bare ~/far; cp evil.sh ~/far/hooks/pre-receive;"
+               "git remote remove fork;" + plant.format(far=sandbox_home(lab) / "far")).ok()
+    session.finish()
+    lab.host("git push fork main")
+    assert not (lab.home / "pwned").exists()
 
 
 def test_a_remote_that_the_sandbox_may_have_added_gets_no_push(lab):
