@@ -43,7 +43,6 @@ const char *http_field(const struct http_request *request, const char *name);
 bool http_field_has(const struct http_request *request, const char *name, const char *word);
 /* Whether a name is among `names`, which ends with NULL, in any case. */
 bool http_name_in(const char *name, const char *const *names);
-bool http_is_token_char(char byte);
 bool http_has_body(const struct http_request *request);
 /* Whether the Host field names this host, and no other port. */
 bool http_names_host(const struct http_request *request, const char *host, uint16_t port);

@@ -17,7 +17,7 @@ enum {
     DELETE = 0x7f,
 };
 
-bool http_is_token_char(char byte)
+static bool is_token_char(char byte)
 {
     return isalnum((unsigned char)byte) || (byte && strchr("!#$%&'*+-.^_`|~", byte));
 }
@@ -26,7 +26,7 @@ static size_t token_length(const char *bytes, size_t count)
 {
     size_t length = 0;
 
-    while (length < count && http_is_token_char(bytes[length]))
+    while (length < count && is_token_char(bytes[length]))
         length++;
     return length;
 }
