@@ -45,6 +45,7 @@ SAME_AS_DOCKER = [
     "sh -c 'df --output=size /a /b /dev/shm; cp /bin/echo /a; /a/echo runs; touch /c/new'",
     "--ulimit nofile=300:400 --ulimit core=0 DEBIAN sh -c 'ulimit -Sn; ulimit -Hn; ulimit -c'",
     "--read-only=false DEBIAN sh -c 'echo kept >/new; cat /new'",
+    "--tmpfs /run --tmpfs /tmp:exec DEBIAN sh -c 'touch /run/a; cp /bin/id /tmp; /tmp/id'",
     "--read-only DEBIAN touch /new",
     "--init --pull=never --platform linux DEBIAN sh -c 'kill -TERM $$'",
     "--entrypoint echo DEBIAN --rm -it",
@@ -96,6 +97,15 @@ def test_network_none_reaches_no_host(lab, flags):
     assert run(lab, "--network", "none", *flags, DEBIAN, "sh", "-c", script).status == 2
 
 
+def test_network_none_stays_shut_when_a_host_is_allowed_later(lab):
+    waiting = lab.start("docker", "run", "--rm", "-i", "--network", "none", DEBIAN, "sh", "-c",
+                        "echo up; cat; getent hosts pypi.org")
+    waiting.expect("up")
+    assert lab.cli("allow", "pypi.org").status != 0
+    waiting.close_stdin()
+    assert waiting.wait().status == 2
+
+
 def test_credentials_are_brokered_only_when_asked_for(lab):
     script = """echo "key: $ANTHROPIC_API_KEY"; curl -sS -H "x-api-key: $ANTHROPIC_API_KEY" \
         -d '{"model": "m", "messages": []}' https://api.anthropic.com/v1/messages/count_tokens"""
@@ -132,7 +142,7 @@ def test_a_detached_sandbox_serves_and_takes_logs_stop_and_rm(lab):
               "python3 -m http.server -d /etc 8000 2>/dev/null & wait")
     # The substitution ends only once the supervisor has let go of both descriptors.
     container = lab.host(f"""id=$(claude-sandbox docker run -d -p 18000:8000 {OURS} \
-                                  sh -c {shlex.quote(script)} 2>&1 7>&1) && echo $id""").ok().strip()
+        sh -c {shlex.quote(script)} 2>&1 7>&1) && echo $id""").ok().strip()
     assert container == lab.inspect()["Id"]
 
     def served():
@@ -141,6 +151,9 @@ def test_a_detached_sandbox_serves_and_takes_logs_stop_and_rm(lab):
         except OSError:
             return None
     assert b"localhost" in wait_until(served)
+
+    assert lab.sessions()[-1] in lab.cli("ps").ok()
+    assert lab.cli("shell", "--", "hostname").ok() == "sandbox\n"
 
     lab.cli("docker", "stop", container).ok()
     assert lab.cli("docker", "logs", container).ok().endswith("stopping\n")

@@ -136,8 +136,8 @@ class OtherEngine:
             return
         with tempfile.TemporaryFile() as layer:
             subprocess.run(["docker", "--host", usual.host, "run", "--rm", "--network=none",
-                            "--log-driver=none", "--entrypoint=sh", "claude-sandbox", "-c", EXTRACT],
-                           stdout=layer, check=True)
+                            "--log-driver=none", "--entrypoint=sh", "claude-sandbox",
+                            "-c", EXTRACT], stdout=layer, check=True)
             layer.seek(0)
             docker(self.engine, "import", "--change=ENV PATH=/usr/local/bin:/usr/bin", "-",
                    "claude-sandbox:latest", stdin=layer)
