@@ -159,7 +159,7 @@ uint16_t reader_u16(struct reader *reader)
 {
     const uint8_t *bytes = reader_bytes(reader, 2);
 
-    return bytes ? (uint16_t)(bytes[0] << 8 | bytes[1]) : 0;
+    return (uint16_t)(bytes ? bytes[0] << 8 | bytes[1] : 0);
 }
 
 uint32_t reader_u32(struct reader *reader)

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "base/decoy.h"
 #include "base/text.h"
-#include "gateway/decoy.h"
 #include "gateway/model_guard.h"
 
 enum {

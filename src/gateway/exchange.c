@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/decoy.h"
 #include "base/record.h"
 #include "base/text.h"
-#include "gateway/decoy.h"
 #include "gateway/forward.h"
 
 /* So much of a refused body is still read, to see whether it carries a decoy. */

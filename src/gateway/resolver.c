@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/decoy.h"
 #include "base/record.h"
 #include "base/text.h"
-#include "gateway/decoy.h"
 #include "gateway/dns_message.h"
 
 enum {

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/decoy.h"
 #include "base/text.h"
-#include "gateway/decoy.h"
 #include "monitor/command_judge.h"
 #include "monitor/echo.h"
 #include "monitor/event_judge.h"

@@ -9,11 +9,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/decoy.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "gateway/decoy.h"
 #include "sandbox/control.h"
 #include "sandbox/network_state.h"
 #include "sandbox/push_gate.h"

@@ -7,10 +7,10 @@
 
 #include <string.h>
 
+#include "base/decoy.h"
 #include "base/text.h"
 #include "gateway/body_check.h"
 #include "gateway/credential.h"
-#include "gateway/decoy.h"
 #include "gateway/scrub.h"
 
 #define SECRET "ghp_5f0c1d9e77aa42b3c8e6d014f9"

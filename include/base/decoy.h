@@ -2,8 +2,8 @@
  * Spots this session's fake secrets in outgoing bytes: as they are, or in hexadecimal, base64,
  * base32 or percent-encoding, in any case, and however they are split by dots or lines. Pure.
  */
-#ifndef GATEWAY_DECOY_H
-#define GATEWAY_DECOY_H
+#ifndef BASE_DECOY_H
+#define BASE_DECOY_H
 
 #include "base/strv.h"
 

@@ -1,4 +1,4 @@
-#include "gateway/decoy.h"
+#include "base/decoy.h"
 
 #include <ctype.h>
 #include <stdlib.h>
