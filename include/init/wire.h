@@ -55,6 +55,7 @@ enum wire_type {
     WIRE_EXECUTABLE, /* u32 pid, text path */
     WIRE_DIALED,     /* u32 id, and the socket unless it failed */
     WIRE_JOBS,       /* the command has exited: u32 count of what still runs, texts naming some */
+    WIRE_DISMISSED,  /* the engine has sent SIGTERM */
     WIRE_IDLE,       /* nothing runs; init exits with the command's status once we hang up */
 
     /* Between `shell` and init. */

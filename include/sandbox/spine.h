@@ -25,11 +25,12 @@ struct spine {
     struct ports *ports;
     struct jobs *jobs;
 
-    bool ready;    /* the command has been let go */
-    bool idle;     /* init said that nothing runs */
-    bool gone;     /* the engine said that the container has ended */
-    bool alerted;  /* at ALERT or above */
-    bool stopping; /* by our decision, with the next two */
+    bool ready;     /* the command has been let go */
+    bool idle;      /* init said that nothing runs */
+    bool dismissed; /* the engine asked init to end */
+    bool gone;      /* the engine said that the container has ended */
+    bool alerted;   /* at ALERT or above */
+    bool stopping;  /* by our decision, with the next two */
     int status;
     char *reason;
     char *pause_reason;

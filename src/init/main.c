@@ -130,6 +130,8 @@ static bool handle_signal(struct init *init, int signals)
         return true;
     if (signal.ssi_signo == SIGCHLD)
         return reap(init);
+    if (signal.ssi_pid == 0 && signal.ssi_signo == SIGTERM)
+        host_send(init, WIRE_DISMISSED, &(struct buf){0}, -1);
     /* Only the engine's signals, which come from outside the namespace, are passed on. */
     if (signal.ssi_pid == 0 && init->families[0].leader)
         kill(init->families[0].leader, (int)signal.ssi_signo);

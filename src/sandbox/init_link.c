@@ -93,6 +93,9 @@ static bool on_message(void *context, struct message *message)
         return ports_dialed(session->spine->ports, reader_u32(&payload), fd_take(&message->fd));
     case WIRE_JOBS:
         return jobs_begin(session, &payload);
+    case WIRE_DISMISSED:
+        session->spine->dismissed = true;
+        return true;
     case WIRE_IDLE:
         session->spine->idle = true;
         session_hang_up(session);

@@ -244,6 +244,12 @@ static int final_status(struct spine *spine)
 {
     const int status = container_status(buf_text(&spine->watched));
 
+    /* Whatever the command made of the signal, its work was cut short. */
+    if (!spine->stopping && spine->dismissed && spine->launch->project) {
+        spine->reason = xstrdup("the Docker engine shut down, or was told to stop the container; "
+                                "start the session again");
+        return STATUS_ERROR;
+    }
     if (!spine->stopping && !spine->idle && spine->launch->project)
         spine->reason = xstrdup("its init was killed, by the engine or for lack of memory");
     return spine->stopping ? spine->status : status < 0 ? STATUS_ERROR : status;

@@ -215,7 +215,7 @@ class TestGpu:
         assert "install the NVIDIA Container Toolkit" in result.stderr
 
 
-@pytest.mark.parametrize("name", ["rootful-podman"])
+@pytest.mark.parametrize("name", ["rootful-podman", "rootless-docker"])
 def test_an_engine_restart_ends_the_session_and_leaves_nothing(bench, name):
     """Podman's service hangs up and leaves the container running; Docker stops it first."""
     with contextlib.ExitStack() as cleanup:
