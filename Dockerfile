@@ -44,9 +44,10 @@ RUN image-step 'package=@anthropic-ai/claude-code-linux-$(node -p process.arch) 
     && ln -sf "$(npm root --global)/$package/claude" /usr/local/bin/claude \
     && /usr/local/bin/claude --version'
 
-# Extra apt packages, separated by spaces.
+# Extra apt packages, separated by spaces. Slim images lack the folders of manual pages, and a
+# package that makes links there, as Java's do, would fail to install.
 ARG PACKAGES=
-RUN [ -z "$PACKAGES" ] \
+RUN mkdir -p $(seq -f /usr/share/man/man%g 8); [ -z "$PACKAGES" ] \
     || image-step 'apt-get update && apt-get install -y --no-install-recommends $PACKAGES'
 
 # The launcher brings its own user. This one is for plain `docker run`, where the entrypoint writes

@@ -4,6 +4,8 @@ import json
 import pytest
 
 BUILD_TIMEOUT = 1500
+# One image for all of them, since building it takes minutes.
+TOOLCHAINS = {"image": {"packages": ["golang-go", "cargo", "default-jdk-headless"]}}
 
 EXTENSION = """#include <Python.h>
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "native", "built here"};
@@ -28,6 +30,13 @@ def build_wheel(folder, *_, **__):
     return name
 """
 
+FETCH = """class Fetch {
+    public static void main(String[] words) throws Exception {
+        new java.net.URI(words[0]).toURL().openStream().transferTo(System.out);
+    }
+}
+"""
+
 
 def assert_calm(lab):
     assert [each for each in lab.events() if each["level"] in ("ALERT", "CRITICAL")] == []
@@ -46,7 +55,7 @@ def test_a_native_pip_build_larger_than_tmp(lab):
 
 
 def test_go_and_cargo_from_one_line_of_config(lab):
-    lab.configure({"image": {"packages": ["golang-go", "cargo"]}})
+    lab.configure(TOOLCHAINS)
     lab.write("go.mod", "module example\ngo 1.19\n")
     lab.write("a_test.go", 'package a\nimport "testing"\nfunc TestA(t *testing.T) {}\n')
     out = lab.sh("go test -vet=off ./... && cargo new -q --vcs none hello && cd hello && "
@@ -54,6 +63,18 @@ def test_go_and_cargo_from_one_line_of_config(lab):
     assert "ok  \texample" in out and "Hello, world!" in out
     assert_calm(lab)
     assert "building" not in lab.sh("command -v go").stderr
+
+
+def test_java_accepts_the_sessions_authority(lab):
+    lab.serve("maven.example", lambda request: "an artifact")
+    lab.configure({**TOOLCHAINS, "network": {"read": ["maven.example"]}})
+    lab.write("Fetch.java", FETCH)
+    fetch = "java Fetch https://maven.example/"
+    result = lab.sh(f"javac Fetch.java && {fetch} && ! env -u JAVA_TOOL_OPTIONS {fetch}",
+                    timeout=BUILD_TIMEOUT)
+    assert result.ok() == "an artifact"
+    assert "SSLHandshakeException" in result.stderr, "Java's own store must not be what passed"
+    assert_calm(lab)
 
 
 @pytest.fixture
