@@ -109,12 +109,13 @@ def test_the_scope_of_a_sign_in(lab, scope, found_elsewhere):
     assert elsewhere.ok() == (sign_in if found_elsewhere else "none\n")
 
 
-class GpuEngine:
-    """Stands before the lab's engine. It offers the nvidia runtime, and binds a file as the GPU."""
+class Relay:
+    """Stands before the lab's engine. Given a file, it offers the nvidia runtime with that GPU."""
 
-    def __init__(self, lab, device):
+    def __init__(self, lab, device=None):
         self._engine, self._device = lab.engine, device
-        path = str(lab.folder / "gpu.sock")
+        self._clients = []
+        path = str(lab.folder / "relay.sock")
         self._server = socketserver.ThreadingUnixStreamServer(path, self._relay)
         self._server.daemon_threads = True
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
@@ -124,8 +125,12 @@ class GpuEngine:
     def close(self):
         self._server.shutdown()
         self._server.server_close()
+        for client in self._clients:
+            with contextlib.suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
 
     def _relay(self, client, *_):
+        self._clients.append(client)
         with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as engine, \
                 client.makefile("rb") as requests:
             engine.connect(self._engine.host.removeprefix("unix://"))
@@ -141,7 +146,7 @@ class GpuEngine:
     def _pass_on(self, head, requests, client, engine):
         length = re.search(rb"(?i)content-length: (\d+)", head)
         body = requests.read(int(length[1])) if length else b""
-        if b"/info " in head:
+        if self._device and b"/info " in head:
             body = json.dumps({**self._engine.call("GET", "/info"), "Runtimes": {"nvidia": {}}})
             client.sendall(f"HTTP/1.1 200 OK\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
             return
@@ -183,7 +188,7 @@ class TestGpu:
 
     @pytest.fixture
     def offered(self, lab, device):
-        with contextlib.closing(GpuEngine(lab, device)):
+        with contextlib.closing(Relay(lab, device)):
             yield
 
     def run(self, lab, device, *flags):
@@ -215,24 +220,32 @@ class TestGpu:
         assert "install the NVIDIA Container Toolkit" in result.stderr
 
 
-@pytest.mark.parametrize("name", ["rootful-podman", "rootless-docker"])
-def test_an_engine_restart_ends_the_session_and_leaves_nothing(bench, name):
-    """Podman's service hangs up and leaves the container running; Docker stops it first."""
-    with contextlib.ExitStack() as cleanup:
-        engines = cleanup.enter_context(contextlib.ExitStack())
+def assert_ended_cleanly(lab, result, cause):
+    assert result.status == 125 and cause in result.stderr, result.stderr
+    assert lab.events(type="exec", argv=["touch", "kept"])
+    assert "intact" in lab.cli("logs", "--verify").output
+    lab.sh("test -e kept").ok()
+    lab.assert_nothing_left()
+    assert not list(lab.state.glob("run/*"))
 
-        def start_engine():
-            return engines.enter_context(contextlib.closing(OtherEngine(bench, name)))
 
-        lab = cleanup.enter_context(contextlib.closing(Lab(start_engine().bench)))
+def test_an_engine_that_hangs_up_ends_the_session(lab):
+    """As in a crash, the container is left running."""
+    with contextlib.closing(Relay(lab)):
         box = lab.session()
-        box.sh("echo work > kept; cat kept").ok()
-        engines.close()
-        result = box.wait()
-        start_engine()
+        box.sh("touch kept").ok()
+    lab.env["DOCKER_HOST"] = lab.engine.host
+    assert_ended_cleanly(lab, box.wait(), "engine went away")
 
-        assert result.status == 125 and "the Docker engine" in result.stderr, result.stderr
-        assert lab.events(type="exec", argv=["cat", "kept"])
-        assert "intact" in lab.cli("logs", "--verify").output
-        assert lab.sh("cat kept").ok() == "work\n"
-        lab.assert_nothing_left()
+
+def test_an_engine_restart_ends_the_session(bench):
+    with contextlib.ExitStack() as engines:
+        def start_engine():
+            return engines.enter_context(contextlib.closing(OtherEngine(bench, "rootless-docker")))
+
+        with contextlib.closing(Lab(start_engine().bench)) as lab:
+            box = lab.session()
+            box.sh("touch kept").ok()
+            engines.close()
+            start_engine()
+            assert_ended_cleanly(lab, box.wait(), "engine shut down")
