@@ -242,7 +242,7 @@ int engine_open_stream(const struct engine *engine, const char *path, bool upgra
         return -1;
     if (fd_write_all(fd, request, strlen(request)) < 0 || !read_until(fd, "\r\n\r\n", &head))
         return unreachable(engine, CURLE_RECV_ERROR, error);
-    const long status = strtol(head.data + strcspn(head.data, " "), NULL, 10);
+    const long status = strtol(buf_text(&head) + strcspn(buf_text(&head), " "), NULL, 10);
     if (status == 101 || status == 200)
         return fd_take(&fd);
     read_until(fd, "\n", &body);

@@ -50,7 +50,7 @@ static char *usual_socket(void)
 
 static char *socket_of_context(const char *name, struct error *error)
 {
-    if (text_is_empty(name) || text_equal(name, "default"))
+    if (!name || text_in(name, WORDS("", "default")))
         return usual_socket();
 
     AUTO_FREE char *file =

@@ -50,8 +50,8 @@ bool jobs_begin(struct session *session, struct reader *report)
     if (waits) {
         say("waiting for them, as --wait asks");
     } else if (session->spec.tty) {
-        oversight_notify(session, "the command has exited, and its jobs still run");
-        say("end them? [y/N] (until you answer, they keep running)");
+        say("end them? [y/N]");
+        oversight_notify(session, "the command's jobs keep running until you answer");
         spine->jobs->answer = event_new(session->loop, STDIN_FILENO, EV_READ, on_answer, session);
         event_add(spine->jobs->answer, NULL);
     } else {

@@ -82,7 +82,7 @@ static void walk_entries(struct walk *walk, const char *folder, DIR *stream, boo
 
     for (const struct dirent *entry; (entry = readdir(stream));) {
         const char *name = entry->d_name;
-        struct stat status = {.st_mode = DTTOIF(entry->d_type)};
+        struct stat status = {.st_mode = DTTOIF((mode_t)entry->d_type)};
 
         if (walk->entries_left == 0) {
             walk->changes->partial = true;
