@@ -1,7 +1,10 @@
 """Real builds under the read-only root and the noexec /tmp, and images made from settings."""
 import json
+import re
 
 import pytest
+
+from lab.bench import CHECKOUT
 
 BUILD_TIMEOUT = 1500
 # One image for all of them, since building it takes minutes.
@@ -106,3 +109,20 @@ def test_a_failed_build_says_why(lab):
     assert result.status == 125 and "oops" in result.stderr
     assert "cannot build the image" in result.stderr.splitlines()[-1]
     lab.assert_nothing_left()
+
+
+def test_build_makes_the_image_that_run_then_uses(lab, project_images):
+    version = re.search(r"CLAUDE_CODE_VERSION=(\S+)", (CHECKOUT / "Dockerfile").read_text())[1]
+    lab.configure({"image": {"claude_version": version}})
+    project_images()
+    built = lab.cli("build", timeout=BUILD_TIMEOUT)
+    assert built.status == 0 and "Step 1/" in built.stderr and "is ready" in built.stderr
+    result = lab.sh("claude --version")
+    assert result.ok().startswith(version) and "building" not in result.stderr
+
+
+def test_a_node_project_installs_and_runs_its_tests(lab):
+    lab.write("package.json", '{"name": "app", "scripts": {"test": "node --test"}}')
+    lab.write("a.test.js", 'require("node:test")("loads", () => { require("labpkg"); });')
+    assert "pass 1" in lab.sh(f"npm install --registry {lab.npm.url} labpkg && npm test").ok()
+    assert_calm(lab)
