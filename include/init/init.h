@@ -80,8 +80,12 @@ int exec_observe(struct init *init, int filter, const struct seccomp_notif *call
 /* Returns whether any recovery is still open. */
 bool exec_recover(struct init *init);
 
+/* restart.c: handles a call that sets the action of SIGCHLD. */
+void restart_after_sigchld(const struct seccomp_notif *call);
+
 /* target.c: reading another process. */
 bool target_read(pid_t pid, uint64_t address, void *out, size_t count);
+bool target_write(pid_t pid, uint64_t address, void *bytes, size_t count);
 /* Appends the string and its NUL. Returns 0, EFAULT, EPERM or E2BIG. */
 int target_read_string(pid_t pid, uint64_t address, struct buf *out);
 /* A link in /proc/PID, or "". The caller frees it. */

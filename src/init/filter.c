@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <seccomp.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -42,6 +43,12 @@ static int add_rules(scmp_filter_ctx filter)
         failure = seccomp_rule_add_array(filter, SCMP_ACT_NOTIFY, observed[i].call,
                                          observed[i].bits != 0, &test);
     }
+    const struct scmp_arg_cmp sets_sigchld[] = {{0, SCMP_CMP_EQ, SIGCHLD, 0},
+                                                {1, SCMP_CMP_NE, 0, 0}};
+    if (!failure)
+        failure = seccomp_rule_add_array(filter, SCMP_ACT_NOTIFY, SCMP_SYS(rt_sigaction),
+                                         ARRAY_SIZE(sets_sigchld), sets_sigchld);
+
     /* Even a non-dumpable process may have its limits lowered by its user, which would blind us. */
     const struct scmp_arg_cmp on_init[] = {{0, SCMP_CMP_MASKED_EQ, UINT32_MAX, 1},
                                            {2, SCMP_CMP_NE, 0, 0}};

@@ -137,6 +137,8 @@ void observe(struct init *init, int filter)
         refusal = exec_observe(init, filter, &call);
     else if (call.data.nr == SYS_connect)
         observe_connect(init, &call);
+    else if (call.data.nr == SYS_rt_sigaction)
+        restart_after_sigchld(&call);
     for (size_t i = 0; i < ARRAY_SIZE(file_calls); i++) {
         if (call.data.nr == file_calls[i].number)
             observe_file(init, &call, &file_calls[i]);

@@ -18,14 +18,27 @@ enum {
     PROC_PATH_SIZE = 64,
 };
 
+static struct iovec span_at(uint64_t address, size_t count)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process */
+    return (struct iovec){(void *)(uintptr_t)address, count};
+}
+
 bool target_read(pid_t pid, uint64_t address, void *out, size_t count)
 {
     const struct iovec local = {out, count};
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process */
-    const struct iovec remote = {(void *)(uintptr_t)address, count};
+    const struct iovec remote = span_at(address, count);
 
     errno = EFAULT; /* for a short read */
     return process_vm_readv(pid, &local, 1, &remote, 1, 0) == (ssize_t)count;
+}
+
+bool target_write(pid_t pid, uint64_t address, void *bytes, size_t count)
+{
+    const struct iovec local = {bytes, count};
+    const struct iovec remote = span_at(address, count);
+
+    return process_vm_writev(pid, &local, 1, &remote, 1, 0) == (ssize_t)count;
 }
 
 int target_read_string(pid_t pid, uint64_t address, struct buf *out)

@@ -67,6 +67,12 @@ def test_the_journal_has_it_before_it_runs(box, module_lab):
         assert module_lab.events(type="exec", argv=["/bin/true", str(number)])
 
 
+def test_a_job_that_ends_interrupts_no_exec_of_its_shell(box):
+    box.sh("for i in {1..100}; do dash -c 'true & /bin/true & exec /bin/true' || exit; done").ok()
+    trapped = box.sh("dash -c 'trap \"echo caught\" CHLD; sleep 0.1 & wait; echo done'")
+    assert trapped.ok().split() == ["caught", "done"]
+
+
 def test_unreadable_arguments_are_a_warning_and_recovered(box, module_lab):
     box.sh("./start hidden /bin/sleep 0.3").ok()
     assert module_lab.events(type="exec", unreadable=True)[0]["level"] == "WARN"
