@@ -99,7 +99,7 @@ def test_a_sandbox_that_cannot_start_fails_with_the_cause(lab):
 
 
 def test_an_image_without_python_is_stood_in_for(lab):
-    name = f"doctor-empty-{lab.folder.name.replace('_', '0')}"
+    name = f"doctor-empty-{lab.folder.name}"
     lab.host(f"tar -cT /dev/null | docker import - {name}").ok()
     try:
         checks = doctor(lab, "--image", name)

@@ -4,8 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import tempfile
-from pathlib import Path
 
 from demo.model import Model
 
@@ -39,7 +37,9 @@ class Lab:
         self._processes = []
         self._screens = []
 
-        self.folder = Path(tempfile.mkdtemp(prefix="", dir=bench.folder))
+        # Hexadecimal, since tests name containers and images after it.
+        self.folder = bench.folder / os.urandom(4).hex()
+        self.folder.mkdir(mode=0o700)
         self.folder.chmod(0o755)
         os.chown(self.folder, self.uid, self.gid)
         self.home = self.folder / "home"
