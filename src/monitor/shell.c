@@ -275,10 +275,14 @@ static shell_marks walk_list(struct shell_scan *scan, shell_marks input, const c
         return 0;
     for (shell_scan_lines(scan); goes_on(scan) && !at_closer(scan, closer);
          shell_scan_lines(scan)) {
-        if (strchr(";|)", *scan->at) || (scan->at[0] == '&' && scan->at[1] != '>'))
-            scan->at++;
-        else if (!take_filler(scan))
+        const char *start = scan->at;
+        const bool separates = strchr(";|)", *start) || (start[0] == '&' && start[1] != '>');
+
+        if (!separates && !take_filler(scan))
             output |= walk_pipeline(scan, input);
+        /* Also past whatever no rule took, so that no text can keep the supervisor here. */
+        if (scan->at == start)
+            scan->at++;
     }
     shell_leave(scan->walker);
     return output;

@@ -144,6 +144,25 @@ static void any_quoted_word_reads_back(void **state)
     }
 }
 
+/* A walk that never ended would hang this test, and a supervisor with it. */
+static void every_short_run_of_operators_is_passed(void **state)
+{
+    static const char alphabet[] = "&><()|;$`\" 1";
+    const size_t size = sizeof alphabet - 1;
+
+    expect("a; &>(b) c", "[a][b][$...,c]");
+    for (size_t n = 0; n < size * size * size * size * size; n++) {
+        AUTO_BUF struct buf out = {0};
+        struct shell_walker walker = {.visit = describe, .context = &out};
+        char text[6] = {0};
+
+        for (size_t i = 0, rest = n; i + 1 < sizeof text; i++, rest /= size)
+            text[i] = alphabet[rest % size];
+        shell_walk(&walker, text, 0);
+        assert_int_equal(walker.depth, 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -155,6 +174,7 @@ int main(void)
         cmocka_unit_test(other_grammar_is_no_command),
         cmocka_unit_test(broken_text_is_read_as_far_as_it_goes),
         cmocka_unit_test(nesting_is_capped),
+        cmocka_unit_test(every_short_run_of_operators_is_passed),
         cmocka_unit_test(any_quoted_word_reads_back),
     };
 
