@@ -1,6 +1,7 @@
 """Real builds under the read-only root and the noexec /tmp, and images made from settings."""
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -126,3 +127,16 @@ def test_a_node_project_installs_and_runs_its_tests(lab):
     lab.write("a.test.js", 'require("node:test")("loads", () => { require("labpkg"); });')
     assert "pass 1" in lab.sh(f"npm install --registry {lab.npm.url} labpkg && npm test").ok()
     assert_calm(lab)
+
+
+def test_a_build_gets_the_proxy_and_the_private_ca(lab, project_images):
+    dockerfile = lab.write(lab.home / "Dockerfile",
+                           f"FROM claude-sandbox\nARG EXTRA_CA\nRUN : {lab.folder}; "
+                           'echo "via $https_proxy"; echo "$EXTRA_CA" | tail -n 2\n')
+    authority = lab.env["SSL_CERT_FILE"]
+    lab.configure({"image": {"dockerfile": str(dockerfile)},
+                   "network": {"proxy": "http://127.0.0.1:9", "ca_file": authority}})
+    project_images()
+    shown = lab.sh("true").stderr
+    assert "via http://127.0.0.1:9" in shown
+    assert Path(authority).read_text().splitlines()[-2] in shown

@@ -238,3 +238,12 @@ def test_a_full_log_disk_stops_the_sandbox(lab):
         lab.assert_nothing_left()
     finally:
         subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_the_exit_summary_lists_pushes_and_the_command_for_one_that_expired(lab):
+    lab.add_remote()
+    lab.configure({"git": {"push": "allow", "wait_unattended": True, "approval_timeout": "1s"}})
+    result = lab.sh("git commit -qm Work --allow-empty; git push -q origin HEAD:topic; "
+                    "git push -q origin main")
+    summary = result.stderr.partition("session ended")[2]
+    assert "topic" in summary and lab.events(type="git", result="expired")[0]["retry"] in summary
