@@ -24,6 +24,9 @@ pid_t process_start(const struct process_options *options, struct error *error);
 int process_wait(pid_t child);
 int process_status(int wait_status);
 
+/* A child's input as a file in memory, which can neither block us nor raise SIGPIPE; or -1. */
+int process_input(const char *bytes, size_t count);
+
 struct process_io {
     const char *input; /* may be NULL */
     size_t input_length;

@@ -91,12 +91,11 @@ int process_wait(pid_t child)
     return process_status(wait_status);
 }
 
-/* Input comes from a file in memory, so that feeding it can neither block nor raise SIGPIPE. */
-static int input_file(const struct process_io *io)
+int process_input(const char *bytes, size_t count)
 {
     AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
 
-    if (fd < 0 || fd_write_all(fd, io->input, io->input_length) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+    if (fd < 0 || fd_write_all(fd, bytes, count) < 0 || lseek(fd, 0, SEEK_SET) < 0)
         return -1;
     return fd_take(&fd);
 }
@@ -144,7 +143,7 @@ static int open_pipe(int *reading, int *writing)
 int process_run(const struct process_options *options, const struct process_io *io,
                 struct error *error)
 {
-    AUTO_CLOSE int input = io->input ? input_file(io) : -1;
+    AUTO_CLOSE int input = io->input ? process_input(io->input, io->input_length) : -1;
     AUTO_CLOSE int output = -1, child_output = -1, errors = -1, child_errors = -1;
 
     if ((io->input && input < 0) || open_pipe(&output, &child_output) < 0 ||

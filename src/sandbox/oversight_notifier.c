@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -83,12 +82,11 @@ static void on_delivery(evutil_socket_t fd, short what, void *context)
     release(delivery);
 }
 
-/* The input is a file in memory, so that a child which never reads it blocks nothing. */
 static pid_t start_child(struct process_options options, const char *input, struct error *error)
 {
-    AUTO_CLOSE int fd = memfd_create("notice", MFD_CLOEXEC);
+    AUTO_CLOSE int fd = process_input(input, strlen(input));
 
-    if (fd < 0 || fd_write_all(fd, input, strlen(input)) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+    if (fd < 0)
         return error_errno(error, "cannot pass the notice on");
     options.fds = &fd;
     options.fd_count = 1;
