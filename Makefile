@@ -32,7 +32,7 @@ PROGRAM := $(BUILD)/claude-sandbox
 ARCHIVE := $(BUILD)/libsandbox.a
 INIT := $(BUILD)/init
 
-SOURCES := $(filter-out src/init/% src/cli/main.c,$(wildcard src/*/*.c))
+SOURCES := $(filter-out src/init/% src/cli/main.c,$(wildcard src/*/*.c src/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/assets.o
 COMMANDS := $(patsubst src/cli/cmd_%.c,%,$(sort $(wildcard src/cli/cmd_*.c)))
 ASSETS := $(wildcard Dockerfile entrypoint.sh security/* assets/*)
@@ -102,4 +102,4 @@ endif
 clean:
 	rm -rf build build-asan build-fuzz
 
--include $(wildcard mk/*.mk $(BUILD)/src/*/*.d $(BUILD)/static/src/*/*.d $(BUILD)/tests/*/*.d)
+-include $(wildcard mk/*.mk) $(shell find $(BUILD) -name "*.d" 2>/dev/null)

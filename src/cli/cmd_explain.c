@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/explain_command.h"
-#include "sandbox/network_rules.h"
+#include "sandbox/network/rules.h"
 #include "sandbox/project.h"
 
 static void print_rule(const char *label, const struct policy_rule *rule)

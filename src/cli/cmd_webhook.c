@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "cli/command.h"
-#include "sandbox/oversight_webhook.h"
+#include "sandbox/oversight/webhook.h"
 
 static int run(const struct invocation *call, struct error *error)
 {

@@ -11,11 +11,11 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/socket.h"
-#include "sandbox/network.h"
+#include "sandbox/network/network.h"
 #include "sandbox/observation.h"
 #include "sandbox/ports.h"
 #include "sandbox/spine.h"
-#include "sandbox/usage.h"
+#include "sandbox/usage/usage.h"
 
 enum {
     CONNECT_TIMEOUT_MS = 30000,

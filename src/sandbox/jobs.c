@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/say.h"
-#include "sandbox/oversight.h"
+#include "sandbox/oversight/oversight.h"
 #include "sandbox/spine.h"
 #include "sandbox/streams.h"
 #include "sandbox/terminal.h"

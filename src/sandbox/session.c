@@ -17,15 +17,15 @@
 #include "engine/container.h"
 #include "sandbox/control.h"
 #include "sandbox/host_programs.h"
-#include "sandbox/network.h"
-#include "sandbox/oversight.h"
+#include "sandbox/network/network.h"
+#include "sandbox/oversight/oversight.h"
 #include "sandbox/ports.h"
-#include "sandbox/push_gate.h"
+#include "sandbox/push_gate/push_gate.h"
 #include "sandbox/spine.h"
 #include "sandbox/streams.h"
 #include "sandbox/terminal.h"
-#include "sandbox/usage.h"
-#include "sandbox/workspace.h"
+#include "sandbox/usage/usage.h"
+#include "sandbox/workspace/workspace.h"
 
 static const struct session_part *const parts[] = {
     &oversight_part, &workspace_part, &push_gate_part, &network_part, &usage_part,

@@ -10,10 +10,10 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "engine/container.h"
-#include "sandbox/oversight.h"
+#include "sandbox/oversight/oversight.h"
 #include "sandbox/spine.h"
 #include "sandbox/terminal.h"
-#include "sandbox/usage.h"
+#include "sandbox/usage/usage.h"
 
 enum {
     /* Init exits as soon as we hang up. If it cannot, the engine kills it after this long. */

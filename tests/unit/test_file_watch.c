@@ -13,7 +13,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "sandbox/oversight_watch.h"
+#include "sandbox/oversight/watch.h"
 
 static char *folder;
 static struct event_base *loop;

@@ -13,9 +13,9 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "sandbox/usage_cgroup.h"
-#include "sandbox/usage_load.h"
-#include "sandbox/usage_walk.h"
+#include "sandbox/usage/cgroup.h"
+#include "sandbox/usage/load.h"
+#include "sandbox/usage/walk.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 #define SCOPE "system.slice/docker-" ID ".scope"

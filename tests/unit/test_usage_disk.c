@@ -13,8 +13,8 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "sandbox/control.h"
-#include "sandbox/oversight.h"
-#include "sandbox/usage_disk.h"
+#include "sandbox/oversight/oversight.h"
+#include "sandbox/usage/disk.h"
 
 /* The session around the watch, and a disk of 100 GB, are played by the functions below. */
 static struct session session;
