@@ -39,6 +39,8 @@ char *text_escaped(const char *text); /* the same, as a string for the caller to
 void text_shell_quote(struct buf *out, const char *word);
 void text_shell_join(struct buf *out, const char *const *words);
 
+/* For tables in memory: quick, and no defence against chosen collisions. Never 0. */
+uint64_t text_hash(const char *text);
 /* Writes 2 * count digits and a NUL. */
 void text_hex(char *out, const void *bytes, size_t count);
 

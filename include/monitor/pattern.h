@@ -23,6 +23,8 @@ void pattern_define_literal(struct pattern_book *book, const char *name, const c
 /* Equal sources share one pattern. */
 struct pattern *pattern_compile(struct pattern_book *book, const char *source, struct error *error);
 bool pattern_matches(const struct pattern *pattern, const char *text);
+/* The same, for a short text that comes again and again, such as a program's name. */
+bool pattern_matches_name(struct pattern *pattern, const char *name);
 
 /* Whether a match was abandoned as too costly since the last call. */
 bool pattern_book_gave_up(struct pattern_book *book);

@@ -31,7 +31,5 @@ struct sighting_sink {
  * journal would not recognise half of a secret.
  */
 void subject_add(struct buf *subject, const char *text);
-/* Tells subjects apart without keeping them. Never 0. */
-uint64_t subject_hash(const char *subject);
 
 #endif

@@ -173,6 +173,15 @@ void text_shell_join(struct buf *out, const char *const *words)
     }
 }
 
+uint64_t text_hash(const char *text)
+{
+    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
+
+    for (; *text; text++)
+        hash = (hash ^ (uint8_t)*text) * 0x100000001b3;
+    return hash ? hash : 1;
+}
+
 void text_hex(char *out, const void *bytes, size_t count)
 {
     static const char digits[] = "0123456789abcdef";

@@ -94,7 +94,7 @@ static bool words_match(struct command_view *view, const struct command_test *te
     if (test->on_socket && !(view->on_socket && view->launch.kind == LAUNCH_INPUT))
         return false;
     /* A test for any program is left to the command behind a wrapper. */
-    if (test->program ? !pattern_matches(test->program, view->program)
+    if (test->program ? !pattern_matches_name(test->program, view->program)
                       : view->launch.kind == LAUNCH_COMMAND)
         return false;
     if (test->redirect &&

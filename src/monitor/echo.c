@@ -1,5 +1,7 @@
 #include "monitor/echo.h"
 
+#include "base/text.h"
+
 /* How well a sighting fits one that was made before: 0 is not at all. */
 static int fit(const struct echo *earlier, const struct echo *now, const struct echo_place *place)
 {
@@ -23,8 +25,8 @@ bool echo_is_new(struct echoes *echoes, const struct sighting *sighting,
 {
     const struct echo now = {
         .rule = sighting->rule,
-        .subject = subject_hash(sighting->subject),
-        .program = subject_hash(sighting->program),
+        .subject = text_hash(sighting->subject),
+        .program = text_hash(sighting->program),
         .pid = place->pid,
         .event = place->event,
         .executed = sighting->stage == SIGHTING_EXECUTED,

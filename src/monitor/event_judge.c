@@ -59,10 +59,8 @@ static bool field_holds(const struct field_test *test, const cJSON *event)
     return false;
 }
 
-static bool test_holds(const struct event_test *test, const cJSON *event)
+static bool fields_hold(const struct event_test *test, const cJSON *event)
 {
-    if (!record_is(event, test->type, NULL))
-        return false;
     for (size_t i = 0; i < test->field_count; i++) {
         if (!field_holds(&test->fields[i], event))
             return false;
@@ -114,7 +112,7 @@ static uint64_t fill_hash(const char *template, const cJSON *event)
 {
     AUTO_FREE char *text = fill(template ? template : "", event);
 
-    return subject_hash(text);
+    return text_hash(text);
 }
 
 char *event_subject(const struct rule *rule, const cJSON *event)
@@ -183,10 +181,11 @@ static bool reaches(const struct threshold *threshold, struct event_totals *tota
 bool event_judge(const struct rule *rule, const cJSON *event, struct event_totals **totals,
                  int64_t now_ms)
 {
+    const char *type = json_text(event, "type");
     bool holds = false;
 
     for (size_t i = 0; i < rule->event_count && !holds; i++)
-        holds = test_holds(&rule->events[i], event);
+        holds = text_equal(type, rule->events[i].type) && fields_hold(&rule->events[i], event);
     if (!holds || !rule->threshold.total)
         return holds;
     if (!*totals)

@@ -13,12 +13,19 @@ enum {
     STEPS_BASE = 10000,
     STEPS_PER_BYTE = 32,
     HEAP_MAX_KIB = 2048,
+    ANSWERS_KEPT = 31,
+};
+
+struct answer {
+    char name[31]; /* "" in a free slot */
+    bool matches;
 };
 
 struct pattern {
     struct pattern_book *book;
     char *source;
     pcre2_code *code;
+    struct answer *answers; /* NULL until it is asked about a name */
     struct pattern *next;
 };
 
@@ -50,6 +57,7 @@ void pattern_book_free(struct pattern_book *book)
     for (struct pattern *pattern; (pattern = book->patterns);) {
         book->patterns = pattern->next;
         pcre2_code_free(pattern->code);
+        free(pattern->answers);
         free(pattern->source);
         free(pattern);
     }
@@ -139,7 +147,8 @@ struct pattern *pattern_compile(struct pattern_book *book, const char *source, s
         return NULL;
     }
     struct pattern *pattern = xcalloc(1, sizeof *pattern);
-    *pattern = (struct pattern){book, TAKE(filled), code, book->patterns};
+    *pattern = (struct pattern){
+        .book = book, .source = TAKE(filled), .code = code, .next = book->patterns};
     book->patterns = pattern;
     return pattern;
 }
@@ -154,6 +163,26 @@ bool pattern_matches(const struct pattern *pattern, const char *text)
         pcre2_match(pattern->code, (PCRE2_SPTR)text, length, 0, 0, book->scratch, book->limits);
     book->gave_up |= result < 0 && result != PCRE2_ERROR_NOMATCH;
     return result >= 0;
+}
+
+bool pattern_matches_name(struct pattern *pattern, const char *name)
+{
+    const size_t size = strlen(name) + 1;
+
+    if (size == 1 || size > sizeof pattern->answers->name)
+        return pattern_matches(pattern, name);
+    if (!pattern->answers)
+        pattern->answers = xcalloc(ANSWERS_KEPT, sizeof *pattern->answers);
+
+    struct answer *answer = &pattern->answers[text_hash(name) % ANSWERS_KEPT];
+    if (strcmp(answer->name, name) != 0) {
+        answer->matches = pattern_matches(pattern, name);
+        /* An abandoned match is no answer. */
+        *answer->name = '\0';
+        if (!pattern->book->gave_up)
+            memcpy(answer->name, name, size);
+    }
+    return answer->matches;
 }
 
 bool pattern_book_gave_up(struct pattern_book *book)

@@ -11,12 +11,3 @@ void subject_add(struct buf *subject, const char *text)
     else if (!text_ends(buf_text(subject), "..."))
         buf_add_text(subject, "...");
 }
-
-uint64_t subject_hash(const char *subject)
-{
-    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
-
-    for (; *subject; subject++)
-        hash = (hash ^ (uint8_t)*subject) * 0x100000001b3;
-    return hash | 1;
-}

@@ -152,6 +152,18 @@ static void the_file_names_the_program(void **state)
     assert_string_equal(judge("'type':'exec','unreadable':true"), "");
 }
 
+static void a_program_is_judged_alike_whatever_ran_before(void **state)
+{
+    for (int i = 0; i < 200; i++) {
+        AUTO_FREE char *other = xasprintf("'tool%d'", i);
+
+        run(2 * i, 1000, other);
+        assert_int_equal(record_level(last_event), LEVEL_INFO);
+        run(2 * i + 1, 1000, "'xmrig'");
+        assert_int_equal(record_level(last_event), LEVEL_ALERT);
+    }
+}
+
 static void pipelines_are_seen_in_any_order(void **state)
 {
     static const int orders[][3] = {{0, 1, 2}, {0, 2, 1}, {1, 0, 2},
@@ -345,6 +357,7 @@ int main(void)
         TEST(forged_reports_hide_no_exec),
         TEST(a_typed_line_adds_what_no_exec_shows),
         TEST(the_file_names_the_program),
+        TEST(a_program_is_judged_alike_whatever_ran_before),
         TEST(pipelines_are_seen_in_any_order),
         TEST(commands_that_only_share_pipes_are_no_pipeline),
         TEST(a_shell_on_one_socket_is_a_reverse_shell),

@@ -12,7 +12,6 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "monitor/sighting.h"
 
 enum {
     /* For each area, so that filling one blinds no other. */
@@ -186,7 +185,7 @@ static void report(struct file_watch *watch, const struct area *area, const char
     if (!kind || (read && !sensitive_when_read(kind)))
         return;
     AUTO_FREE char *inside = path_join(area->inside, path);
-    const uint64_t key = subject_hash(inside) + read;
+    const uint64_t key = text_hash(inside) + read;
     const size_t slot = key % RECENT_MAX;
     const int64_t now = clock_ms();
     if (watch->recent[slot].key == key && now < watch->recent[slot].until_ms)
