@@ -22,6 +22,8 @@ bool text_in(const char *text, const char *const *words);
 /* Whether a variable of this name is likely to hold a secret. */
 bool text_names_a_secret(const char *name);
 
+/* What follows the first `mark`, or NULL if none. *head, which the caller frees, precedes it. */
+const char *text_cut(const char *text, char mark, char **head);
 /* Cuts white space from both ends, in place; returns the new start. */
 char *text_trim(char *text);
 void text_lower(char *text);

@@ -1,8 +1,6 @@
 /* The syntax: -it, -eA=b, -e=A=b, -e A=b, --env=A=b, --env A=b, --rm=false. */
 #include "alias/flags.h"
 
-#include <string.h>
-
 #include "base/text.h"
 
 struct parser {
@@ -41,13 +39,13 @@ static int take(struct parser *parser, const struct flag *flag, const char *atta
 
 static int take_long(struct parser *parser, const char *text, struct error *error)
 {
-    const size_t length = strcspn(text, "=");
-    AUTO_FREE char *name = xstrndup(text, length);
+    AUTO_FREE char *name = NULL;
+    const char *attached = text_cut(text, '=', &name);
     AUTO_STRV struct strv others = {0};
 
     for (const struct flag *flag = parser->table; flag->name; flag++) {
         if (text_equal(flag->name, name))
-            return take(parser, flag, text[length] ? text + length + 1 : NULL, error);
+            return take(parser, flag, attached, error);
         if (flag->take)
             strv_add(&others, flag->name);
     }

@@ -158,10 +158,10 @@ static bool parse_bound(const char *text, int64_t *bound)
 static int ulimit(struct request *request, const struct flag *flag, const char *value,
                   struct error *error)
 {
-    AUTO_FREE char *name = xstrndup(value, strcspn(value, "="));
-    const char *bounds = text_after(value + strlen(name), "=");
-    AUTO_FREE char *first = bounds ? xstrndup(bounds, strcspn(bounds, ":")) : xstrdup("");
-    const char *second = bounds ? text_after(bounds + strlen(first), ":") : NULL;
+    AUTO_FREE char *name = NULL;
+    AUTO_FREE char *first = NULL;
+    const char *bounds = text_cut(value, '=', &name);
+    const char *second = text_cut(bounds ? bounds : "", ':', &first);
     int64_t soft, hard;
 
     (void)flag;

@@ -78,10 +78,11 @@ int flag_volume(struct request *request, const struct flag *flag, const char *va
 int flag_tmpfs(struct request *request, const struct flag *flag, const char *value,
                struct error *error)
 {
-    AUTO_FREE char *target = xstrndup(value, strcspn(value, ":"));
+    AUTO_FREE char *target = NULL;
+    const char *options = text_cut(value, ':', &target);
 
     (void)flag;
-    return add(request, MOUNT_TMPFS, text_after(value + strlen(target), ":"), target, false, error);
+    return add(request, MOUNT_TMPFS, options, target, false, error);
 }
 
 /* A line of CSV. False if a quote is left open. */
@@ -152,11 +153,11 @@ int flag_mount(struct request *request, const struct flag *flag, const char *val
     if (!split_fields(value, &fields))
         return error_set(error, "a quote is left open in %s", value);
     STRV_FOREACH(each, &fields) {
-        const size_t length = strcspn(each, "=");
-        AUTO_FREE char *name = xstrndup(each, length);
+        AUTO_FREE char *name = NULL;
+        const char *text = text_cut(each, '=', &name);
 
         text_lower(name);
-        if (!take_field(&mount, name, each + length + (each[length] == '=')))
+        if (!take_field(&mount, name, text ? text : ""))
             return error_set(error,
                              "\"%s\" is not supported; type (bind, volume or tmpfs), source, "
                              "target, readonly, tmpfs-size and tmpfs-mode are",

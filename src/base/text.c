@@ -52,6 +52,14 @@ bool text_names_a_secret(const char *name)
     return false;
 }
 
+const char *text_cut(const char *text, char mark, char **head)
+{
+    const char *found = strchr(text, mark);
+
+    *head = found ? xstrndup(text, (size_t)(found - text)) : xstrdup(text);
+    return found ? found + 1 : NULL;
+}
+
 char *text_trim(char *text)
 {
     while (isspace((unsigned char)*text))

@@ -37,9 +37,10 @@ static int make_home(const struct launch *launch, struct error *error)
 static void add_variables(struct spec *spec, const struct config *config)
 {
     STRV_FOREACH(variable, &config->env) {
-        const char *equals = strchr(variable, '=');
-        AUTO_FREE char *name = xstrndup(variable, strcspn(variable, "="));
-        spec_set_env(spec, name, equals ? equals + 1 : NULL);
+        AUTO_FREE char *name = NULL;
+        const char *value = text_cut(variable, '=', &name);
+
+        spec_set_env(spec, name, value);
     }
 }
 

@@ -1,5 +1,4 @@
 #include <stdio.h>
-#include <string.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -13,9 +12,11 @@ static cJSON *shown_value(const struct setting *setting, const struct config *co
     cJSON *value = setting_show(setting, config);
 
     for (cJSON *item = value->child; item && setting->kind == KIND_ENV; item = item->next) {
-        AUTO_FREE char *name = xstrndup(item->valuestring, strcspn(item->valuestring, "="));
+        AUTO_FREE char *name = NULL;
+        const bool has_value = text_cut(item->valuestring, '=', &name) != NULL;
         AUTO_FREE char *hidden = xasprintf("%s=(hidden)", name);
-        if (item->valuestring[strlen(name)] && text_names_a_secret(name))
+
+        if (has_value && text_names_a_secret(name))
             cJSON_SetValuestring(item, hidden);
     }
     return value;

@@ -14,9 +14,10 @@ static cJSON *pairs_to_object(const struct strv *pairs)
     cJSON *object = cJSON_CreateObject();
 
     STRV_FOREACH(pair, pairs) {
-        const size_t length = strcspn(pair, "=");
-        AUTO_FREE char *name = xstrndup(pair, length);
-        json_set_text(object, name, pair + length + (pair[length] == '='));
+        AUTO_FREE char *name = NULL;
+        const char *value = text_cut(pair, '=', &name);
+
+        json_set_text(object, name, value ? value : "");
     }
     return object;
 }
@@ -109,11 +110,12 @@ static void add_limits(cJSON *host, const struct spec *spec)
         json_set(host, "StorageOpt", pairs_to_object(&spec->storage_options));
     STRV_FOREACH(ulimit, &spec->ulimits) {
         cJSON *entry = add_object(ulimits);
-        AUTO_FREE char *name = xstrndup(ulimit, strcspn(ulimit, "="));
+        AUTO_FREE char *name = NULL;
+        const char *bounds = text_cut(ulimit, '=', &name);
         char *rest;
 
         json_set_text(entry, "Name", name);
-        json_set_integer(entry, "Soft", strtoll(ulimit + strlen(name) + 1, &rest, 10));
+        json_set_integer(entry, "Soft", strtoll(bounds, &rest, 10));
         json_set_integer(entry, "Hard", strtoll(rest + 1, NULL, 10));
     }
 }

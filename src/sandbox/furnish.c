@@ -181,10 +181,9 @@ static int furnish_mounts(struct session *session, struct error *error)
 /* The value of NAME=VALUE, or the host's of NAME, or NULL. The caller frees the name. */
 static const char *split_variable(const char *variable, char **name)
 {
-    const size_t length = strcspn(variable, "=");
+    const char *value = text_cut(variable, '=', name);
 
-    *name = xstrndup(variable, length);
-    return variable[length] ? variable + length + 1 : getenv(variable);
+    return value ? value : getenv(variable);
 }
 
 void furnish_add_secrets(struct session *session)
