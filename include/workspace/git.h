@@ -11,7 +11,6 @@
 #include "base/error.h"
 
 #define GIT_QUICK_MS 5000
-#define GIT_NO_TIMEOUT (-1)
 
 struct git_call {
     const char *git_dir;   /* may be NULL, as may every other pointer */

@@ -7,7 +7,6 @@
 
 #include "workspace/aside.h"
 #include "workspace/baseline.h"
-#include "workspace/git_config.h"
 #include "workspace/watch.h"
 
 #define SWEEP_PLACES_MAX 50000
@@ -28,7 +27,7 @@ struct sweep {
     bool has_unpinned; /* some config file rests on the guard alone */
     bool overwhelmed;  /* the last run gave up at SWEEP_PLACES_MAX */
 
-    /* The rest is private to sweep.c and sweep_file.c. */
+    /* The rest is private to sweep*.c. */
     bool trusts_old;
     size_t places;
     size_t remotes_marked;
@@ -37,13 +36,11 @@ struct sweep {
     struct snapshot indexes; /* each with the nested repositories that it names */
 };
 
-/* Covers the work tree's own repository, and all that it leads to. */
-void sweep_run(struct sweep *sweep);
-/* Covers repositories that no index names. What predates the session is left alone there. */
-void sweep_strays(struct sweep *sweep, const struct strv *folders);
-/* Notes the includes, hook folders and scripts that a repository's settings name. */
-void sweep_learn_settings(struct sweep *sweep, const struct git_config *config, const char *file,
-                          const char *work_tree);
+/*
+ * Covers the work tree's own repository and all that it leads to, and then `strays` (or NULL):
+ * folders with repositories that no index names, where what predates the session is left alone.
+ */
+void sweep_run(struct sweep *sweep, const struct strv *strays);
 void sweep_free(struct sweep *sweep);
 
 #endif

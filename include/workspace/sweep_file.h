@@ -15,13 +15,11 @@ enum metadata_kind {
     METADATA_FOLDER,     /* something else, where git expects a folder */
 };
 
-/* Learns or judges the path. Returns whether something stands there now, and reads it into `now`.
- */
+/* Learns or judges the path. Returns whether something stands there, and reads it into `now`. */
 bool sweep_file(struct sweep *sweep, const char *path, enum metadata_kind kind, struct item *now);
 /* Takes what is at the path for the host's own. */
 void sweep_accept(struct sweep *sweep, const char *path);
-/* Whether a read-only mount holds this folder, so that all in it is the host's. Pins if learning.
- */
+/* Whether a read-only mount holds the folder: all in it is then the host's. Pins if learning. */
 bool sweep_hold_folder(struct sweep *sweep, const char *path);
 void sweep_set_aside(struct sweep *sweep, const struct item *item, const char *reason);
 

@@ -61,46 +61,6 @@ static void build_environment(const struct git_call *call, struct strv *env)
     }
 }
 
-static void build_arguments(const struct git_call *call, const char *const *arguments,
-                            struct strv *argv)
-{
-    strv_add_owned(argv, find_program("git"));
-    strv_add_all(argv, WORDS("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"));
-    if (call->git_dir)
-        strv_printf(argv, "--git-dir=%s", call->git_dir);
-    if (call->work_tree)
-        strv_printf(argv, "--work-tree=%s", call->work_tree);
-    strv_add_all(argv, arguments);
-}
-
-int git_run(const struct git_call *call, const char *const *arguments, struct error *error)
-{
-    AUTO_STRV struct strv argv = {0}, env = {0};
-    AUTO_BUF struct buf errors = {.max = ERRORS_MAX};
-    const int64_t timeout_ms = call->timeout_ms ? call->timeout_ms : GIT_QUICK_MS;
-
-    build_arguments(call, arguments, &argv);
-    build_environment(call, &env);
-    const struct process_options options = {
-        .argv = strv_array(&argv),
-        .env = strv_array(&env),
-        .folder = call->work_tree ? call->work_tree : "/",
-    };
-    const struct process_io io = {
-        .input = call->input ? buf_text(call->input) : NULL,
-        .input_length = call->input ? call->input->length : 0,
-        .output = call->output,
-        .errors = &errors,
-        .timeout_ms = timeout_ms == GIT_NO_TIMEOUT ? 0 : timeout_ms,
-    };
-    const int status = process_run(&options, &io, error);
-    if (status > 0) {
-        const char *said = buf_text(&errors);
-        error_set(error, "git %s failed: %.*s", arguments[0], (int)strcspn(said, "\n"), said);
-    }
-    return status;
-}
-
 static void become_owner(const char *folder, struct strv *argv)
 {
     struct stat status;
@@ -113,6 +73,53 @@ static void become_owner(const char *folder, struct strv *argv)
     strv_add(argv, "--clear-groups");
 }
 
+/* Appends to `argv` and `env`, which the result borrows. */
+static struct process_options prepare(const struct git_call *call, const char *const *arguments,
+                                      struct strv *argv, struct strv *env)
+{
+    strv_add_owned(argv, find_program("git"));
+    strv_add_all(argv, WORDS("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"));
+    if (call->git_dir)
+        strv_printf(argv, "--git-dir=%s", call->git_dir);
+    if (call->work_tree)
+        strv_printf(argv, "--work-tree=%s", call->work_tree);
+    strv_add_all(argv, arguments);
+    build_environment(call, env);
+    return (struct process_options){
+        .argv = strv_array(argv),
+        .env = strv_array(env),
+        .folder = call->work_tree ? call->work_tree : "/",
+    };
+}
+
+static const char *command_name(const char *const *arguments)
+{
+    while (text_equal(*arguments, "-c"))
+        arguments += 2;
+    return *arguments;
+}
+
+int git_run(const struct git_call *call, const char *const *arguments, struct error *error)
+{
+    AUTO_STRV struct strv argv = {0}, env = {0};
+    AUTO_BUF struct buf errors = {.max = ERRORS_MAX};
+    const struct process_options options = prepare(call, arguments, &argv, &env);
+    const struct process_io io = {
+        .input = call->input ? buf_text(call->input) : NULL,
+        .input_length = call->input ? call->input->length : 0,
+        .output = call->output,
+        .errors = &errors,
+        .timeout_ms = call->timeout_ms ? call->timeout_ms : GIT_QUICK_MS,
+    };
+    const int status = process_run(&options, &io, error);
+    if (status > 0) {
+        const char *said = buf_text(&errors);
+        error_set(error, "git %s failed: %.*s", command_name(arguments), (int)strcspn(said, "\n"),
+                  said);
+    }
+    return status;
+}
+
 int git_run_attached(const struct git_call *call, int input, const char *const *arguments,
                      struct error *error)
 {
@@ -120,22 +127,16 @@ int git_run_attached(const struct git_call *call, int input, const char *const *
     const int fds[] = {input, -1, STDERR_FILENO};
 
     become_owner(call->git_dir, &argv);
-    build_arguments(call, arguments, &argv);
-    build_environment(call, &env);
-    const struct process_options options = {
-        .argv = strv_array(&argv),
-        .env = strv_array(&env),
-        .folder = call->work_tree ? call->work_tree : "/",
-        .fds = fds,
-        .fd_count = ARRAY_SIZE(fds),
-        .foreground = call->as_user, /* it may ask for a password */
-    };
+    struct process_options options = prepare(call, arguments, &argv, &env);
+    options.fds = fds;
+    options.fd_count = ARRAY_SIZE(fds);
+    options.foreground = call->as_user; /* it may ask for a password */
     const pid_t child = process_start(&options, error);
     if (child < 0)
         return -1;
     const int status = process_wait(child);
     if (status != 0)
-        error_set(error, "git %s failed with status %d", arguments[0], status);
+        error_set(error, "git %s failed with status %d", command_name(arguments), status);
     return status;
 }
 

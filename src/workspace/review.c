@@ -24,11 +24,7 @@ static void sweep_metadata(struct sweep *sweep, const struct strv *strays)
 {
     AUTO_CLOSE int turn = baseline_take_turn(sweep->keeper->state);
 
-    sweep_run(sweep);
-    sweep_strays(sweep, strays);
-    if (sweep->overwhelmed)
-        aside_give_up(sweep->keeper, sweep->baseline->work_tree,
-                      "it holds more git metadata than can be checked");
+    sweep_run(sweep, strays);
 }
 
 static void describe(const struct changes *changes, const struct strv *refs, struct git_view *view,

@@ -1,22 +1,19 @@
 #include "workspace/sweep.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/path.h"
 #include "base/text.h"
 #include "workspace/git_folder.h"
-#include "workspace/git_index.h"
 #include "workspace/git_layout.h"
-#include "workspace/git_rules.h"
 #include "workspace/sweep_file.h"
+#include "workspace/sweep_index.h"
+#include "workspace/sweep_references.h"
 
 #define TOO_DEEP "it lies too deep to be checked"
 
 enum {
     DEPTH_MAX = 32, /* of repositories, includes and folders within each other */
-    CLOCK_TICK_NS = 20000000,
 };
 
 /* NOLINTBEGIN(misc-no-recursion): repositories nest, and enter() bounds the depth */
@@ -70,86 +67,13 @@ static char *follow(struct sweep *sweep, const char *path)
     return TAKE(target);
 }
 
-static void note_script(struct sweep *sweep, const char *path)
-{
-    AUTO_FREE char *target = tree_follow(sweep->tree, path, NULL);
-    struct stat status;
-
-    if (target && tree_stat(sweep->tree, target, &status) == 0 && S_ISREG(status.st_mode))
-        strv_add_unique(&sweep->referenced, path);
-}
-
-static void note_scripts(struct sweep *sweep, const char *command, const char *work_tree)
-{
-    AUTO_STRV struct strv words = {0};
-
-    strv_split(&words, command, " \t\n!;&|\"'");
-    STRV_FOREACH(word, &words) {
-        AUTO_FREE char *path = path_expand(work_tree, word);
-        if (strchr(word, '/') || text_ends(word, ".sh") || text_ends(word, ".py"))
-            note_script(sweep, path);
-    }
-}
-
-static void note_remote(struct sweep *sweep, const char *key, const char *work_tree)
-{
-    const char *name = text_after(key, "remote.");
-    AUTO_FREE char *plain = xstrndup(name, (size_t)(strrchr(name, '.') - name));
-    AUTO_FREE char *path = path_normalize(work_tree, plain);
-    AUTO_FREE char *bare = xasprintf("%s.git", path);
-
-    strv_add_unique(&sweep->baseline->remote_paths, path);
-    strv_add_unique(&sweep->baseline->remote_paths, bare);
-}
-
-void sweep_learn_settings(struct sweep *sweep, const struct git_config *config, const char *file,
-                          const char *work_tree)
-{
-    note_remote(sweep, "remote.origin.url", work_tree); /* git's default, if there is none */
-    for (size_t i = 0; i < config->count; i++) {
-        const struct git_setting *setting = &config->items[i];
-        const bool is_include = git_rules_is_include(setting);
-        AUTO_FREE char *folder = path_parent(*setting->file ? setting->file : file);
-        AUTO_FREE char *path = path_expand(is_include ? folder : work_tree, setting->value);
-
-        if (git_rules_is_remote_url(setting))
-            note_remote(sweep, setting->key, work_tree);
-        if (is_include) {
-            if (tree_root_of(sweep->tree, path))
-                strv_add_unique(&sweep->baseline->includes, path);
-        } else if (text_equal(setting->key, "core.hookspath")) {
-            strv_add_unique(&sweep->baseline->hook_dirs, path);
-        } else if (git_rules_risk(config, setting) != GIT_HARMLESS &&
-                   !text_in(setting->key, WORDS("commit.template", "core.excludesfile",
-                                                "core.attributesfile", "blame.ignorerevsfile"))) {
-            note_scripts(sweep, setting->value, work_tree);
-        }
-    }
-}
-
-/* Learns from a trusted config file. Most name nothing, which spares running git on them. */
-static void read_references(struct sweep *sweep, const struct item *file, const char *named)
-{
-    const char *text = buf_text(&file->data);
-    AUTO_GIT_CONFIG struct git_config config = {0};
-    struct error ignored;
-
-    if ((!strcasestr(text, "include") && !strcasestr(text, "hookspath")) ||
-        git_config_parse(&config, &file->data, &ignored) < 0)
-        return;
-    AUTO_FREE char *git_dir = path_parent(named);
-    const char *claimed = git_config_get(&config, "core.worktree");
-    AUTO_FREE char *work_tree = path_normalize(git_dir, claimed ? claimed : "..");
-    sweep_learn_settings(sweep, &config, named, work_tree);
-}
-
 static void sweep_config(struct sweep *sweep, const char *named)
 {
     AUTO_FREE char *path = follow(sweep, named);
     AUTO_ITEM struct item file = {0};
 
     if (path && sweep_file(sweep, path, METADATA_CONFIG, &file) && !sweep->keeper)
-        read_references(sweep, &file, named);
+        sweep_references_learn_file(sweep, &file, named);
 }
 
 static void sweep_entry(struct sweep *sweep, const char *git_dir, const char *name,
@@ -330,53 +254,6 @@ static void sweep_git_dir(struct sweep *sweep, const char *git_dir, int depth)
     }
 }
 
-/* Collects the links into index->data. False if git would follow one that we cannot. */
-static bool scan_index(const struct sweep *sweep, struct item *index, size_t hash_size)
-{
-    AUTO_CLOSE int fd = tree_open(sweep->tree, index->path, O_RDONLY);
-    struct git_index_scan scan = {.hash_size = hash_size};
-
-    git_index_scan_file(&scan, fd);
-    if (scan.indirect && !sweep->keeper)
-        sweep->baseline->indirect_index = true;
-    bool sound = !scan.too_large && (!scan.indirect || sweep->baseline->indirect_index);
-    for (struct reader links = reader_over(scan.links.data, scan.links.length); links.left > 0;) {
-        const char *link = reader_string(&links);
-        AUTO_FREE char *framed = xasprintf("/%s/", link);
-
-        if (strstr(framed, "/../") || (*link == '/' && strchr(link + 1, '/')))
-            sound = false;
-        else if (*link)
-            buf_add_string(&index->data, link);
-    }
-    git_index_scan_free(&scan);
-    return sound;
-}
-
-static bool read_index(struct sweep *sweep, const char *git_dir, struct item *index)
-{
-    const size_t hash_size = git_folder_hash_size(
-        sweep->tree, git_dir, sweep->baseline->sha256 ? GIT_SHA256_SIZE : GIT_SHA1_SIZE);
-    /* The same bytes name other repositories once the config names another hash. */
-    AUTO_FREE char *key = xasprintf("%zu %s", hash_size, index->path);
-    const struct item *known = snapshot_find(&sweep->indexes, key);
-    /* A second write within one tick of the clock would leave the change time as it is. */
-    const bool is_settled = index->changed_at < item_time_now() - CLOCK_TICK_NS;
-
-    if (item_same(known, index)) {
-        buf_add(&index->data, buf_text(&known->data), known->data.length);
-        return true;
-    }
-    if (!scan_index(sweep, index, hash_size))
-        return false;
-
-    struct item entry = *index;
-    entry.path = key;
-    if (is_settled)
-        snapshot_put(&sweep->indexes, &entry);
-    return true;
-}
-
 static void sweep_index(struct sweep *sweep, const char *git_dir, const char *name,
                         const char *work_tree, int depth)
 {
@@ -386,7 +263,7 @@ static void sweep_index(struct sweep *sweep, const char *git_dir, const char *na
 
     if (!path || !item_read(&index, sweep->tree, path, 0) || !S_ISREG(index.mode))
         return;
-    if (!read_index(sweep, git_dir, &index) && sweep->keeper) {
+    if (!sweep_index_read(sweep, git_dir, &index) && sweep->keeper) {
         sweep_set_aside(
             sweep, &index,
             "it names repositories that cannot be checked; `git reset` makes a new one");
@@ -486,7 +363,7 @@ static void sweep_remote_path(struct sweep *sweep, const char *named)
         sweep_file(sweep, path, METADATA_REMOTE, &file);
 }
 
-void sweep_run(struct sweep *sweep)
+void sweep_run(struct sweep *sweep, const struct strv *strays)
 {
     const struct baseline *baseline = sweep->baseline;
     AUTO_FREE char *folder = xstrdup(baseline->workdir);
@@ -507,13 +384,12 @@ void sweep_run(struct sweep *sweep)
     /* By index, since learning from one include adds those that it names. */
     for (size_t i = 0; i < baseline->includes.count && i < SWEEP_PLACES_MAX; i++)
         sweep_config(sweep, baseline->includes.items[i]);
-}
-
-void sweep_strays(struct sweep *sweep, const struct strv *folders)
-{
     sweep->trusts_old = true;
-    STRV_FOREACH(folder, folders)
-        sweep_work_tree(sweep, folder, 0);
+    for (size_t i = 0; strays && i < strays->count; i++)
+        sweep_work_tree(sweep, strays->items[i], 0);
+    if (sweep->overwhelmed && sweep->keeper)
+        aside_give_up(sweep->keeper, baseline->work_tree,
+                      "it holds more git metadata than can be checked");
 }
 
 void sweep_free(struct sweep *sweep)

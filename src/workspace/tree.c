@@ -11,8 +11,8 @@
 #include "base/path.h"
 
 enum {
-    LINKS_MAX = 40
-}; /* as the kernel's */
+    LINKS_MAX = 40, /* as the kernel's */
+};
 
 int tree_add_root(struct tree *tree, const char *path, struct error *error)
 {

@@ -1,23 +1,16 @@
 #include "sandbox/usage/disk.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include "base/clock.h"
 #include "base/path.h"
 #include "sandbox/control.h"
 #include "sandbox/oversight/oversight.h"
+#include "sandbox/usage/space.h"
 #include "sandbox/usage/walk.h"
 
-#define FREE_BYTES_MIN GIB
-
 enum {
-    FILESYSTEMS_MAX = 8,
-    FREE_INODES_MIN = 2000,
-    FREE_SHARE_MIN = 20, /* a small filesystem keeps a twentieth free */
     WARNING_PERCENT = 80,
     BUSY_TICK_MS = 200,
     IDLE_TICK_MS = 1000,
@@ -26,21 +19,10 @@ enum {
     WALK_PATIENCE_MS = 5000,
 };
 
-struct filesystem {
-    const char *path;
-    int fd;
-    dev_t device;
-    int64_t available;
-    int64_t inodes;
-    int64_t available_min;
-    int64_t inodes_min;
-};
-
 struct disk_watch {
     struct session *session;
     struct strv roots;
-    struct filesystem filesystems[FILESYSTEMS_MAX];
-    size_t filesystem_count;
+    struct space space;
     struct timespec since;
     struct event *timer;
 
@@ -48,8 +30,7 @@ struct disk_watch {
     int64_t baseline; /* -1 until the first walk */
     int64_t growth;
     int64_t peak;
-    int64_t filled;     /* how much fuller the filesystems are than at the start, by anyone */
-    int64_t unmeasured; /* how much they filled since the last complete walk began */
+    int64_t unmeasured; /* how much the filesystems filled since the last complete walk began */
     bool stale;
     bool warned;
     bool ending;
@@ -74,8 +55,7 @@ static void add_root(struct strv *roots, const char *path)
     strv_add(roots, path);
 }
 
-/* Besides the workspace and the home: shadowed folders, a linked worktree's objects, the sign-in.
- */
+/* The workspace, the home, shadowed folders, a linked worktree's objects and the sign-in. */
 static void find_roots(struct strv *roots, const struct session *session)
 {
     const struct project *project = session->project;
@@ -92,71 +72,15 @@ static void find_roots(struct strv *roots, const struct session *session)
     }
 }
 
-/* Returns the filesystem's size, or 0 if it doesn't tell. */
-static int64_t refresh(struct filesystem *filesystem)
-{
-    struct statvfs status;
-
-    if (fstatvfs(filesystem->fd, &status) < 0)
-        return 0;
-    filesystem->available = (int64_t)(status.f_bavail * status.f_frsize);
-    filesystem->inodes = (int64_t)status.f_favail;
-    return (int64_t)(status.f_blocks * status.f_frsize);
-}
-
-/* A disk that is nearly full already may still lose half of what it has left. */
-static void fit_minimums(struct filesystem *filesystem)
-{
-    filesystem->available_min = MIN(filesystem->available_min, filesystem->available / 2);
-    filesystem->inodes_min = MIN(filesystem->inodes_min, filesystem->inodes / 2);
-}
-
-static void add_filesystem(struct disk_watch *watch, const char *path)
-{
-    AUTO_CLOSE int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    struct stat status;
-
-    if (fd < 0 || fstat(fd, &status) < 0 || watch->filesystem_count == FILESYSTEMS_MAX)
-        return;
-    for (size_t i = 0; i < watch->filesystem_count; i++) {
-        if (watch->filesystems[i].device == status.st_dev)
-            return;
-    }
-    struct filesystem filesystem = {.path = path, .fd = fd_take(&fd), .device = status.st_dev};
-    const int64_t size = refresh(&filesystem);
-    filesystem.available_min = MIN(FREE_BYTES_MIN, size / FREE_SHARE_MIN);
-    filesystem.inodes_min = FREE_INODES_MIN;
-    fit_minimums(&filesystem);
-    watch->filesystems[watch->filesystem_count++] = filesystem;
-}
-
 /* Returns whether any free space changed. */
-static bool refresh_all(struct disk_watch *watch)
+static bool refresh(struct disk_watch *watch)
 {
-    bool changed = false;
+    const struct space_change change = space_refresh(&watch->space);
 
-    for (size_t i = 0; i < watch->filesystem_count; i++) {
-        struct filesystem *filesystem = &watch->filesystems[i];
-        const int64_t before = filesystem->available;
-        /* One that doesn't tell has to be walked regularly. */
-        watch->stale |= refresh(filesystem) == 0;
-        watch->filled += before - filesystem->available;
-        watch->unmeasured += MAX(0, before - filesystem->available);
-        changed |= before != filesystem->available;
-    }
-    watch->stale |= changed;
-    return changed;
-}
-
-static const struct filesystem *find_nearly_full(const struct disk_watch *watch)
-{
-    for (size_t i = 0; i < watch->filesystem_count; i++) {
-        const struct filesystem *filesystem = &watch->filesystems[i];
-        if (filesystem->available < filesystem->available_min ||
-            filesystem->inodes < filesystem->inodes_min)
-            return filesystem;
-    }
-    return NULL;
+    watch->unmeasured += change.lost;
+    /* A filesystem that doesn't tell has to be walked regularly. */
+    watch->stale |= change.changed || change.unknown;
+    return change.changed;
 }
 
 static void report(struct disk_watch *watch, const char *resource, const char *message)
@@ -192,7 +116,7 @@ static int64_t warning_mark(int64_t limit)
 
 static void judge(struct disk_watch *watch)
 {
-    const struct filesystem *full = find_nearly_full(watch);
+    const struct filesystem *full = space_find_nearly_full(&watch->space);
     const bool over = watch->growth >= watch->limit;
 
     if (watch->holding)
@@ -238,17 +162,17 @@ static bool collect_walk(struct disk_watch *watch, int timeout_ms)
     if (!watch->walk || !walk_await(watch->walk, timeout_ms, &totals))
         return false;
     end_walk(watch);
-    refresh_all(watch);
+    refresh(watch);
     /*
      * Start-up waits for no walk, so the size at the start is worked out afterwards. Files that
      * changed since are taken to have grown by as much of the filling as new files don't explain.
      */
     if (watch->baseline < 0) {
-        const int64_t appended = MIN(totals.changed, MAX(0, watch->filled - totals.born));
+        const int64_t appended = MIN(totals.changed, MAX(0, watch->space.filled - totals.born));
         watch->baseline = totals.untouched + totals.changed - appended;
     }
     const int64_t growth = totals.untouched + totals.changed + totals.born - watch->baseline;
-    set_growth(watch, totals.blind ? MAX(growth, watch->filled) : growth);
+    set_growth(watch, totals.blind ? MAX(growth, watch->space.filled) : growth);
     watch->unmeasured -= watch->walk_covers;
     watch->walk_took_ms = clock_ms() - watch->walk_began_ms;
     return true;
@@ -289,8 +213,8 @@ static void consider_walk(struct disk_watch *watch)
         begin_walk(watch);
     /* Millions of files must not buy time: without a result, the filesystems' word counts. */
     else if (watch->walk && waited >= WALK_PATIENCE_MS &&
-             MIN(at_most, watch->filled) >= watch->limit)
-        set_growth(watch, watch->filled);
+             MIN(at_most, watch->space.filled) >= watch->limit)
+        set_growth(watch, watch->space.filled);
 }
 
 static void schedule(struct disk_watch *watch, int64_t milliseconds)
@@ -303,7 +227,7 @@ static void schedule(struct disk_watch *watch, int64_t milliseconds)
 static void on_tick(evutil_socket_t fd, short what, void *context)
 {
     struct disk_watch *watch = context;
-    const bool busy = refresh_all(watch);
+    const bool busy = refresh(watch);
 
     (void)fd;
     (void)what;
@@ -335,7 +259,7 @@ static int on_resume(void *context, const cJSON *request, cJSON *reply, struct e
 
     if (limit <= 0)
         return error_set(error, "--disk needs a size above zero");
-    refresh_all(watch);
+    refresh(watch);
     if (watch->growth >= limit && watch->session->paused && measure_again(watch, error) < 0)
         return -1;
     if (watch->growth >= limit) {
@@ -344,13 +268,13 @@ static int on_resume(void *context, const cJSON *request, cJSON *reply, struct e
                          "files, or give a larger --disk",
                          units_size(watch->growth).text, units_size(limit).text);
     }
-    const struct filesystem *full = find_nearly_full(watch);
+    const struct filesystem *full = space_find_nearly_full(&watch->space);
     if (full && !given) {
         return error_set(error, "the disk of %s is nearly full; make room, or give --disk to go on",
                          full->path);
     }
-    for (size_t i = 0; full && i < watch->filesystem_count; i++)
-        fit_minimums(&watch->filesystems[i]);
+    if (full)
+        space_lower_minimums(&watch->space);
     watch->limit = limit;
     watch->warned = watch->growth >= warning_mark(limit);
     watch->holding = false;
@@ -370,8 +294,7 @@ struct disk_watch *disk_watch_start(struct session *session)
     /* The clock that files are stamped from. */
     clock_gettime(CLOCK_REALTIME_COARSE, &watch->since);
     find_roots(&watch->roots, session);
-    STRV_FOREACH(root, &watch->roots)
-        add_filesystem(watch, root);
+    space_open(&watch->space, &watch->roots);
     watch->timer = evtimer_new(session->loop, on_tick, watch);
     if (!watch->timer)
         alloc_fail();
@@ -392,8 +315,7 @@ void disk_watch_free(struct disk_watch *watch)
     control_forget(watch->session->control, watch);
     end_walk(watch);
     event_free(watch->timer);
-    for (size_t i = 0; i < watch->filesystem_count; i++)
-        fd_close(&watch->filesystems[i].fd);
+    space_close(&watch->space);
     strv_free(&watch->roots);
     free(watch);
 }

@@ -50,8 +50,7 @@ static void report(void *context, const cJSON *record)
     session_record(guard->session, event);
 }
 
-/* Sessions on one repository race to set a plant aside, and any of their sandboxes may be guilty.
- */
+/* Sessions on one repository race to set a plant aside, and any of them may be guilty. */
 static void report_others(struct workspace_guard *guard)
 {
     AUTO_STRV struct strv ids = {0};
@@ -100,10 +99,7 @@ static void check_metadata(struct workspace_guard *guard)
 
     guard->planted_this_round = false;
     report_others(guard);
-    sweep_run(sweep);
-    if (sweep->overwhelmed)
-        aside_give_up(&guard->keeper, sweep->baseline->work_tree,
-                      "it holds more git metadata than can be checked");
+    sweep_run(sweep, NULL);
     guard->rounds_with_plants += guard->planted_this_round;
     /* If this fails, a review after a crash sets more aside than it must, and loses nothing. */
     if (sweep->baseline_changed && baseline_save_metadata(sweep->baseline, &error) == 0)

@@ -5,6 +5,7 @@
 #include "workspace/git_refs.h"
 #include "workspace/settings.h"
 #include "workspace/settings_rules.h"
+#include "workspace/sweep_references.h"
 
 int workspace_survey_begin(const struct project *project, struct baseline *baseline,
                            struct tree *tree, struct error *error)
@@ -39,8 +40,8 @@ int workspace_survey_mounts(const struct workspace_mounts *mounts, struct sweep 
         if (item_read(&mask, mounts->tree, path, 0))
             snapshot_put(&baseline->masks, &mask);
     }
-    sweep_learn_settings(sweep, &mounts->project->git_config, "/", baseline->work_tree);
-    sweep_run(sweep);
+    sweep_references_learn(sweep, &mounts->project->git_config, "/", baseline->work_tree);
+    sweep_run(sweep, NULL);
     if (sweep->overwhelmed)
         return error_set(error, "%s holds more git metadata than can be guarded; use --clone",
                          baseline->work_tree);
