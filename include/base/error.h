@@ -12,11 +12,13 @@ struct error {
     char text[1024];
 };
 
-/* All three return -1, so that `return error_set(...)` reads well. */
+/* All return -1, so that `return error_set(...)` reads well. */
 int error_set(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Appends ": " and the text of errno. */
 int error_errno(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Puts context and ": " before what is already there. */
 int error_prefix(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Puts "; " and the next step after what is already there. */
+int error_advise(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 
 #endif

@@ -4,6 +4,8 @@
 
 #include "sandbox/launch.h"
 
+#define BLUEPRINT_PERMIT_HINT "; if you mean it, add \"%s\" to security.permit in your config"
+
 /* Whether a sandbox can be enforced on this engine at all. */
 int blueprint_check_engine(const struct engine_facts *facts, struct error *error);
 /* What every sandbox gets. Set the spec's user first, since some capabilities depend on it. */
@@ -11,6 +13,8 @@ int blueprint_harden(struct launch *launch, struct error *error);
 /* The whole spec for `run` and `args`, but for the workspace's own mounts. */
 int blueprint_for_project(struct launch *launch, const struct strv *words, struct error *error);
 
+/* Adds the mounts that the settings name. */
+int blueprint_add_mounts(struct launch *launch, struct error *error);
 /* Adds a mount of a host path, unless that would open the sandbox. */
 int blueprint_bind(struct launch *launch, const char *source, const char *target, bool read_only,
                    struct error *error);

@@ -1,5 +1,5 @@
 /*
- * One run of a sandbox, as the supervisor's parts share it. session.c calls each part's steps in
+ * One run of a sandbox, as the supervisor's parts share it. parts.c calls each part's steps in
  * order; the functions here are what a part may ask of the whole.
  */
 #ifndef SANDBOX_SESSION_H

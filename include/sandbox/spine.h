@@ -61,8 +61,18 @@ int supervise(struct session *session, struct error *error);
 
 /* session.c: called by init_link.c when init holds the command at its first exec. */
 int session_begin(struct session *session, uint32_t ready_flags, struct error *error);
+
+/* session_end.c */
 /* Closes the parts. Called once nothing runs inside, while the engine is still clearing up. */
 void session_wind_down(struct session *session);
+/* Removes the container and seals the journal. Returns the exit status. */
+int session_end(struct session *session);
+
+/* parts.c: the steps of struct session_part, for every part. */
+int parts_open(struct session *session, struct error *error);
+int parts_created(struct session *session, struct error *error);
+int parts_started(struct session *session, struct error *error);
+void parts_close(struct session *session);
 
 /* session_services.c */
 /* Lets init exit, which ends everything inside. */

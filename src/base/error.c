@@ -46,3 +46,15 @@ int error_prefix(struct error *error, const char *format, ...)
     va_end(args);
     return -1;
 }
+
+int error_advise(struct error *error, const char *format, ...)
+{
+    const size_t used = strlen(error->text);
+    va_list args;
+
+    va_start(args, format);
+    AUTO_FREE char *advice = xvasprintf(format, args);
+    va_end(args);
+    snprintf(error->text + used, sizeof error->text - used, "; %s", advice);
+    return -1;
+}

@@ -16,8 +16,6 @@
 #include "sandbox/gpu.h"
 #include "sandbox/image_plan.h"
 
-#define PERMIT_HINT "; if you mean it, add \"%s\" to security.permit in your config"
-
 int blueprint_check_engine(const struct engine_facts *facts, struct error *error)
 {
     if (facts->elsewhere)
@@ -84,7 +82,7 @@ static int set_capabilities(struct launch *launch, struct error *error)
         if (opens && !strv_contains(&config->security.permit, name))
             return error_set(error,
                              "--cap-add %s would open the sandbox, and GPUs and debuggers "
-                             "work without it" PERMIT_HINT,
+                             "work without it" BLUEPRINT_PERMIT_HINT,
                              name, name);
         strv_add_unique(&launch->spec.cap_add, name);
     }
@@ -111,94 +109,6 @@ static int set_seccomp(struct launch *launch, struct error *error)
     return 0;
 }
 
-/* Whether two paths, with links resolved, are the same or one holds the other. */
-static bool overlaps(const char *real, const char *other)
-{
-    AUTO_FREE char *resolved = other ? realpath(other, NULL) : NULL;
-    const char *path = resolved ? resolved : other;
-
-    return path && (path_below(path, real) || path_below(real, path));
-}
-
-static bool has_link_below(const char *path, const char *root)
-{
-    AUTO_FREE char *rest = xstrdup(path);
-    struct stat status;
-
-    for (char *slash; (slash = strrchr(rest, '/')); *slash = '\0') {
-        AUTO_FREE char *parent = path_parent(rest);
-        AUTO_FREE char *real_parent = realpath(parent, NULL);
-        if (real_parent && path_below(real_parent, root) && lstat(rest, &status) == 0 &&
-            S_ISLNK(status.st_mode))
-            return true;
-    }
-    return false;
-}
-
-static const char *why_it_opens(const struct launch *launch, const char *real, bool read_only)
-{
-    const struct project *project = launch->project;
-    AUTO_FREE char *state = path_state(NULL);
-
-    if (text_equal(real, "/"))
-        return "the whole host";
-    if (text_in(path_name(real), WORDS("docker.sock", "podman.sock", "containerd.sock")) ||
-        overlaps(real, "/var/run/docker.sock") || overlaps(real, "/run/containerd") ||
-        overlaps(real, "/run/podman") ||
-        (launch->engine && overlaps(real, launch->engine->socket_path)))
-        return "the engine's socket, and with it the host";
-    if (overlaps(real, "/proc"))
-        return "the host's processes";
-    if (overlaps(real, state) || overlaps(real, launch->config->monitor.log_dir))
-        return "its own logs and controls";
-    if (!read_only && overlaps(real, launch->config->user_file))
-        return "its own config to change";
-    /* The guard would take a change made through a second mount for the user's own. */
-    if (!read_only && project && project->root &&
-        (path_below(project->root, real) || overlaps(real, project->git_common_dir)))
-        return "the workspace's git hooks and settings to change";
-    return NULL;
-}
-
-int blueprint_bind(struct launch *launch, const char *source, const char *target, bool read_only,
-                   struct error *error)
-{
-    AUTO_FREE char *real = realpath(source, NULL);
-    const char *root = launch->project ? launch->project->root : NULL;
-
-    if (!real)
-        return error_errno(error, "cannot mount %s", source);
-    if (root && has_link_below(source, root))
-        return error_set(error,
-                         "%s goes through a link in the workspace, which a sandbox could have "
-                         "made; if you mean it, mount %s",
-                         source, real);
-    const char *danger = why_it_opens(launch, real, read_only);
-    if (danger && !strv_contains(&launch->config->security.permit, source))
-        return error_set(error, "mounting %s would give the sandbox %s" PERMIT_HINT, source, danger,
-                         source);
-    if (text_starts(target, INSIDE_SHARED) || text_in(target, WORDS("/", "/run", "/proc")))
-        return error_set(error, "the sandbox needs %s for itself; mount %s elsewhere", target,
-                         source);
-    spec_mount(&launch->spec, MOUNT_BIND, real, target, read_only);
-    return 0;
-}
-
-static int add_mounts(struct launch *launch, struct error *error)
-{
-    STRV_FOREACH(mount, &launch->config->mounts) {
-        AUTO_STRV struct strv fields = {0};
-
-        strv_split(&fields, mount, ":");
-        const bool read_only = fields.count > 2;
-        if (*mount != '/')
-            spec_mount(&launch->spec, MOUNT_VOLUME, fields.items[0], fields.items[1], read_only);
-        else if (blueprint_bind(launch, fields.items[0], fields.items[1], read_only, error) < 0)
-            return -1;
-    }
-    return 0;
-}
-
 static void add_temporary_folder(struct spec *spec, const char *target, int64_t size)
 {
     AUTO_FREE char *options = xasprintf("rw,noexec,nosuid,nodev,mode=1777,size=%" PRId64, size);
@@ -221,7 +131,7 @@ int blueprint_harden(struct launch *launch, struct error *error)
         gpu_request(spec, config->gpus, &launch->facts, launch->engine && launch->engine->podman,
                     error) < 0)
         return -1;
-    return add_mounts(launch, error);
+    return blueprint_add_mounts(launch, error);
 }
 
 static void set_user(struct launch *launch)

@@ -35,7 +35,8 @@ bool jobs_begin(struct session *session, struct reader *report)
     const uint32_t count = reader_u32(report);
     const bool waits = session->config->limits.wait;
 
-    if (!spine->ready || spine->jobs || report->failed)
+    /* Init is asked for this report only in a project's session, which has streams. */
+    if (!spine->ready || !session->project || spine->jobs || report->failed)
         return false;
     spine->jobs = xcalloc(1, sizeof *spine->jobs);
     if (session->spec.tty) {

@@ -254,7 +254,7 @@ static int publish(struct ports *ports, const char *text, struct error *error)
              is_four ? sizeof four : sizeof six) < 0 ||
         listen(fd, SOMAXCONN) < 0) {
         error_errno(error, "cannot publish on %s port %u", port.address, port.outside);
-        return error_set(error, "%s; choose another with -p PORT:%u", error->text, port.inside);
+        return error_advise(error, "choose another with -p PORT:%u", port.inside);
     }
     session_note(ports->session, "ports", "%s:%u leads to %u inside",
                  is_four ? port.address : "[::1]", port_of(fd), port.inside);

@@ -1,4 +1,4 @@
-/* A session from start to end. Each step undoes nothing; finish() clears up after any of them. */
+/* A session's start, step by step. No step undoes anything: session_end() follows any of them. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -11,25 +11,15 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "base/say.h"
-#include "base/text.h"
 #include "config/settings.h"
 #include "engine/container.h"
+#include "engine/image.h"
 #include "sandbox/control.h"
 #include "sandbox/host_programs.h"
-#include "sandbox/network/network.h"
-#include "sandbox/oversight/oversight.h"
 #include "sandbox/ports.h"
-#include "sandbox/push_gate/push_gate.h"
 #include "sandbox/spine.h"
 #include "sandbox/streams.h"
 #include "sandbox/terminal.h"
-#include "sandbox/usage/usage.h"
-#include "sandbox/workspace/workspace.h"
-
-static const struct session_part *const parts[] = {
-    &oversight_part, &workspace_part, &push_gate_part, &network_part, &usage_part,
-};
 
 static void prepare_process(void)
 {
@@ -57,10 +47,9 @@ static void hold_signals(void)
 
 static int provide_image(const struct launch *launch, struct error *error)
 {
-    AUTO_FREE char *path = xasprintf("/images/%s/json", launch->spec.image);
+    AUTO_JSON cJSON *image = image_inspect(launch->engine, launch->spec.image, error);
 
-    if (engine_call(launch->engine, &(struct engine_request){.method = "GET", .path = path}, NULL,
-                    error) == 0)
+    if (image)
         return 0;
     if (error->code != ENOENT || !launch->provide_image)
         return -1;
@@ -106,7 +95,7 @@ static int link_log_folder(const struct session *session, struct error *error)
                                                   : 0;
 }
 
-static int open_parts(struct session *session, struct error *error)
+static int prepare_container(struct session *session, struct error *error)
 {
     struct spine *spine = session->spine;
 
@@ -114,13 +103,8 @@ static int open_parts(struct session *session, struct error *error)
     if (!session->control || furnish_before_parts(session, error) < 0)
         return -1;
     spine->ports = ports_open(session, error);
-    if (!spine->ports)
+    if (!spine->ports || parts_open(session, error) < 0)
         return -1;
-    while (spine->parts_opened < ARRAY_SIZE(parts)) {
-        const struct session_part *part = parts[spine->parts_opened++];
-        if (part->open && part->open(session, error) < 0)
-            return -1;
-    }
     return furnish_after_parts(session, error);
 }
 
@@ -143,10 +127,8 @@ static int create_container(struct session *session, struct error *error)
             return error_set(error, "the engine would not enforce a limit: %s", warning);
         session_note(session, "warning", "%s", warning);
     }
-    for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-        if (parts[i]->created && parts[i]->created(session, error) < 0)
-            return -1;
-    }
+    if (parts_created(session, error) < 0)
+        return -1;
     return spine->stopping ? error_set(error, "%s", spine->reason) : 0;
 }
 
@@ -177,11 +159,12 @@ static int start_container(struct session *session, struct error *error)
         return -1;
     if (container_act(engine, spine->container, "start", error) < 0)
         return error_prefix(error, "the engine cannot start the sandbox");
-    if (init_link_open(session, error) == 0 || !spine->launch->facts.selinux)
-        return spine->init ? 0 : -1;
+    if (init_link_open(session, error) == 0)
+        return 0;
+    if (!spine->launch->facts.selinux)
+        return -1;
     AUTO_FREE char *state = path_state(NULL);
-    return error_set(error, "%s; under SELinux, run `chcon -R -t container_file_t %s`", error->text,
-                     state);
+    return error_advise(error, "under SELinux, run `chcon -R -t container_file_t %s`", state);
 }
 
 int session_begin(struct session *session, uint32_t ready_flags, struct error *error)
@@ -189,11 +172,7 @@ int session_begin(struct session *session, uint32_t ready_flags, struct error *e
     struct spine *spine = session->spine;
     const struct spec *spec = &session->spec;
 
-    for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-        if (parts[i]->started && parts[i]->started(session, error) < 0)
-            return -1;
-    }
-    if (link_log_folder(session, error) < 0)
+    if (parts_started(session, error) < 0 || link_log_folder(session, error) < 0)
         return -1;
     live_serve(session);
     notes_add_basics(session, ready_flags);
@@ -219,95 +198,6 @@ int session_begin(struct session *session, uint32_t ready_flags, struct error *e
     if (spine->streams)
         streams_begin_input(spine->streams);
     return 0;
-}
-
-static void end_container(struct session *session)
-{
-    struct spine *spine = session->spine;
-    struct error ignored;
-
-    session_hang_up(session);
-    streams_free(TAKE(spine->streams));
-    if (terminal_is_raw() && (spine->stopping || !spine->idle))
-        terminal_reset_screen();
-    terminal_restore();
-    if (spine->container && session->spec.keep && spine->ready && !spine->gone)
-        spine->gone = container_act(spine->launch->engine, spine->container, "kill", &ignored) == 0;
-    else if (spine->container && (!spine->gone || !spine->ready))
-        spine->gone = container_remove(spine->launch->engine, spine->container, &ignored) == 0;
-    /* Podman reports the end before it has removed the container, whose name must be free. */
-    else if (spine->container && !session->spec.keep && spine->launch->engine->podman)
-        container_remove(spine->launch->engine, spine->container, &ignored);
-}
-
-static int final_status(struct spine *spine)
-{
-    const int status = container_status(buf_text(&spine->watched));
-
-    /* Whatever the command made of the signal, its work was cut short. */
-    if (!spine->stopping && spine->dismissed && spine->launch->project) {
-        spine->reason = xstrdup("the Docker engine shut down, or was told to stop the container; "
-                                "start the session again");
-        return STATUS_ERROR;
-    }
-    if (!spine->stopping && !spine->idle && spine->launch->project)
-        spine->reason = xstrdup("its init was killed, by the engine or for lack of memory");
-    return spine->stopping ? spine->status : status < 0 ? STATUS_ERROR : status;
-}
-
-static void seal(struct session *session, int status)
-{
-    const struct spine *spine = session->spine;
-    AUTO_JSON cJSON *event = record_new("session", "end");
-    struct digest hash;
-    struct error error;
-
-    json_set_integer(event, "status", status);
-    json_set_text(event, "reason", spine->reason);
-    json_set_integer(event, "duration_ms", clock_ms() - spine->started_ms);
-    const bool sealed = journal_seal(session->journal, event, &hash, &error) == 0;
-    if (spine->reason && spine->ready)
-        say("the sandbox was stopped: %s", json_text(event, "reason"));
-    if (!sealed)
-        say("%s", error.text);
-    if (!spine->launch->quiet || spine->alerted)
-        journal_say_summary(session->journal);
-    oversight_finish(session, sealed ? hash.hex : NULL);
-    journal_free(TAKE(session->journal));
-}
-
-void session_wind_down(struct session *session)
-{
-    struct spine *spine = session->spine;
-
-    jobs_free(TAKE(spine->jobs));
-    ports_free(TAKE(spine->ports));
-    while (spine->parts_opened > 0) {
-        const struct session_part *part = parts[--spine->parts_opened];
-        if (part->close)
-            part->close(session);
-    }
-    control_free(TAKE(session->control));
-    furnish_clear(session);
-}
-
-static int finish(struct session *session)
-{
-    struct spine *spine = session->spine;
-
-    end_container(session);
-    say_release();
-    session_wind_down(session);
-
-    const int status = final_status(spine);
-    if (session->journal && (spine->ready || spine->alerted)) {
-        seal(session, spine->ready ? status : STATUS_ERROR);
-    } else if (session->journal) {
-        oversight_finish(session, NULL);
-        journal_discard(TAKE(session->journal));
-    }
-    session_folder_close(session, !spine->container || spine->gone);
-    return status;
 }
 
 static void session_free(struct session *session)
@@ -336,7 +226,7 @@ static int run(struct session *session, struct error *error)
     if (!session->loop)
         return error_set(error, "cannot make an event loop");
     if (session_folder_open(session, error) < 0 || open_journal(session, error) < 0 ||
-        open_parts(session, error) < 0)
+        prepare_container(session, error) < 0)
         return -1;
     hold_signals();
     if (create_container(session, error) < 0 || start_container(session, error) < 0 ||
@@ -380,7 +270,7 @@ int launch_run(struct launch *launch, struct error *error)
 
     const int result = run(&session, error);
     const bool interrupted = spine.stopping && spine.status > STATUS_SIGNALLED;
-    const int status = finish(&session);
+    const int status = session_end(&session);
     session_free(&session);
     return result < 0 && !interrupted ? -1 : status;
 }

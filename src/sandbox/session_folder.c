@@ -38,13 +38,13 @@ int session_folder_open(struct session *session, struct error *error)
     AUTO_FREE char *runs = path_state("run");
 
     if (file_make_folders(runs, 0700, error) < 0)
-        return error_set(error, "%s; make it writable, or set XDG_STATE_HOME", error->text);
+        return error_advise(error, "make it writable, or set XDG_STATE_HOME");
     /* A sweep holds this lock alone, so it never sees a folder that is made but not yet locked. */
     AUTO_CLOSE int all = open(runs, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     choose_id(session);
     if (all < 0 || flock(all, LOCK_SH) < 0 || mkdirat(all, session->id, 0700) < 0) {
         error_errno(error, "cannot write in %s", runs);
-        return error_set(error, "%s; make it writable, or set XDG_STATE_HOME", error->text);
+        return error_advise(error, "make it writable, or set XDG_STATE_HOME");
     }
     session->folder = path_join(runs, session->id);
     session->shared_folder = path_join(session->folder, "shared");

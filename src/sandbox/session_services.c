@@ -14,6 +14,7 @@
 #include "sandbox/spine.h"
 #include "sandbox/terminal.h"
 #include "sandbox/usage/usage.h"
+#include "workspace/git_config.h"
 
 enum {
     /* Init exits as soon as we hang up. If it cannot, the engine kills it after this long. */
@@ -166,31 +167,9 @@ int session_share_file(struct session *session, const char *name, const void *by
     return 0;
 }
 
-static void add_git_string(struct buf *out, const char *text, size_t length)
-{
-    buf_add_char(out, '"');
-    for (size_t i = 0; i < length; i++) {
-        if (strchr("\"\\\n", text[i]))
-            buf_add_char(out, '\\');
-        buf_add(out, text[i] == '\n' ? "n" : &text[i], 1);
-    }
-    buf_add_char(out, '"');
-}
-
 void session_git_config(struct session *session, const char *key, const char *value)
 {
-    struct buf *out = &session->spine->git_config;
-    const char *first = strchr(key, '.');
-    const char *last = strrchr(key, '.');
-
-    buf_printf(out, "[%.*s", (int)(first - key), key);
-    if (first != last) {
-        buf_add_char(out, ' ');
-        add_git_string(out, first + 1, (size_t)(last - first - 1));
-    }
-    buf_printf(out, "]\n\t%s = ", last + 1);
-    add_git_string(out, value, strlen(value));
-    buf_add_char(out, '\n');
+    git_config_write(&session->spine->git_config, key, value);
 }
 
 int session_make_folder(const struct session *session, const char *root, const char *path,
@@ -214,5 +193,5 @@ int session_make_folder(const struct session *session, const char *root, const c
     if (current >= 0)
         return 0;
     error_errno(error, "cannot make the folder %s/%s", root, path);
-    return error_set(error, "%s; remove any link or file in the way", error->text);
+    return error_advise(error, "remove any link or file in the way");
 }
