@@ -17,7 +17,7 @@
 
 enum {
     READ_CHUNK = 16384,
-    REMOVE_DEPTH_MAX = 512, /* each level holds a descriptor */
+    REMOVE_DEPTH_MAX = 64, /* each level holds a descriptor */
 };
 
 int fd_write_all(int fd, const void *bytes, size_t count)
@@ -118,33 +118,68 @@ int file_read_beneath(int folder, const char *path, struct buf *out)
     return fd_read_all(fd, out);
 }
 
+/* A folder too deep to descend into is moved up into the top one, which is then emptied again. */
+struct removal {
+    int top;
+    unsigned lifted;
+};
+
+static int lift(struct removal *removal, int folder, const char *name)
+{
+    int result;
+
+    do {
+        AUTO_FREE char *new_name = xasprintf("deep-%u", removal->lifted++);
+        result = renameat(folder, name, removal->top, new_name);
+    } while (result < 0 && (errno == ENOTEMPTY || errno == EEXIST || errno == ENOTDIR));
+    return result;
+}
+
+static int remove_entry(struct removal *removal, int folder, const char *name, int depth);
+
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by REMOVE_DEPTH_MAX */
-static int remove_below(int folder, const char *name, int depth)
+static int remove_entries(struct removal *removal, int folder, int depth)
 {
     AUTO_STRV struct strv names = {0};
-    int failure = 0;
+    int failure = fd_list(folder, &names) < 0 ? errno : 0;
+
+    STRV_FOREACH(name, &names) {
+        if (remove_entry(removal, folder, name, depth) < 0)
+            failure = errno;
+    }
+    errno = failure;
+    return failure ? -1 : 0;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by REMOVE_DEPTH_MAX */
+static int remove_entry(struct removal *removal, int folder, const char *name, int depth)
+{
+    unsigned lifted;
 
     if (unlinkat(folder, name, 0) == 0 || errno == ENOENT)
         return 0;
-    if (errno != EISDIR || depth == REMOVE_DEPTH_MAX)
+    if (errno != EISDIR)
         return -1;
     /* Go's module cache, for one, is made of read-only folders. */
     if (fchmodat(folder, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) < 0 && errno != EPERM)
         return -1;
+    if (depth == REMOVE_DEPTH_MAX)
+        return lift(removal, folder, name);
+
     AUTO_CLOSE int inner = openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (inner < 0 || fd_list(inner, &names) < 0)
-        return -1;
-    STRV_FOREACH(entry, &names) {
-        if (remove_below(inner, entry, depth + 1) < 0)
-            failure = errno;
-    }
-    errno = failure;
-    return failure ? -1 : unlinkat(folder, name, AT_REMOVEDIR);
+    if (depth == 0)
+        removal->top = inner;
+    do {
+        lifted = removal->lifted;
+        if (inner < 0 || remove_entries(removal, inner, depth + 1) < 0)
+            return -1;
+    } while (depth == 0 && removal->lifted != lifted);
+    return unlinkat(folder, name, AT_REMOVEDIR);
 }
 
 int file_remove_tree(int folder, const char *name)
 {
-    return remove_below(folder, name, 0);
+    return remove_entry(&(struct removal){.top = -1}, folder, name, 0);
 }
 
 bool file_exists(const char *path)

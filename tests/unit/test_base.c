@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/channel.h"
@@ -116,6 +117,24 @@ static void nothing_beneath_follows_a_link(void **state)
     assert_int_equal(file_remove_tree(AT_FDCWD, name), 0);
 }
 
+static void a_tree_of_any_depth_is_removed(void **state)
+{
+    char name[] = "/tmp/deep-XXXXXX";
+    int folder = open(mkdtemp(name), O_DIRECTORY);
+
+    /* The names that deep folders are moved to are taken, by a file and by the tree itself. */
+    close(openat(folder, "deep-0", O_CREAT, 0600));
+    for (int depth = 0; depth < 3000; depth++) {
+        const int above = folder;
+        assert_int_equal(mkdirat(above, "deep-1", 0700), 0);
+        folder = openat(above, "deep-1", O_DIRECTORY);
+        close(above);
+    }
+    close(folder);
+    assert_int_equal(file_remove_tree(AT_FDCWD, name), 0);
+    assert_false(file_exists(name));
+}
+
 static int receive_raw(const char *bytes, size_t count, int fd, struct message *message)
 {
     int ends[2];
@@ -149,6 +168,7 @@ int main(void)
         cmocka_unit_test(a_real_shell_reads_random_quoted_words_back),
         cmocka_unit_test(paths_compare_by_whole_components),
         cmocka_unit_test(nothing_beneath_follows_a_link),
+        cmocka_unit_test(a_tree_of_any_depth_is_removed),
         cmocka_unit_test(a_channel_refuses_a_huge_frame_and_a_missing_descriptor),
     };
 
