@@ -36,6 +36,8 @@ char *strv_join(const struct strv *list, const char *separator);
 
 void strv_remove_at(struct strv *list, size_t index);
 void strv_sort(struct strv *list);
+/* As strv_contains, for a list that is sorted. */
+bool strv_sorted_contains(const struct strv *list, const char *text);
 void strv_free(struct strv *list);
 
 #endif

@@ -97,6 +97,11 @@ void strv_sort(struct strv *list)
         qsort(list->items, list->count, sizeof *list->items, compare_items);
 }
 
+bool strv_sorted_contains(const struct strv *list, const char *text)
+{
+    return bsearch(&text, strv_array(list), list->count, sizeof text, compare_items);
+}
+
 void strv_free(struct strv *list)
 {
     for (size_t i = 0; i < list->count; i++)
