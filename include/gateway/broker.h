@@ -3,7 +3,7 @@
 #define GATEWAY_BROKER_H
 
 #include "base/json.h"
-#include "gateway/git_route.h"
+#include "push/route.h"
 
 /* How a secret is put into a request. */
 struct binding {

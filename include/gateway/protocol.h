@@ -19,7 +19,7 @@ enum gateway_message {
     GATEWAY_LISTENER, /* u16 listener_kind; the socket */
     GATEWAY_GRANT,    /* id, u16 consult, text secret ("" for none): send the request on */
     GATEWAY_ANSWER,   /* id, u16 status, text content type, bytes: reply with this instead */
-    GATEWAY_FAIL,     /* id, u16 status, text reason: its secret cannot be had */
+    GATEWAY_FAIL,     /* id, u16 status, text reason: it cannot be sent on */
     GATEWAY_STOP,     /* report what is still open, and exit */
 
     /* To the supervisor. */

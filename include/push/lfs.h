@@ -9,6 +9,7 @@
 
 #include "base/digest.h"
 #include "push/push_case.h"
+#include "push/route.h"
 
 #define LFS_CONTENT_TYPE "application/vnd.git-lfs+json"
 /* Past this, the oldest is forgotten. */

@@ -1,23 +1,12 @@
+#include "push/push_rules.h"
+
 #include <ctype.h>
 #include <fnmatch.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "base/units.h"
-#include "gateway/git_route.h"
-#include "push/push_case.h"
-
-void push_case_free(struct push_case *request)
-{
-    endpoint_free(&request->endpoint);
-    free(request->method);
-    free(request->url);
-    free(request->path);
-    cJSON_Delete(request->report);
-    *request = (struct push_case){0};
-}
 
 /* In any case, and tags too: hosts may fold case, and git prefers a tag to a branch of its name. */
 static bool is_protected(const struct config *config, const char *ref)
@@ -125,9 +114,10 @@ static bool only_reads(const struct push_case *request)
 }
 
 PRINTF_LIKE(3, 4)
-static struct verdict verdict_of(enum ruling ruling, enum git_token token, const char *format, ...)
+static struct verdict verdict_of(enum verdict_kind kind, enum git_token token, const char *format,
+                                 ...)
 {
-    struct verdict verdict = {.ruling = ruling, .token = token};
+    struct verdict verdict = {.kind = kind, .token = token};
     va_list args;
 
     va_start(args, format);
@@ -144,12 +134,13 @@ struct verdict push_rules_decide(const struct config *config, const struct push_
 
     /* A body that we cannot read may be an honest download from a public repository. */
     if (malformed && !(request->endpoint.kind == ENDPOINT_PUSH && is_foreign(request)))
-        return verdict_of(RULING_REFUSE, GIT_TOKEN_NONE, "cannot judge the request: %s", malformed);
+        return verdict_of(VERDICT_REFUSE, GIT_TOKEN_NONE, "cannot judge the request: %s",
+                          malformed);
     if (only_reads(request))
-        return verdict_of(RULING_READ, is_foreign(request) ? GIT_TOKEN_NONE : GIT_TOKEN_READ,
+        return verdict_of(VERDICT_READ, is_foreign(request) ? GIT_TOKEN_NONE : GIT_TOKEN_READ,
                           "it only reads");
     if (bar) {
-        struct verdict verdict = verdict_of(RULING_REFUSE, GIT_TOKEN_NONE, "%s", bar);
+        struct verdict verdict = verdict_of(VERDICT_REFUSE, GIT_TOKEN_NONE, "%s", bar);
         verdict.finding = is_foreign(request) ? GIT_FINDING_FOREIGN : NULL;
         return verdict;
     }
@@ -157,9 +148,9 @@ struct verdict push_rules_decide(const struct config *config, const struct push_
     list_risks(config, request, &risks);
     if (risks.count > 0) {
         AUTO_FREE char *list = strv_join(&risks, ", ");
-        return verdict_of(RULING_HOLD, GIT_TOKEN_WRITE, "approval is needed for %s", list);
+        return verdict_of(VERDICT_HOLD, GIT_TOKEN_WRITE, "approval is needed for %s", list);
     }
     if (config->git.push != PUSH_ALLOW)
-        return verdict_of(RULING_HOLD, GIT_TOKEN_WRITE, "approval is needed under --push ask");
-    return verdict_of(RULING_SEND, GIT_TOKEN_WRITE, "by --push allow");
+        return verdict_of(VERDICT_HOLD, GIT_TOKEN_WRITE, "approval is needed under --push ask");
+    return verdict_of(VERDICT_SEND, GIT_TOKEN_WRITE, "by --push allow");
 }

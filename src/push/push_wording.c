@@ -1,9 +1,10 @@
+#include "push/push_wording.h"
+
 #include <inttypes.h>
 
 #include "base/text.h"
 #include "base/units.h"
 #include "push/object_id.h"
-#include "push/push_case.h"
 #include "push/receive_pack.h"
 
 #define RETRY_REFS_MAX 50

@@ -6,8 +6,8 @@
 #include <cmocka.h>
 
 #include "base/text.h"
-#include "gateway/git_route.h"
 #include "push/remote.h"
+#include "push/route.h"
 
 #define FETCH "/info/refs?service=git-upload-pack"
 #define API "api.github.com"

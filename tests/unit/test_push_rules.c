@@ -11,6 +11,8 @@
 #include "push/judge.h"
 #include "push/lfs.h"
 #include "push/pkt_line.h"
+#include "push/push_rules.h"
+#include "push/push_wording.h"
 #include "push/receive_pack.h"
 
 #define ZERO "0000000000000000000000000000000000000000"
@@ -74,39 +76,39 @@ static struct verdict decide(enum push_mode mode, struct push_case *request)
     return push_rules_decide(config, request);
 }
 
-static enum ruling ruling_on_push(const char *const *lines)
+static enum verdict_kind ruling_on_push(const char *const *lines)
 {
     AUTO_CASE struct push_case request = push_of(lines);
 
-    return decide(PUSH_ALLOW, &request).ruling;
+    return decide(PUSH_ALLOW, &request).kind;
 }
 
-static enum ruling ruling_on_call(const char *kind, const char *method, const char *target,
-                                  const char *body)
+static enum verdict_kind ruling_on_call(const char *kind, const char *method, const char *target,
+                                        const char *body)
 {
     const char *host = text_equal(kind, JUDGE_LFS_BATCH) ? "github.com" : "api.github.com";
     AUTO_CASE struct push_case request = case_of(method, host, target, report_on(kind, body));
 
-    return decide(PUSH_ALLOW, &request).ruling;
+    return decide(PUSH_ALLOW, &request).kind;
 }
 
 static void the_mode_decides_an_ordinary_push(void **state)
 {
     AUTO_CASE struct push_case request = push_of(WORDS(CREATE "refs/heads/topic|", "", "PACK"));
 
-    assert_int_equal(decide(PUSH_ALLOW, &request).ruling, RULING_SEND);
-    assert_int_equal(decide(PUSH_ASK, &request).ruling, RULING_HOLD);
-    assert_int_equal(decide(PUSH_DENY, &request).ruling, RULING_REFUSE);
+    assert_int_equal(decide(PUSH_ALLOW, &request).kind, VERDICT_SEND);
+    assert_int_equal(decide(PUSH_ASK, &request).kind, VERDICT_HOLD);
+    assert_int_equal(decide(PUSH_DENY, &request).kind, VERDICT_REFUSE);
 
     json_set_integer(request.report, "size", 50 << 20);
-    assert_int_equal(decide(PUSH_ALLOW, &request).ruling, RULING_SEND);
+    assert_int_equal(decide(PUSH_ALLOW, &request).kind, VERDICT_SEND);
     json_set_integer(request.report, "size", (50 << 20) + 1);
-    assert_int_equal(decide(PUSH_ALLOW, &request).ruling, RULING_HOLD);
+    assert_int_equal(decide(PUSH_ALLOW, &request).kind, VERDICT_HOLD);
 
     request.has_write_token = false;
     assert_non_null(strstr(decide(PUSH_ALLOW, &request).reason, "$(gh auth token)"));
     request.own = false;
-    assert_int_equal(decide(PUSH_ALLOW, &request).ruling, RULING_REFUSE);
+    assert_int_equal(decide(PUSH_ALLOW, &request).kind, VERDICT_REFUSE);
     assert_string_equal(decide(PUSH_ALLOW, &request).finding, "git.foreign-repository");
 }
 
@@ -126,12 +128,12 @@ static void risky_pushes_are_held_even_when_allowed(void **state)
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        if (ruling_on_push(cases[i]) != RULING_HOLD)
+        if (ruling_on_push(cases[i]) != VERDICT_HOLD)
             fail_msg("case %zu was not held", i);
     }
     assert_int_equal(ruling_on_push(WORDS("shallow " TWO, CREATE "refs/heads/main-2| atomic",
                                           CREATE "refs/tags/v1", "", "PACK")),
-                     RULING_SEND);
+                     VERDICT_SEND);
 }
 
 static void pushes_that_could_be_read_in_two_ways_are_refused(void **state)
@@ -157,7 +159,7 @@ static void pushes_that_could_be_read_in_two_ways_are_refused(void **state)
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        if (ruling_on_push(cases[i]) != RULING_REFUSE)
+        if (ruling_on_push(cases[i]) != VERDICT_REFUSE)
             fail_msg("case %zu was not refused", i);
     }
 }
@@ -209,20 +211,20 @@ static void only_routine_api_calls_pass_when_allowed(void **state)
 {
     static const struct {
         const char *method, *resource;
-        enum ruling ruling;
+        enum verdict_kind kind;
     } cases[] = {
-        {"POST", "/pulls", RULING_SEND},
-        {"POST", "/issues/12/comments", RULING_SEND},
-        {"PUT", "/pulls/1/merge", RULING_HOLD},
-        {"PATCH", "/git/refs/heads/main", RULING_HOLD},
-        {"POST", "/hooks", RULING_HOLD},
-        {"DELETE", "", RULING_HOLD},
-        {"POST", "/pulls?_method=PUT", RULING_HOLD},
+        {"POST", "/pulls", VERDICT_SEND},
+        {"POST", "/issues/12/comments", VERDICT_SEND},
+        {"PUT", "/pulls/1/merge", VERDICT_HOLD},
+        {"PATCH", "/git/refs/heads/main", VERDICT_HOLD},
+        {"POST", "/hooks", VERDICT_HOLD},
+        {"DELETE", "", VERDICT_HOLD},
+        {"POST", "/pulls?_method=PUT", VERDICT_HOLD},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         AUTO_FREE char *target = xasprintf("/repos/acme/project%s", cases[i].resource);
-        assert_int_equal(ruling_on_call(JUDGE_API, cases[i].method, target, "{}"), cases[i].ruling);
+        assert_int_equal(ruling_on_call(JUDGE_API, cases[i].method, target, "{}"), cases[i].kind);
     }
 }
 
@@ -230,22 +232,22 @@ static void a_mutation_cannot_be_disguised(void **state)
 {
     static const struct {
         const char *body;
-        enum ruling ruling;
+        enum verdict_kind kind;
     } cases[] = {
-        {"{\"query\":\"{viewer{login}}\",\"variables\":{\"a\":\"\\\\u0000\"}}", RULING_READ},
-        {"{\"query\":\"mutation{x}\"}", RULING_HOLD},
-        {"{\"query\":\"query A{x} \\u006dutation B{y}\",\"operationName\":\"B\"}", RULING_HOLD},
-        {"{\"query\":\"#\\u0000\\nmutation{x}\"}", RULING_REFUSE},
-        {"{\"query\":\"#\\u00zz\\nmutation{x}\"}", RULING_REFUSE},
-        {"{\"query\":\"{x}\",\"query\":\"mutation{x}\"}", RULING_REFUSE},
-        {"{\"query\":\"{x}\",\"Query\":\"mutation{x}\"}", RULING_REFUSE},
-        {"{\"query\":\"{x}\"}{\"query\":\"mutation{x}\"}", RULING_REFUSE},
-        {"[{\"query\":\"mutation{x}\"}]", RULING_REFUSE},
-        {"", RULING_REFUSE},
+        {"{\"query\":\"{viewer{login}}\",\"variables\":{\"a\":\"\\\\u0000\"}}", VERDICT_READ},
+        {"{\"query\":\"mutation{x}\"}", VERDICT_HOLD},
+        {"{\"query\":\"query A{x} \\u006dutation B{y}\",\"operationName\":\"B\"}", VERDICT_HOLD},
+        {"{\"query\":\"#\\u0000\\nmutation{x}\"}", VERDICT_REFUSE},
+        {"{\"query\":\"#\\u00zz\\nmutation{x}\"}", VERDICT_REFUSE},
+        {"{\"query\":\"{x}\",\"query\":\"mutation{x}\"}", VERDICT_REFUSE},
+        {"{\"query\":\"{x}\",\"Query\":\"mutation{x}\"}", VERDICT_REFUSE},
+        {"{\"query\":\"{x}\"}{\"query\":\"mutation{x}\"}", VERDICT_REFUSE},
+        {"[{\"query\":\"mutation{x}\"}]", VERDICT_REFUSE},
+        {"", VERDICT_REFUSE},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        if (ruling_on_call(JUDGE_GRAPHQL, "POST", "/graphql", cases[i].body) != cases[i].ruling)
+        if (ruling_on_call(JUDGE_GRAPHQL, "POST", "/graphql", cases[i].body) != cases[i].kind)
             fail_msg("wrong ruling on %s", cases[i].body);
     }
 }
@@ -254,21 +256,21 @@ static void an_lfs_upload_cannot_pass_for_a_download(void **state)
 {
     static const struct {
         const char *body;
-        enum ruling ruling;
+        enum verdict_kind kind;
     } cases[] = {
-        {"{\"operation\":\"download\",\"objects\":[]}", RULING_READ},
-        {UPLOAD, RULING_SEND},
+        {"{\"operation\":\"download\",\"objects\":[]}", VERDICT_READ},
+        {UPLOAD, VERDICT_SEND},
         {"{\"operation\":\"upload\",\"objects\":[{\"oid\":\"" OID "\",\"size\":1e9}]}",
-         RULING_HOLD},
+         VERDICT_HOLD},
         {"{\"operation\":\"upload\",\"objects\":[{\"oid\":\"" OID "\",\"size\":-1}]}",
-         RULING_REFUSE},
-        {"{\"operation\":\"download\",\"OPERATION\":\"upload\",\"objects\":[]}", RULING_REFUSE},
-        {"{\"operation\":\"download\",\"operation\":\"upload\",\"objects\":[]}", RULING_REFUSE},
-        {"{\"objects\":[]}", RULING_REFUSE},
+         VERDICT_REFUSE},
+        {"{\"operation\":\"download\",\"OPERATION\":\"upload\",\"objects\":[]}", VERDICT_REFUSE},
+        {"{\"operation\":\"download\",\"operation\":\"upload\",\"objects\":[]}", VERDICT_REFUSE},
+        {"{\"objects\":[]}", VERDICT_REFUSE},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        if (ruling_on_call(JUDGE_LFS_BATCH, "POST", BATCH, cases[i].body) != cases[i].ruling)
+        if (ruling_on_call(JUDGE_LFS_BATCH, "POST", BATCH, cases[i].body) != cases[i].kind)
             fail_msg("wrong ruling on %s", cases[i].body);
     }
 }

@@ -2,13 +2,24 @@
 #ifndef SANDBOX_PUSH_GATE_H
 #define SANDBOX_PUSH_GATE_H
 
-#include "gateway/git_route.h"
+#include "sandbox/referral.h"
 #include "sandbox/session.h"
 
 extern const struct session_part push_gate_part;
 
-/* Both hold from the part's `open` to its `close`. */
-const struct git_scope *push_gate_scope(const struct session *session);
-struct referral_handlers push_gate_handlers(struct session *session);
+/* It holds from the part's `open` to its `close`. */
+const struct git_scope *push_gate_scope(const struct push_gate *gate);
+
+/* The referral and its request live until push_gate_take_end(). */
+void push_gate_take(struct push_gate *gate, struct referral *referral);
+/* The host's reply to referral_consult(); `status` is 0 if none came, or one over 2 MB. */
+void push_gate_take_reply(struct push_gate *gate, struct referral *referral, int status,
+                          const char *body, size_t length);
+/*
+ * Once for each referral. `status` and `reply` (its first 64 KB) are the host's; `status` is 0 if
+ * it was not asked or did not answer, as when the client left first.
+ */
+void push_gate_take_end(struct push_gate *gate, const struct referral *referral, int status,
+                        const char *reply, size_t length);
 
 #endif

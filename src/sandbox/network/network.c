@@ -196,7 +196,7 @@ static int on_allow(void *context, const cJSON *request, cJSON *reply, struct er
 static int prepare_broker(struct network *network, struct error *error)
 {
     const struct session *session = network->session;
-    const struct git_scope *scope = push_gate_scope(session);
+    const struct git_scope *scope = push_gate_scope(session->push_gate);
     struct broker *broker = &network->broker;
 
     strv_free(&broker->git.repositories);

@@ -1,3 +1,5 @@
+/* The supervisor's side of a request: the secret that it needs, or its referral to the push gate.
+ */
 #include "sandbox/network/state.h"
 
 #include <stdlib.h>
@@ -77,6 +79,11 @@ void referral_consult(struct referral *referral, enum git_token token)
     grant(referral->network, referral->id, true, token_for(referral, token));
 }
 
+void referral_fail(struct referral *referral, int status, const char *reason)
+{
+    send_decision(referral->network, GATEWAY_FAIL, referral->id, status, reason, NULL);
+}
+
 void referral_answer(struct referral *referral, int status, const char *content_type,
                      const void *body, size_t length)
 {
@@ -88,7 +95,6 @@ void referral_answer(struct referral *referral, int status, const char *content_
 static bool open_referral(struct network *network, uint32_t id, uint16_t port,
                           struct reader *payload, int *body)
 {
-    const struct referral_handlers handlers = push_gate_handlers(network->session);
     AUTO_STRV struct strv texts = {0};
     struct stat status;
 
@@ -115,17 +121,15 @@ static bool open_referral(struct network *network, uint32_t id, uint16_t port,
     texts = (struct strv){0};
     LIST_INSERT_HEAD(&network->referrals, referral, siblings);
     network->referral_count++;
-    handlers.on_referral(handlers.context, referral);
+    push_gate_take(network->session->push_gate, referral);
     return true;
 }
 
 static void end_referral(struct referral *referral, int status, const char *reply, size_t length)
 {
-    const struct referral_handlers handlers = push_gate_handlers(referral->network->session);
-
     LIST_REMOVE(referral, siblings);
     referral->network->referral_count--;
-    handlers.on_end(handlers.context, referral, status, reply, length);
+    push_gate_take_end(referral->network->session->push_gate, referral, status, reply, length);
     fd_close(&referral->request.body);
     strv_free(&referral->texts);
     free(referral);
@@ -134,7 +138,6 @@ static void end_referral(struct referral *referral, int status, const char *repl
 static bool take_reply(const struct network *network, bool last, uint32_t id, int status,
                        const struct reader *payload)
 {
-    const struct referral_handlers handlers = push_gate_handlers(network->session);
     struct referral *referral = LIST_FIRST(&network->referrals);
     AUTO_BUF struct buf reply = {0};
 
@@ -147,7 +150,8 @@ static bool take_reply(const struct network *network, bool last, uint32_t id, in
     if (last)
         end_referral(referral, status, buf_text(&reply), reply.length);
     else
-        handlers.on_reply(handlers.context, referral, status, buf_text(&reply), reply.length);
+        push_gate_take_reply(network->session->push_gate, referral, status, buf_text(&reply),
+                             reply.length);
     return true;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "push/push_wording.h"
 #include "sandbox/control.h"
 #include "sandbox/push_gate/request.h"
 
@@ -211,7 +212,7 @@ static void close_gate(struct session *session)
 
 const struct session_part push_gate_part = {.open = open_gate, .close = close_gate};
 
-const struct git_scope *push_gate_scope(const struct session *session)
+const struct git_scope *push_gate_scope(const struct push_gate *gate)
 {
-    return &session->push_gate->scope;
+    return &gate->scope;
 }

@@ -1,5 +1,6 @@
 /* The push gate's events. */
 #include "base/text.h"
+#include "push/push_wording.h"
 #include "push/receive_pack.h"
 #include "sandbox/push_gate/request.h"
 

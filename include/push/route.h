@@ -1,13 +1,12 @@
 /* What a request to a git host is, and which token it may have. Pure. */
-#ifndef GATEWAY_GIT_ROUTE_H
-#define GATEWAY_GIT_ROUTE_H
+#ifndef PUSH_ROUTE_H
+#define PUSH_ROUTE_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "base/strv.h"
 #include "config/config.h"
-#include "gateway/referral.h"
 
 #define GIT_FINDING_FOREIGN "git.foreign-repository"
 
@@ -16,6 +15,12 @@ struct git_scope {
     struct strv hosts;        /* host rules, github.com's API and archive hosts among them */
     struct strv repositories; /* this session's own, each in one spelling */
     bool graphql;
+};
+
+enum git_token {
+    GIT_TOKEN_NONE,
+    GIT_TOKEN_READ,
+    GIT_TOKEN_WRITE,
 };
 
 enum git_action {

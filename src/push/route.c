@@ -1,4 +1,4 @@
-#include "gateway/git_route.h"
+#include "push/route.h"
 
 #include "base/text.h"
 #include "push/endpoint.h"

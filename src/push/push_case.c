@@ -1,0 +1,13 @@
+#include "push/push_case.h"
+
+#include <stdlib.h>
+
+void push_case_free(struct push_case *request)
+{
+    endpoint_free(&request->endpoint);
+    free(request->method);
+    free(request->url);
+    free(request->path);
+    cJSON_Delete(request->report);
+    *request = (struct push_case){0};
+}
