@@ -16,6 +16,7 @@
 
 #define INIT_FAMILIES_MAX 33 /* the command, and 32 shells */
 #define INIT_RECOVERIES_MAX 16
+#define INIT_DOORS_MAX 32
 
 /* A child of ours and its descendants, which share one filter. */
 struct family {
@@ -31,6 +32,13 @@ struct recovery {
     struct buf before; /* the caller's own command line */
 };
 
+/* A copy of a listener that the gateway was lately given for a stand-in address. */
+struct door {
+    in_addr_t address;
+    uint16_t port; /* 0 for none */
+    int fd;
+};
+
 struct init {
     struct channel host;
     uint32_t flags;
@@ -39,6 +47,8 @@ struct init {
     struct buf filter_program;
     struct family families[INIT_FAMILIES_MAX]; /* the command's is the first */
     struct recovery recoveries[INIT_RECOVERIES_MAX];
+    struct door doors[INIT_DOORS_MAX];
+    size_t doors_opened;
     int status; /* the command's, once it has exited */
 };
 
@@ -60,6 +70,8 @@ int checks_run(const struct init *init, uint64_t capabilities, struct error *err
 /* sockets.c */
 int sockets_listen(const struct init *init, enum listener_kind kind, in_addr_t address,
                    uint16_t port, struct error *error);
+/* Sees to it that the gateway listens there, unless the sandbox itself does. */
+void sockets_open_door(struct init *init, in_addr_t address, uint16_t port);
 int sockets_dial(uint16_t port);
 
 /* filter.c */

@@ -83,6 +83,8 @@ static void close_listener(struct listener *listener)
     listener->gateway->listener_count--;
     event_free(listener->ready);
     event_free(listener->rested);
+    /* Init may hold a copy, by which it learns that the port must be opened again. */
+    shutdown(listener->fd, SHUT_RDWR);
     close(listener->fd);
     free(listener);
 }

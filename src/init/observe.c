@@ -90,19 +90,17 @@ static void report_address(const struct init *init, uint32_t pid, uint16_t port,
     host_send(init, WIRE_CONNECT, &payload, -1);
 }
 
-static void observe_ipv4(const struct init *init, uint32_t pid, uint16_t port, in_addr_t wire)
+static void observe_ipv4(struct init *init, uint32_t pid, uint16_t port, in_addr_t wire)
 {
     const in_addr_t address = ntohl(wire);
-    struct error ignored;
 
-    /* This fails, as it should, when the gateway listens there already. */
     if ((address & WIRE_STAND_IN_MASK) == WIRE_STAND_IN_NETWORK && port != 0)
-        sockets_listen(init, LISTENER_TCP, address, port, &ignored);
+        sockets_open_door(init, address, port);
     else if (address >> IN_CLASSA_NSHIFT != IN_LOOPBACKNET && address != INADDR_ANY)
         report_address(init, pid, port, &wire, sizeof wire);
 }
 
-static void observe_connect(const struct init *init, const struct seccomp_notif *call)
+static void observe_connect(struct init *init, const struct seccomp_notif *call)
 {
     union {
         struct sockaddr any;

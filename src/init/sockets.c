@@ -2,14 +2,16 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "base/socket.h"
 #include "init/init.h"
 
 enum {
     DIAL_TIMEOUT_MS = 250 /* loopback answers at once, unless the server's backlog is full */
 };
 
-int sockets_listen(const struct init *init, enum listener_kind kind, in_addr_t address,
-                   uint16_t port, struct error *error)
+/* Returns our own copy of the listener that the host was sent, or -1 with errno set. */
+static int hand_over(const struct init *init, enum listener_kind kind, in_addr_t address,
+                     uint16_t port)
 {
     const struct sockaddr_in place = {
         .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(address)};
@@ -23,10 +25,45 @@ int sockets_listen(const struct init *init, enum listener_kind kind, in_addr_t a
         (stream && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0) ||
         bind(fd, (const struct sockaddr *)&place, sizeof place) < 0 ||
         (stream && listen(fd, SOMAXCONN) < 0))
-        return error_errno(error, "init cannot listen on port %u in the sandbox", port);
+        return -1;
     buf_add_u32(&payload, kind);
     host_send(init, WIRE_LISTENER, &payload, fd);
-    return 0;
+    return fd_take(&fd);
+}
+
+int sockets_listen(const struct init *init, enum listener_kind kind, in_addr_t address,
+                   uint16_t port, struct error *error)
+{
+    AUTO_CLOSE int fd = hand_over(init, kind, address, port);
+
+    return fd < 0 ? error_errno(error, "init cannot listen on port %u in the sandbox", port) : 0;
+}
+
+/*
+ * A failing bind would also tell that the gateway listens, but the kernel walks every connection
+ * of the last minute for it. The gateway shuts a listener down before it drops one.
+ */
+static bool is_open(const struct init *init, in_addr_t address, uint16_t port)
+{
+    for (size_t i = 0; i < INIT_DOORS_MAX; i++) {
+        const struct door *door = &init->doors[i];
+        if (door->port == port && door->address == address &&
+            socket_is_internet(door->fd, SOCK_STREAM, true))
+            return true;
+    }
+    return port == 443 && !(init->flags & SETUP_LEAVE_443);
+}
+
+void sockets_open_door(struct init *init, in_addr_t address, uint16_t port)
+{
+    const int fd = is_open(init, address, port) ? -1 : hand_over(init, LISTENER_TCP, address, port);
+
+    if (fd < 0)
+        return;
+    struct door *oldest = &init->doors[init->doors_opened++ % INIT_DOORS_MAX];
+    if (oldest->port)
+        fd_close(&oldest->fd);
+    *oldest = (struct door){address, port, fd};
 }
 
 static int dial(const struct sockaddr *address, socklen_t length)

@@ -340,9 +340,13 @@ def test_a_port_works_again_after_its_listener_made_room(box):
 def listeners():
     rows = [line.split() for line in open("/proc/net/tcp")]
     return [int(row[1][-4:], 16) for row in rows if row[3] == "0A"]
+def visit(ports):
+    for port in ports:
+        rest(connect("db.example", port))
+# So that 5432 is the least used, yet among the last that init opened, and so remembers.
+visit(range(6000, 6245))
 print(rest(connect("db.example", 5432)))
-for port in range(6000, 6300):
-    rest(connect("db.example", port))
+visit(range(6000, 6260))
 print(len(listeners()) <= 256, 5432 in listeners(), rest(connect("db.example", 5432)))
 """) == "hi\nTrue False hi\n"
     assert box.box.sh("curl -fsS https://docs.example").ok() == "docs"
