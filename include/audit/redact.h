@@ -21,7 +21,10 @@ void redactor_free(struct redactor *redactor);
 
 /* The text without its secrets, for the caller to free; NULL if it has none. */
 char *redact_text(const struct redactor *redactor, const char *text);
-/* Redacts every string and key below `parent`, in place. */
-void redact_json(const struct redactor *redactor, cJSON *parent);
+/*
+ * Redacts an event in place. The names of its fields stay, as do the values that are words of the
+ * format: a password such as "session" must not make the log unreadable.
+ */
+void redact_event(const struct redactor *redactor, cJSON *event);
 
 #endif

@@ -180,7 +180,7 @@ static int append(struct journal *journal, cJSON *event, int64_t room, struct er
 {
     struct digest chain = journal->chain;
 
-    redact_json(&journal->redactor, event);
+    redact_event(&journal->redactor, event);
     stamp(journal, event);
     /* The summary tells what happened, even if the log could not. */
     tally_add(&journal->tally, event);

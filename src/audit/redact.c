@@ -129,20 +129,25 @@ static struct span find_assigned(const char *text, const char *at)
     return value_at(value);
 }
 
+static const char *skip_line_break(const char *at)
+{
+    return at + (text_starts(at, "\\n") ? 2 : strspn(at, "\r\n "));
+}
+
 /* The lines of base64 that follow a private key's heading. */
 static struct span find_key_lines(const char *start)
 {
     const char *end = start;
+    const char *line = skip_line_break(start);
+    size_t length;
 
-    for (;;) {
-        const char *line = end + (text_starts(end, "\\n") ? 2 : strspn(end, "\r\n "));
-        const size_t length = strspn(line, BASE64_BYTES);
-        const char *next = line + length + strspn(line + length, "\r\n \\n");
-
-        if (length == 0 || (length < KEY_LINE_MIN && (end == start || !text_starts(next, "-----"))))
-            return (struct span){start, (size_t)(end - start)};
+    while ((length = strspn(line, BASE64_BYTES)) >= KEY_LINE_MIN) {
         end = line + length;
+        line = skip_line_break(end);
     }
+    if (end > start && length > 0 && text_starts(skip_line_break(line + length), "-----"))
+        end = line + length;
+    return (struct span){start, (size_t)(end - start)};
 }
 
 /* What follows an option such as --password, which starts at `at`. */
@@ -244,17 +249,25 @@ static bool is_labelled_secret(const cJSON *item, const cJSON *previous)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): cJSON's parser bounds the depth */
-void redact_json(const struct redactor *redactor, cJSON *parent)
+static void redact_value(const struct redactor *redactor, cJSON *value)
 {
-    for (cJSON *item = parent->child, *previous = NULL; item; previous = item, item = item->next) {
+    if (cJSON_IsString(value))
+        adopt(&value->valuestring, redact_text(redactor, value->valuestring));
+    for (cJSON *item = value->child, *previous = NULL; item; previous = item, item = item->next) {
         if (item->string && !(item->type & cJSON_StringIsConst))
             adopt(&item->string, redact_text(redactor, item->string));
-        if (!cJSON_IsString(item))
-            redact_json(redactor, item);
-        else if (is_labelled_secret(item, previous))
+        if (cJSON_IsString(item) && is_labelled_secret(item, previous))
             adopt(&item->valuestring, xstrdup(REDACTED));
         else
-            adopt(&item->valuestring, redact_text(redactor, item->valuestring));
+            redact_value(redactor, item);
+    }
+}
+
+void redact_event(const struct redactor *redactor, cJSON *event)
+{
+    for (cJSON *field = event->child; field; field = field->next) {
+        if (!text_in(field->string, WORDS("type", "level", "action", "verdict", "response")))
+            redact_value(redactor, field);
     }
 }
 

@@ -19,7 +19,7 @@ static void rewrite(const cJSON *event)
     AUTO_JSON cJSON *copy = cJSON_Duplicate(event, true);
     AUTO_BUF struct buf line = {0};
 
-    redact_json(&(struct redactor){0}, copy);
+    redact_event(&(struct redactor){0}, copy);
     plain_line(&line, copy);
     if (strcspn(line.data, "\n\r\x1b") != line.length - 1)
         abort();

@@ -12,6 +12,7 @@
 #include "base/text.h"
 
 #define TWENTY "abcdefghij0123456789"
+#define KEY_OF_NS "nnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnn"
 #define KEY_LINE TWENTY TWENTY TWENTY "+/AB"
 
 static void expect(const struct redactor *redactor, const char *text, const char *wanted)
@@ -38,6 +39,8 @@ static void known_shapes_go(void **state)
         {"mysql --password hunter22 db", "mysql --password [redacted] db"},
         {"-----BEGIN RSA PRIVATE KEY-----\n" KEY_LINE "\nAB==\n-----END",
          "-----BEGIN RSA PRIVATE KEY-----[redacted]\n-----END"},
+        {"PRIVATE KEY-----\\n" KEY_LINE "\\nAB==\\n-----END",
+         "PRIVATE KEY-----[redacted]\\n-----END"},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
@@ -66,6 +69,33 @@ static void a_command_cannot_hide_as_a_secret(void **state)
     expect(&none, ": PRIVATE KEY-----\nreboot\n-----END", ": PRIVATE KEY-----\nreboot\n-----END");
 }
 
+/* Read again for each line, these would hang the test, and a supervisor with it. */
+static void a_long_key_is_read_once(void **state)
+{
+    for (const char *const *line = WORDS(" n", "\\n" KEY_OF_NS); *line; line++) {
+        AUTO_BUF struct buf text = {0};
+
+        buf_add_text(&text, "PRIVATE KEY-----" KEY_OF_NS);
+        while (text.length < (16 << 20))
+            buf_add_text(&text, *line);
+        buf_add_text(&text, " -----END");
+        AUTO_FREE char *clean = redact_text(&(struct redactor){0}, text.data);
+        assert_true(text_starts(clean, "PRIVATE KEY-----" REDACTED));
+    }
+}
+
+static void a_secret_that_is_one_of_our_words_leaves_the_format_whole(void **state)
+{
+    struct redactor redactor = {0};
+    AUTO_JSON cJSON *event = cJSON_Parse("{\"type\":\"session\",\"session\":\"my session\"}");
+
+    redactor_add(&redactor, "session");
+    redact_event(&redactor, event);
+    assert_string_equal(json_text_or(event, "type", ""), "session");
+    assert_string_equal(json_text_or(event, "session", ""), "my [redacted]");
+    redactor_free(&redactor);
+}
+
 static void registered_values_go_everywhere(void **state)
 {
     struct redactor redactor = {0};
@@ -75,7 +105,7 @@ static void registered_values_go_everywhere(void **state)
     redactor_add(&redactor, "swordfish");
     redactor_add(&redactor, "swordfish-2");
     redactor_add(&redactor, "1");
-    redact_json(&redactor, event);
+    redact_event(&redactor, event);
     AUTO_FREE char *text = json_print(event);
     assert_string_equal(text, "{\"argv\":[\"--token\",\"[redacted]\",\"x[redacted]x\"],"
                               "\"input\":{\"[redacted]\":[\"1 [redacted] [redacted]\"]}}");
@@ -88,6 +118,8 @@ int main(void)
         cmocka_unit_test(known_shapes_go),
         cmocka_unit_test(ordinary_text_stays),
         cmocka_unit_test(a_command_cannot_hide_as_a_secret),
+        cmocka_unit_test(a_long_key_is_read_once),
+        cmocka_unit_test(a_secret_that_is_one_of_our_words_leaves_the_format_whole),
         cmocka_unit_test(registered_values_go_everywhere),
     };
 
