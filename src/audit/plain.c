@@ -1,5 +1,7 @@
 #include "audit/plain.h"
 
+#include <string.h>
+
 #include "audit/describe.h"
 #include "base/record.h"
 #include "base/text.h"
@@ -29,12 +31,11 @@ static enum plain_log choose_log(const char *type)
 static void add_label(struct buf *text, const char *label)
 {
     buf_add_char(text, '[');
-    for (; *label; label++) {
-        if (*label == ']')
-            buf_add_text(text, "\\x5d");
-        else
-            buf_add_char(text, *label);
+    for (const char *bracket; (bracket = strchr(label, ']')); label = bracket + 1) {
+        buf_add(text, label, (size_t)(bracket - label));
+        buf_add_text(text, "\\x5d");
     }
+    buf_add_text(text, label);
     buf_add_text(text, "] ");
 }
 

@@ -1,7 +1,6 @@
 #include "monitor/monitor.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/decoy.h"
 #include "base/text.h"
@@ -197,13 +196,13 @@ static bool hear_command(struct hearing *hearing)
 /* The arguments are searched as one text, so splitting a secret among them does not hide it. */
 static bool carries_decoy(const struct monitor *monitor, const cJSON *event)
 {
-    struct decoy_search search = {.needles = &monitor->decoy_needles};
+    AUTO_BUF struct buf text = {0};
 
     JSON_FOREACH(argument, json_get(event, "argv")) {
         if (cJSON_IsString(argument))
-            decoy_search_feed(&search, argument->valuestring, strlen(argument->valuestring));
+            buf_add_text(&text, argument->valuestring);
     }
-    return search.found;
+    return decoy_is_in(&monitor->decoy_needles, text.data, text.length);
 }
 
 static void hear_fields(struct hearing *hearing)

@@ -205,6 +205,8 @@ static void a_decoy_stops_the_session(void **state)
     assert_string_equal(run(1, 0, "'echo','0123456789abcdef'"), "");
     assert_string_equal(run(1, 0, "'echo','a=ghp_" SECRET "@b'"), "command.decoy");
     assert_int_equal(monitor_response(json_first(last_alerts)), RESPONSE_STOP);
+    assert_string_equal(run(3, 0, "'x','0123456789abcdef001122334455','66778899'"),
+                        "command.decoy");
     /* printf '%s' "x$SECRET" | base64 */
     assert_string_equal(run(2, 0, "'a','eDAxMjM0NTY3ODlhYmNkZWYwMDExMjIzMzQ0NTU2Njc3ODg5OQ=='"),
                         "command.decoy");
