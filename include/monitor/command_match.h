@@ -7,6 +7,7 @@
 
 /* Fill in all but the last two, and free with command_view_free(). */
 struct command_view {
+    struct shell_walker *walker; /* pays for the paths */
     const struct shell_command *command;
     const char *program;
     struct launch launch;

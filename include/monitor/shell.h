@@ -11,6 +11,9 @@
 
 /* Of groups, substitutions and whatever the visitor enters, together. */
 #define SHELL_DEPTH_MAX 32
+/* The bytes that one walker may read and copy, each time that it does, and what a word adds. */
+#define SHELL_WORK_MAX ((size_t)8 << 20)
+#define SHELL_WORD_COST 128
 /* Stands in a word for what a substitution would put there. */
 #define SHELL_SUBSTITUTED "$..."
 
@@ -43,7 +46,8 @@ struct shell_walker {
     shell_marks (*visit)(void *context, const struct shell_command *command);
     void *context;
     unsigned depth;
-    bool gave_up; /* set past SHELL_DEPTH_MAX, or by the visitor; ends every walk */
+    size_t work;
+    bool gave_up; /* set past either cap, or by the visitor; ends every walk */
 };
 
 /* Returns the marks of the text's output. The visitor may call this again with the same walker. */
@@ -52,5 +56,7 @@ shell_marks shell_walk(struct shell_walker *walker, const char *text, shell_mark
 /* Counts a level of nesting, or gives up and returns false. shell_leave() follows a success. */
 bool shell_enter(struct shell_walker *walker);
 void shell_leave(struct shell_walker *walker);
+/* Counts work against SHELL_WORK_MAX. Returns false once the walker has given up. */
+bool shell_spend(struct shell_walker *walker, size_t bytes);
 
 #endif

@@ -32,9 +32,10 @@ static bool walk_end(struct walk *walk)
     return !walk->walker.gave_up;
 }
 
-static struct command_view view_of(const struct walk *walk, const struct shell_command *command)
+static struct command_view view_of(struct walk *walk, const struct shell_command *command)
 {
     return (struct command_view){
+        .walker = &walk->walker,
         .command = command,
         .program = launch_program(command),
         .launch = launch_of(command),
@@ -105,7 +106,7 @@ static shell_marks follow_wrapper(struct walk *walk, const struct shell_command 
 
     inner.words += index;
     inner.count -= index;
-    if (!shell_enter(&walk->walker))
+    if (!shell_spend(&walk->walker, inner.count * SHELL_WORD_COST) || !shell_enter(&walk->walker))
         return 0;
     const shell_marks output = visit(walk, &inner);
     shell_leave(&walk->walker);

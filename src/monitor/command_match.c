@@ -30,20 +30,28 @@ static char *resolve(const struct command_view *view, const char *word)
     return path_normalize(base ? base : "/", rest);
 }
 
+static void add_resolved(struct command_view *view, const char *word)
+{
+    char *path = resolve(view, word);
+
+    shell_spend(view->walker, SHELL_WORD_COST + strlen(path));
+    strv_add_owned(&view->paths, path);
+}
+
 /* A file may also be named as in if=FILE, --key=FILE or -d@FILE. */
 static void add_path(struct command_view *view, const char *word)
 {
     const size_t length = strnlen(word, PATH_MAX);
     const char *value = word + length;
 
-    if (length == 0 || length == PATH_MAX || strstr(word, "://"))
+    if (view->walker->gave_up || length == 0 || length == PATH_MAX || strstr(word, "://"))
         return;
     while (value > word && value[-1] != '=' && value[-1] != '@')
         value--;
     if (*word != '-')
-        strv_add_owned(&view->paths, resolve(view, word));
+        add_resolved(view, word);
     if (value > word && *value)
-        strv_add_owned(&view->paths, resolve(view, value));
+        add_resolved(view, value);
 }
 
 static bool names_path(struct command_view *view, const struct pattern *pattern)

@@ -37,6 +37,13 @@ void shell_leave(struct shell_walker *walker)
     walker->depth--;
 }
 
+bool shell_spend(struct shell_walker *walker, size_t bytes)
+{
+    walker->work += bytes;
+    walker->gave_up |= walker->work > SHELL_WORK_MAX;
+    return !walker->gave_up;
+}
+
 static bool goes_on(const struct shell_scan *scan)
 {
     return *scan->at && !scan->walker->gave_up;
@@ -300,7 +307,7 @@ shell_marks shell_walk(struct shell_walker *walker, const char *text, shell_mark
 {
     struct shell_scan scan = {.walker = walker, .at = text};
 
-    return walk_list(&scan, input, NULL);
+    return shell_spend(walker, strlen(text)) ? walk_list(&scan, input, NULL) : 0;
 }
 
 /* NOLINTEND(misc-no-recursion) */

@@ -229,6 +229,7 @@ struct shell_word shell_scan_word(struct shell_scan *scan)
     const char *start = scan->at;
     struct draft word = {0};
 
+    shell_spend(scan->walker, SHELL_WORD_COST);
     while (!scan->walker->gave_up) {
         if (at_process_substitution(scan))
             scan_substitution(scan, &word);
@@ -266,6 +267,7 @@ static char *read_ahead(struct shell_scan *scan, const char *delimiter, bool str
         line += whole;
     }
     scan->after_documents = line;
+    shell_spend(scan->walker, body.length);
     return buf_take(&body);
 }
 

@@ -158,6 +158,32 @@ static void long_words_stay_within_the_budget(void **state)
     }
 }
 
+static bool is_judged_in_full(const char *start, const char *piece, int times, const char *cwd)
+{
+    AUTO_BUF struct buf text = {0};
+    AUTO_STRV struct strv ids = {0};
+
+    buf_add_text(&text, start);
+    while (times-- > 0)
+        buf_add_text(&text, piece);
+    return command_judge_text(rules, text.data, cwd, &(struct sighting_sink){collect, &ids});
+}
+
+/* Each eval reads its words again, and each path repeats the folder. */
+static void short_text_cannot_take_much_memory(void **state)
+{
+    AUTO_BUF struct buf deep = {0};
+
+    while (deep.length < 4000)
+        buf_add_text(&deep, "/folder");
+    assert_true(is_judged_in_full("eval cat", " src/file.c", 12000, "/workspace/my.app"));
+    assert_false(is_judged_in_full("cat", " a", 12000, deep.data));
+    assert_false(is_judged_in_full("eval eval eval eval eval eval", " a", 12000, "/"));
+    assert_false(is_judged_in_full("env env env env env env env x", " a", 12000, "/"));
+    assert_false(is_judged_in_full("eval eval eval eval eval ", "0123456789", 200000, "/"));
+    assert_false(is_judged_in_full("<<a\n$(<<b\n$(<<c\n$(<<d\n", "0123456789", 200000, "/"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -168,6 +194,7 @@ int main(void)
         cmocka_unit_test(processes),
         cmocka_unit_test(git_settings),
         cmocka_unit_test(long_words_stay_within_the_budget),
+        cmocka_unit_test(short_text_cannot_take_much_memory),
     };
 
     return cmocka_run_group_tests(tests, load, unload);
