@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/asset.h"
+#include "base/digest.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -34,9 +35,26 @@ static int replace_in_etc(struct session *session, const char *name, const char 
     return share_text(session, name, text, error);
 }
 
-static int furnish_init(struct session *session, struct error *error)
+/*
+ * An image's links and volumes can lead any path that it knows to a program of its own, so the
+ * container starts init by a second name, which no image can have a file for.
+ */
+static int share_init(struct session *session, struct error *error)
 {
     const struct asset *init = asset_find("init");
+    AUTO_FREE char *name = xasprintf("init-%s", digest_random(16).hex);
+    AUTO_FREE char *usual = path_join(session->shared_folder, "init");
+    AUTO_FREE char *unforeseen = path_join(session->shared_folder, name);
+
+    strv_add_owned(&session->spec.entrypoint, path_join(INSIDE_SHARED, name));
+    if (session_share_file(session, "init", init->data, init->size, 0755, error) < 0)
+        return -1;
+    /* Not a symbolic link, which a mount at the usual name would cover too. */
+    return link(usual, unforeseen) < 0 ? error_errno(error, "cannot create %s", unforeseen) : 0;
+}
+
+static int furnish_init(struct session *session, struct error *error)
+{
     AUTO_FREE char *link = path_join(session->folder, "link");
     AUTO_FREE char *state = path_state(NULL);
     struct spec *spec = &session->spec;
@@ -46,13 +64,12 @@ static int furnish_init(struct session *session, struct error *error)
         return error_errno(error, "cannot create %s", link);
     spec_mount(spec, MOUNT_BIND, link, WIRE_SOCKET_FOLDER, false);
     spec_mount(spec, MOUNT_BIND, session->shared_folder, INSIDE_SHARED, true);
-    strv_add(&spec->entrypoint, WIRE_INIT_PATH);
     strv_printf(&spec->labels, "claude-sandbox.session=%s", session->id);
     strv_printf(&spec->labels, "claude-sandbox.state=%s", state);
     spec->seccomp_file = path_join(session->shared_folder, "seccomp.json");
     if (share_text(session, "seccomp.json", spec->seccomp, error) < 0)
         return -1;
-    return session_share_file(session, "init", init->data, init->size, 0755, error);
+    return share_init(session, error);
 }
 
 static int furnish_names(struct session *session, struct error *error)

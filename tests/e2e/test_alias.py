@@ -1,13 +1,15 @@
 """`claude-sandbox docker`: beside plain `docker run`, and where it must differ."""
+import io
 import json
 import shlex
 import shutil
+import tarfile
 import urllib.request
 
 import pytest
 
 from lab import bash, wait_until
-from lab.images import import_probe
+from lab.images import docker, import_probe, probe_layer
 
 DEBIAN = "debian:trixie-slim"
 OURS = "claude-sandbox"
@@ -222,6 +224,45 @@ def test_an_image_cannot_put_a_volume_over_init(lab):
     covering = import_probe(lab.engine, "lab-covering", "VOLUME /var/run/claude-sandbox")
     run(lab, honest).ok()
     assert "keeps its init" in run(lab, covering).stderr
+
+
+@pytest.fixture
+def linked_image(lab):
+    """Makes an image of the probe, with symbolic links and more copies of the probe in it."""
+    name = f"lab-linked-{lab.folder.name}"
+
+    def make(links, copies, *changes):
+        layer = io.BytesIO(probe_layer(True))
+        with tarfile.open(fileobj=layer, mode="a") as tar:
+            for kind, entries in [(tarfile.LNKTYPE, dict.fromkeys(copies, "probe")),
+                                  (tarfile.SYMTYPE, links)]:
+                for path, target in entries.items():
+                    entry = tarfile.TarInfo(path)
+                    entry.type, entry.linkname, entry.mode = kind, target, 0o755
+                    tar.addfile(entry)
+        docker(lab.engine, "import", *(f"--change={change}" for change in changes), "-", name,
+               input=layer.getvalue())
+        return name
+    yield make
+    lab.docker("rmi", "--force", name)
+
+
+@pytest.mark.parametrize("links, impostor, changes, flags", [
+    ({"a/b/c": "/run/claude-sandbox"}, "run/claude-sandbox/init", ["VOLUME /a/b/c"], []),
+    ({"a/b/c": "/run/claude-sandbox"}, "run/claude-sandbox/init", [], ["-v", "/a/b/c"]),
+    ({"run": "/proc/self/cwd/x"}, "srv/x/claude-sandbox/init", ["WORKDIR /srv"], []),
+], ids=["its-volume", "the-users-volume", "no-volume"])
+def test_an_image_cannot_run_its_own_program_as_init(lab, linked_image, links, impostor, changes,
+                                                     flags):
+    result = run(lab, *flags, linked_image(links, [impostor], *changes), "/probe")
+    assert (result.status, result.stdout) == (125, "")
+    lab.assert_nothing_left()
+
+
+def test_an_image_whose_run_folder_is_a_link_works(lab, linked_image):
+    image = linked_image({"run": "/var/run"}, ["var/run/program"])
+    assert run(lab, image, "/run/program").ok().startswith("[/run/program]")
+    assert lab.events(type="exec", argv=["/run/program"])
 
 
 def test_a_missing_folder_is_made_for_the_user(lab):
