@@ -69,6 +69,12 @@ bool blueprint_user_is_root(const char *user)
     return text_equal(name, "root") || name[strspn(name, "+0")] == '\0';
 }
 
+/* The image decides which id a name stands for. */
+static bool may_be_root(const char *user)
+{
+    return blueprint_user_is_root(user) || strspn(user, "0123456789") != strcspn(user, ":");
+}
+
 static int set_capabilities(struct launch *launch, struct error *error)
 {
     const struct config *config = launch->config;
@@ -78,7 +84,7 @@ static int set_capabilities(struct launch *launch, struct error *error)
         const bool opens =
             text_in(name, WORDS("SYS_ADMIN", "SYS_MODULE", "SYS_RAWIO", "SYS_BOOT", "BPF",
                                 "DAC_READ_SEARCH", "MAC_ADMIN", "MAC_OVERRIDE")) ||
-            (text_equal(name, "SYS_PTRACE") && blueprint_user_is_root(launch->spec.user));
+            (text_equal(name, "SYS_PTRACE") && may_be_root(launch->spec.user));
         if (opens && !strv_contains(&config->security.permit, name))
             return error_set(error,
                              "--cap-add %s would open the sandbox, and GPUs and debuggers "

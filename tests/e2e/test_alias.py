@@ -193,6 +193,7 @@ def test_a_port_alone_gets_a_free_one_that_is_named(lab):
     ("--security-opt apparmor=unconfined", "security.permit"),
     ("--cap-add cap_sys_admin", '"SYS_ADMIN" to security.permit'),
     ("--cap-add SYS_PTRACE", '"SYS_PTRACE" to security.permit'),
+    ("--cap-add SYS_PTRACE -u games", '"SYS_PTRACE" to security.permit'),
     ("--tmpfs /run/claude-sandbox", "for itself"),
     ("--sysctl a=b", "--sysctl is not supported"),
     ("--network none --allow a.example", "does not go with"),
@@ -207,6 +208,10 @@ def test_refusals_name_the_flag_and_start_nothing(shared, flags, advice):
     result = run(shared, *words, DEBIAN, "echo", "ran")
     assert (result.status, result.stdout) == (125, "") and advice in result.stderr
     assert shared.sessions() == before
+
+
+def test_sys_ptrace_is_let_through_for_a_user_who_cannot_be_root(shared):
+    assert run(shared, "--cap-add", "SYS_PTRACE", "-u", "12:0", DEBIAN, "id", "-u").ok() == "12\n"
 
 
 def test_a_volume_that_stands_for_a_host_folder_is_checked_as_one(lab):
