@@ -58,10 +58,9 @@ void manual_write_bash(struct buf *out)
     buf_add_text(out, asset_find("assets/completion.bash")->data);
     buf_add_text(out, "\n_claude_sandbox_describe() {\n    commands='help");
     MANUAL_FOREACH_COMMAND(command)
-    buf_printf(out, " %s", command->name);
+        buf_printf(out, " %s", command->name);
     buf_add_text(out, "'\n    case $1 in\n");
-    MANUAL_FOREACH_COMMAND(command)
-    {
+    MANUAL_FOREACH_COMMAND(command) {
         if (!command->unparsed)
             add_bash_command(out, command);
     }
@@ -139,15 +138,13 @@ static void add_zsh_command(struct buf *out, const struct command *command)
 void manual_write_zsh(struct buf *out)
 {
     buf_add_text(out, "#compdef claude-sandbox\n\n_claude_sandbox_describe() {\n    names=(\n");
-    MANUAL_FOREACH_COMMAND(command)
-    {
+    MANUAL_FOREACH_COMMAND(command) {
         AUTO_FREE char *entry = xasprintf("%s:%s", command->name, command->summary);
 
         add_zsh_word(out, entry);
     }
     buf_add_text(out, "    )\n    case $1 in\n");
-    MANUAL_FOREACH_COMMAND(command)
-    {
+    MANUAL_FOREACH_COMMAND(command) {
         if (!command->unparsed)
             add_zsh_command(out, command);
     }

@@ -91,8 +91,7 @@ void manual_write_commands_man(struct buf *out)
                   "and the audit trail on the host. It is unofficial. Its own messages go to "
                   "stderr, so a command's output can be piped.");
     buf_add_text(out, ".SH COMMANDS\n");
-    MANUAL_FOREACH_COMMAND(command)
-    {
+    MANUAL_FOREACH_COMMAND(command) {
         AUTO_FREE char *usage = xasprintf("%s %s", command->name, command->usage);
 
         buf_add_text(out, ".SS\n");

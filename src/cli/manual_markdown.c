@@ -87,14 +87,13 @@ void manual_write_commands_markdown(struct buf *out)
     buf_add_text(out, "# Commands\n\n<!-- `make docs` writes this page from src/cli. -->\n\n"
                       "Our own messages go to stderr, so a command's output can be piped.\n");
     add_head(out, WORDS("Command", "Does"));
-    MANUAL_FOREACH_COMMAND(command)
-    {
+    MANUAL_FOREACH_COMMAND(command) {
         AUTO_FREE char *link = xasprintf("[%s](#%s)", command->name, command->name);
 
         add_row(out, WORDS(link, command->summary));
     }
     MANUAL_FOREACH_COMMAND(command)
-    add_command(out, command);
+        add_command(out, command);
     buf_add_text(out, "\n## Common options\n\n"
                       "Most stand for a [setting](configuration.md#settings), and outrank the "
                       "files. One for a list can be repeated.\n");
