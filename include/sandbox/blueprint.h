@@ -18,6 +18,9 @@ int blueprint_add_mounts(struct launch *launch, struct error *error);
 /* Adds a mount of a host path, unless that would open the sandbox. */
 int blueprint_bind(struct launch *launch, const char *source, const char *target, bool read_only,
                    struct error *error);
+/* Adds a volume, unnamed for NULL. One that stands for a host folder is checked as that folder. */
+int blueprint_volume(struct launch *launch, const char *name, const char *target, bool read_only,
+                     struct error *error);
 /* Whether a user such as "1000:1000" is root; NULL and "" are. */
 bool blueprint_user_is_root(const char *user);
 

@@ -2,10 +2,9 @@
 #ifndef SANDBOX_HOST_PROGRAMS_H
 #define SANDBOX_HOST_PROGRAMS_H
 
-#include "config/config.h"
+#include "sandbox/launch.h"
 
-/* Takes the workspace's folders off our PATH, and refuses a command setting that names a file in
- * it. */
-int host_programs_secure(const struct config *config, const char *workspace, struct error *error);
+/* Takes such folders off our PATH, and refuses a command setting that names a file in one. */
+int host_programs_secure(const struct launch *launch, struct error *error);
 
 #endif

@@ -9,7 +9,6 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "engine/volume.h"
 #include "sandbox/blueprint.h"
 
 /* The entrypoint of our own image, and of those built on it. */
@@ -110,30 +109,21 @@ static int bind_path(struct launch *launch, const struct mount *mount, bool may_
     return -1;
 }
 
-/* A named volume may be a folder of the host in disguise, and then is checked as one. */
-static int mount_volume(struct launch *launch, const struct mount *mount, struct error *error)
+static int add_mount(struct launch *launch, const struct request *request,
+                     const struct mount *mount, struct error *error)
 {
-    AUTO_FREE char *folder = NULL;
-
-    if (mount->source && volume_host_folder(launch->engine, mount->source, &folder, error) < 0)
-        return -1;
-    if (folder && blueprint_bind(launch, folder, mount->target, mount->read_only, error) < 0)
-        return error_prefix(error, "the volume %s", mount->source);
-    spec_mount(&launch->spec, MOUNT_VOLUME, mount->source, mount->target, mount->read_only);
+    if (mount->kind == MOUNT_BIND)
+        return bind_path(launch, mount, strv_contains(&request->folders, mount->source), error);
+    if (mount->kind == MOUNT_VOLUME)
+        return blueprint_volume(launch, mount->source, mount->target, mount->read_only, error);
+    spec_mount(&launch->spec, MOUNT_TMPFS, mount->source, mount->target, mount->read_only);
     return 0;
 }
 
 static int add_mounts(struct launch *launch, const struct request *request, struct error *error)
 {
     for (size_t i = 0; i < request->spec.mount_count; i++) {
-        const struct mount *mount = &request->spec.mounts[i];
-
-        if (mount->kind == MOUNT_TMPFS)
-            spec_mount(&launch->spec, MOUNT_TMPFS, mount->source, mount->target, mount->read_only);
-        else if ((mount->kind == MOUNT_VOLUME
-                      ? mount_volume(launch, mount, error)
-                      : bind_path(launch, mount, strv_contains(&request->folders, mount->source),
-                                  error)) < 0)
+        if (add_mount(launch, request, &request->spec.mounts[i], error) < 0)
             return -1;
     }
     return 0;

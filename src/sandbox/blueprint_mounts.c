@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "engine/volume.h"
 #include "sandbox/blueprint.h"
 
 /* Whether two paths, with links resolved, are the same or one holds the other. */
@@ -80,16 +81,29 @@ int blueprint_bind(struct launch *launch, const char *source, const char *target
     return 0;
 }
 
+int blueprint_volume(struct launch *launch, const char *name, const char *target, bool read_only,
+                     struct error *error)
+{
+    AUTO_FREE char *folder = NULL;
+
+    if (name && launch->engine && volume_host_folder(launch->engine, name, &folder, error) < 0)
+        return -1;
+    if (folder && blueprint_bind(launch, folder, target, read_only, error) < 0)
+        return error_prefix(error, "the volume %s", name);
+    spec_mount(&launch->spec, MOUNT_VOLUME, name, target, read_only);
+    return 0;
+}
+
 int blueprint_add_mounts(struct launch *launch, struct error *error)
 {
     STRV_FOREACH(mount, &launch->config->mounts) {
         AUTO_STRV struct strv fields = {0};
 
         strv_split(&fields, mount, ":");
+        const char *source = fields.items[0], *target = fields.items[1];
         const bool read_only = fields.count > 2;
-        if (*mount != '/')
-            spec_mount(&launch->spec, MOUNT_VOLUME, fields.items[0], fields.items[1], read_only);
-        else if (blueprint_bind(launch, fields.items[0], fields.items[1], read_only, error) < 0)
+        if (*source == '/' ? blueprint_bind(launch, source, target, read_only, error) < 0
+                           : blueprint_volume(launch, source, target, read_only, error) < 0)
             return -1;
     }
     return 0;

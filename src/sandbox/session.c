@@ -240,10 +240,8 @@ static int run(struct session *session, struct error *error)
 
 int launch_run(struct launch *launch, struct error *error)
 {
-    const char *workspace = launch->project ? launch->project->root : NULL;
-
     prepare_process();
-    if (workspace && host_programs_secure(launch->config, workspace, error) < 0)
+    if (host_programs_secure(launch, error) < 0)
         return -1;
     session_folder_sweep(launch->engine);
     if (provide_image(launch, error) < 0)

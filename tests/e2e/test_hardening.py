@@ -194,6 +194,26 @@ def test_the_host_runs_no_program_from_the_workspace(lab):
     assert "move it out of the workspace" in lab.sh("true").stderr
 
 
+def test_nor_one_from_a_writable_mount(lab):
+    tool = lab.write(lab.home / "tools/tell", "#!/bin/sh\n", mode=0o755)
+    lab.configure({"monitor": {"command": [str(tool)]}})
+    mount = f"{tool.parent}:/tools"
+    assert "which the sandbox can change" in lab.sh("true", "-v", mount).stderr
+    assert "which the sandbox can change" in \
+        lab.cli("docker", "run", "--rm", "-v", mount, "claude-sandbox", "true").stderr
+    lab.sh("true", "-v", f"{mount}:ro").ok()
+
+
+def test_a_named_volume_is_checked_as_the_host_folder_behind_it(lab):
+    for folder, status in [(lab.mkdir(lab.home / "data"), 0), (lab.home, 125)]:
+        volume = lab.docker("volume", "create", "-o", "type=none", "-o", "o=bind",
+                            "-o", f"device={folder}").ok().strip()
+        try:
+            assert lab.sh("test -d /data", "-v", f"{volume}:/data").status == status
+        finally:
+            lab.docker("volume", "rm", volume)
+
+
 HARDENING = ("CapAdd CapDrop ReadonlyRootfs Memory MemorySwap NanoCpus PidsLimit ShmSize Tmpfs "
              "NetworkMode IpcMode PidMode UsernsMode Privileged AutoRemove LogConfig Devices "
              "DeviceRequests MaskedPaths ReadonlyPaths").split()
