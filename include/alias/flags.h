@@ -17,6 +17,7 @@ struct flag {
     flag_handler *take; /* NULL: the flag is refused, and `detail` says what to do */
     const char *detail; /* else for the handler */
     size_t offset;      /* in struct request, for the handler */
+    const char *usual;  /* for a flag that may have only this value */
 };
 
 /* An entry without a name ends each. */

@@ -66,10 +66,13 @@ static int no_effect(struct request *request, const struct flag *flag, const cha
 static int usual_only(struct request *request, const struct flag *flag, const char *value,
                       struct error *error)
 {
+    const char *usual = flag->is_switch ? "true" : flag->usual;
+
     (void)request;
-    if (text_in(value, WORDS("", "true", "private", "no")))
+    if (text_in(value, WORDS("", usual)))
         return 0;
-    return error_set(error, "%s is refused: %s", value, flag->detail);
+    return error_set(error, "%s is refused, as only %s is supported: %s", value, usual,
+                     flag->detail);
 }
 
 static int help(struct request *request, const struct flag *flag, const char *value,
@@ -265,6 +268,7 @@ const struct flag flags_of_docker[] = {
     {0},
 };
 
+#define ONLY(value) .take = usual_only, .usual = (value)
 #define NO_HEALTH .detail = "the engine would run the check where nothing records it; leave it out"
 #define NO_DNS .detail = "the sandbox answers lookups itself; use --allow HOST or --host-port PORT"
 #define USE_CPUS .detail = "the sandbox limits CPU time with --cpus"
@@ -311,11 +315,11 @@ const struct flag flags_of_run[] = {
     {"init", 0, true, usual_only, .detail = "the sandbox's own init is always process 1"},
     {"sig-proxy", 0, true, usual_only, .detail = "signals are always passed on; use -d"},
     {"no-healthcheck", 0, true, usual_only, NO_HEALTH},
-    {"restart", .take = usual_only, .detail = "a sandbox cannot start without its supervisor"},
-    {"ipc", .take = usual_only, .detail = "it would open the sandbox; use --shm-size 8g"},
-    {"pid", .take = usual_only, .detail = "it would open the sandbox; run the tool on the host"},
-    {"uts", .take = usual_only, .detail = "it would open the sandbox; use --hostname"},
-    {"userns", .take = usual_only, .detail = "it would open the sandbox; use --user"},
+    {"restart", ONLY("no"), .detail = "a sandbox cannot start without its supervisor"},
+    {"ipc", ONLY("private"), .detail = "for more shared memory, use --shm-size 8g"},
+    {"pid", ONLY("private"), .detail = "run a tool that looks at other processes on the host"},
+    {"uts", ONLY("private"), .detail = "use --hostname"},
+    {"userns", ONLY("private"), .detail = "use --user"},
 
     /* Ours. */
     {"broker", 0, true, set_switch, AT(brokered)},

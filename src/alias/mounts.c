@@ -7,10 +7,10 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "sandbox/session.h"
 
 /* Where hand-hardened containers keep their logs. Ours stay on the host. */
 #define INSIDE_LOGS "/var/log/security"
-#define OWN_FOLDERS "/run/claude-sandbox"
 
 static int add(struct request *request, enum mount_kind kind, const char *source, const char *given,
                bool read_only, struct error *error)
@@ -20,7 +20,7 @@ static int add(struct request *request, enum mount_kind kind, const char *source
     AUTO_FREE char *target = path_normalize("/", given);
 
     if (text_equal(target, "/") || path_below(target, "/proc") ||
-        text_starts(target, OWN_FOLDERS) || text_starts(target, "/var" OWN_FOLDERS))
+        text_starts(target, INSIDE_SHARED) || text_starts(target, "/var" INSIDE_SHARED))
         return error_set(error, "the sandbox needs %s for itself; choose another target", target);
     if (spec_mount_at(&request->spec, target))
         return error_set(error, "two mounts have the target %s; remove one", target);

@@ -60,6 +60,14 @@ static void flags_end_at_the_image(void **state)
     expect_list(&request.spec.command, "--privileged -d --");
 }
 
+static void what_the_sandbox_is_already_may_be_asked_for(void **state)
+{
+    AUTO_REQUEST struct request request =
+        accepted("run --init --sig-proxy=true --restart no --ipc private --pid= x");
+
+    assert_int_equal(request.notes.count, 0);
+}
+
 static void a_run_is_found_behind_global_flags(void **state)
 {
     static const struct {
@@ -155,6 +163,9 @@ static void refusals_name_their_cause(void **state)
         {"run --network container:other x", "refused"},
         {"run --ipc container:other x", "--shm-size"},
         {"run --restart always x", "supervisor"},
+        {"run --restart private x", "supervisor"},
+        {"run --ipc none x", "only private"},
+        {"run --pid true x", "refused"},
         {"run --init=false x", "process 1"},
         {"run --health-cmd true x", "nothing records it"},
         {"run --device /dev/sda x", "--gpus"},
@@ -214,6 +225,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_spelling_of_a_value),
         cmocka_unit_test(flags_end_at_the_image),
+        cmocka_unit_test(what_the_sandbox_is_already_may_be_asked_for),
         cmocka_unit_test(a_run_is_found_behind_global_flags),
         cmocka_unit_test(values_take_our_form),
         cmocka_unit_test(mounts),
