@@ -188,7 +188,7 @@ static int compare_members(const void *left, const void *right)
     return order ? order : first->valueint - second->valueint;
 }
 
-static int refuse_repeats(const char *name, const cJSON *object, struct error *error)
+static int check_keys(const char *name, const cJSON *object, struct error *error)
 {
     const size_t size = sizeof(const cJSON *);
     AUTO_FREE const cJSON **members = xcalloc((size_t)cJSON_GetArraySize(object), size);
@@ -196,6 +196,9 @@ static int refuse_repeats(const char *name, const cJSON *object, struct error *e
 
     JSON_FOREACH(member, object)
         members[count++] = member;
+    if (count > JSONC_MEMBERS_MAX)
+        return error_set(error, "%s:%d: this object has more than %d keys", name,
+                         jsonc_line(object), JSONC_MEMBERS_MAX);
     qsort(members, count, size, compare_members);
     for (size_t i = 1; i < count; i++) {
         if (text_equal(members[i - 1]->string, members[i]->string))
@@ -221,7 +224,7 @@ static int mark(const char *name, cJSON *value, struct reader *places, bool offs
         if (mark(name, child, places, offsets, error) < 0)
             return -1;
     }
-    return cJSON_IsObject(value) && !offsets ? refuse_repeats(name, value, error) : 0;
+    return cJSON_IsObject(value) && !offsets ? check_keys(name, value, error) : 0;
 }
 
 static cJSON *parse(const char *name, const char *text, size_t length, bool offsets,
@@ -270,10 +273,11 @@ int jsonc_insert(const char *name, const struct buf *text, const char *section, 
     if (!root)
         return -1;
     const cJSON *outer = json_get(root, section);
-    const cJSON *list = json_get(outer, key);
+    AUTO_FREE char *dotted = xasprintf("%s.%s", section, key);
+    const cJSON *list = json_get(root, dotted) ? json_get(root, dotted) : json_get(outer, key);
     const cJSON *parent = list ? list : outer ? outer : root;
     if (list ? !cJSON_IsArray(list) : !cJSON_IsObject(parent))
-        return error_set(error, "%s: \"%s.%s\" is not a list", name, section, key);
+        return error_set(error, "%s: \"%s\" is not a list", name, dotted);
 
     /* A file of nothing but comments has no brace to insert after. */
     const bool empty = !strchr("{[", buf_text(&plain)[parent->valueint]) || plain.length == 0;

@@ -94,6 +94,22 @@ static void errors_name_the_line_and_the_key(void **state)
     }
 }
 
+/* Merging one costs the square of its size, and the sandbox can write a repository's file. */
+static void the_size_of_an_object_is_capped(void **state)
+{
+    for (int count = JSONC_MEMBERS_MAX; count <= JSONC_MEMBERS_MAX + 1; count++) {
+        AUTO_BUF struct buf text = {0};
+
+        buf_add_text(&text, "{\"monitor.levels\": {");
+        for (int i = 0; i < count; i++)
+            buf_printf(&text, "\"%d\": 0,", i);
+        buf_add_text(&text, "}}");
+        AUTO_CONFIG struct config *config = load("", text.data, NULL);
+        assert_int_equal(config != NULL, count == JSONC_MEMBERS_MAX);
+    }
+    assert_non_null(strstr(error.text, ":1: this object has more than 4096 keys"));
+}
+
 static void an_untrusted_repository_only_tightens(void **state)
 {
     static const char *const looser[] = {
@@ -155,7 +171,8 @@ static void saving_an_item_keeps_the_rest_of_the_file(void **state)
     for (const char *const *text =
              WORDS("", "// note", "{} // note", "{\"gpus\": \"none\"} // note",
                    "{\"network\": {}} // note", "{\"network\": {\"allow\": [ // note\n]}}",
-                   "{\"network\": {\"allow\": [\"b.example\"]}} // note");
+                   "{\"network\": {\"allow\": [\"b.example\"]}} // note",
+                   "{\"network.allow\": [\"b.example\"]} // note");
          *text; text++) {
         AUTO_BUF struct buf saved = {0};
 
@@ -188,6 +205,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_as_people_save_it_reads_like_a_clean_one),
         cmocka_unit_test(errors_name_the_line_and_the_key),
+        cmocka_unit_test(the_size_of_an_object_is_capped),
         cmocka_unit_test(an_untrusted_repository_only_tightens),
         cmocka_unit_test(strict_undoes_earlier_layers_and_leaves_no_trace_if_replaced),
         cmocka_unit_test(saving_an_item_keeps_the_rest_of_the_file),
