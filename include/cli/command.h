@@ -7,6 +7,11 @@
 
 #include "config/config.h"
 
+/* Ends the description of a command that acts on a live session. */
+#define HELP_SESSION                                                                               \
+    " SESSION is an id, part of one or a name; by default, this repository's live session, else "  \
+    "the only one."
+
 struct command_option {
     const char *name;  /* without dashes */
     char letter;       /* or 0 */

@@ -1,4 +1,4 @@
-/* What `run`, `args`, `build`, `config` and `trust` all start from: a project and its settings. */
+/* What `run`, `args`, `build`, `config` and `doctor` start from: a project and its settings. */
 #ifndef CLI_SETUP_H
 #define CLI_SETUP_H
 

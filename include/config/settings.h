@@ -55,7 +55,6 @@ extern const struct setting settings[];
 
 const struct setting *setting_by_key(const char *key);
 const struct setting *setting_by_flag(const char *flag);
-const struct setting *setting_by_letter(char letter);
 size_t setting_count(void);
 
 /* Relative paths start at `base_folder`. A failure leaves the value at fault in *fault. */

@@ -31,7 +31,7 @@ static int save(const struct invocation *call, const char *rule, bool read, stru
 static int run(const struct invocation *call, struct error *error)
 {
     const char *wanted = invocation_operand(call, 1);
-    const bool read = invocation_has(call, "read-only"), saves = invocation_has(call, "save");
+    const bool read = invocation_has(call, "read"), saves = invocation_has(call, "save");
     struct host_rule parsed;
 
     if (host_rule_parse(invocation_operand(call, 0), &parsed, error) < 0)
@@ -44,8 +44,7 @@ static int run(const struct invocation *call, struct error *error)
         if (!id || change_session(id, rule, read, error) < 0)
             return -1;
     } else if (!saves) {
-        return error_set(error, "no session is running; add --save to keep %s for later ones",
-                         rule);
+        return error_set(error, "no session is live; add --save to keep %s for later ones", rule);
     }
     return saves ? save(call, rule, read, error) : 0;
 }
@@ -53,16 +52,17 @@ static int run(const struct invocation *call, struct error *error)
 const struct command command_allow = {
     .name = "allow",
     .group = GROUP_LIVE,
-    .usage = "HOST [SESSION]",
-    .summary = "open a host to a running sandbox",
-    .description = "Lets a live session exchange any traffic with HOST, which is a name, *.name or "
-                   "name:port. Denied hosts stay denied, and brokered hosts keep their rules.",
+    .usage = "[--read] [--save] HOST [SESSION]",
+    .summary = "open a host to a live session",
+    .description =
+        "Lets a live session exchange any traffic with HOST, which is a name, *.name or "
+        "name:port. Denied hosts stay denied, and brokered hosts keep their rules." HELP_SESSION,
     .examples = WORDS("claude-sandbox allow example.com",
-                      "claude-sandbox allow --read-only --save '*.example.com'"),
+                      "claude-sandbox allow --read --save '*.example.com'"),
     .options =
         (const struct command_option[]){
             {"save", 0, NULL, "also keep the rule in your config file"},
-            {"read-only", 0, NULL, "permit downloads only"},
+            {"read", 0, NULL, "permit downloads only, as `run --read` does"},
             {0},
         },
     .operands_min = 1,

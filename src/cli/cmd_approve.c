@@ -35,7 +35,7 @@ static int run(const struct invocation *call, struct error *error)
 const struct command command_approve = {
     .name = "approve",
     .group = GROUP_LIVE,
-    .usage = "[REQUEST | SESSION]",
+    .usage = "[--show | --yes] [REQUEST | SESSION]",
     .summary = "let a waiting push through",
     .description = "Shows the push, LFS upload or API call that waits in a live session, asks if "
                    "run on a terminal, and has exactly that request sent, once. Run it in another "

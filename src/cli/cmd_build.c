@@ -3,6 +3,16 @@
 #include "cli/setup.h"
 #include "sandbox/image_plan.h"
 
+/* The image would bear the pinned version's tag, and hold another. */
+static int check_unpinned(const struct config *config, struct error *error)
+{
+    if (!config->image.claude_version || text_equal(config->image.claude_version, "latest"))
+        return 0;
+    return error_set(error, "--update: image.claude_version is %s (set by %s); change that instead",
+                     config->image.claude_version,
+                     config_origin_of(config, "image.claude_version"));
+}
+
 static int run(const struct invocation *call, struct error *error)
 {
     const bool update = invocation_has(call, "update");
@@ -13,7 +23,8 @@ static int run(const struct invocation *call, struct error *error)
     };
     AUTO_SETUP struct setup setup = {0};
 
-    if (setup_load(&setup, call, false, error) < 0 || setup_connect(&setup, error) < 0 ||
+    if (setup_load(&setup, call, false, error) < 0 ||
+        (update && check_unpinned(setup.config, error) < 0) || setup_connect(&setup, error) < 0 ||
         image_plan_build(setup.launch.engine, setup.config, &order, error) < 0)
         return -1;
     AUTO_FREE char *name = image_plan_name(setup.config, error);

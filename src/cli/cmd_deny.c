@@ -14,7 +14,7 @@ static int run(const struct invocation *call, struct error *error)
 const struct command command_deny = {
     .name = "deny",
     .group = GROUP_LIVE,
-    .usage = "[REQUEST | SESSION]",
+    .usage = "[-m TEXT] [REQUEST | SESSION]",
     .summary = "refuse a waiting push",
     .description = "Shows the push, LFS upload or API call that waits in a live session, and "
                    "refuses it. Git in the sandbox reports a rejected ref, with the reason.",

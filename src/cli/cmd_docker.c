@@ -65,10 +65,11 @@ const struct command command_docker = {
         "--timeout --log-dir --config. With --broker, the gateway adds your API key and tokens to "
         "the container's requests. Any other flag is refused. The root is read-only unless you "
         "pass --read-only=false.",
-    .examples = WORDS("claude-sandbox docker run --rm -it -v .:/src -w /src node:24 npm test",
-                      "claude-sandbox docker run -d --name web -p 8000:8000 python:3 "
-                      "python -m http.server",
-                      "claude-sandbox docker run --rm -it --broker claude-sandbox"),
+    .examples =
+        WORDS("claude-sandbox docker run --rm -v .:/src -w /src -u \"$(id -u)\" node:24 npm test",
+              "claude-sandbox docker run -d --name web -p 8000:8000 python:3 "
+              "python -m http.server",
+              "claude-sandbox docker run --rm -it --broker claude-sandbox"),
     .unparsed = true,
     .run = run,
 };

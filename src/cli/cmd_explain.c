@@ -33,7 +33,9 @@ static void print_decision(const struct policy *policy, const struct host_rule *
     if (decision.private_permitted)
         puts("  It may resolve to a private address.");
     if (decision.access == ACCESS_NONE && !decision.rule)
-        printf("  To open it: claude-sandbox allow %s\n", shown);
+        printf(host->subdomains ? "  To open it: claude-sandbox allow '%s'\n"
+                                : "  To open it: claude-sandbox allow %s\n",
+               shown);
 }
 
 static int explain_host(const struct config *config, const char *text, struct error *error)

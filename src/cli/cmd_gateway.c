@@ -17,6 +17,7 @@ const struct command command_gateway = {
     .name = "gateway",
     .group = GROUP_INTERNAL,
     .usage = "",
-    .summary = "Be a session's only way to the network",
+    .summary = "be a session's only way to the network",
+    .description = "Serves lookups and connections, confined, for the session that started it.",
     .run = run,
 };

@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <string.h>
 
 #include "base/say.h"
 #include "base/status.h"
@@ -13,6 +14,12 @@ struct retention {
     int64_t size_max;
 };
 
+/* A bare number would mean seconds or bytes, and delete far more than was meant. */
+static bool lacks_unit(const char *text)
+{
+    return !text[strspn(text, "0123456789. \t")] && !text_equal(text, "0");
+}
+
 static int read_retention(const struct invocation *call, struct retention *retention,
                           struct error *error)
 {
@@ -22,13 +29,9 @@ static int read_retention(const struct invocation *call, struct retention *reten
     *retention = (struct retention){INT64_MAX, INT64_MAX};
     if (!age && !size)
         age = DEFAULT_AGE;
-    /* A bare number would mean seconds or bytes, and delete far more than was meant. */
-    int64_t bare = 0;
-    if (age && (!units_parse_duration(age, &retention->age_max) ||
-                (units_parse_count(age, INT64_MAX, &bare) && bare > 0)))
+    if (age && (!units_parse_duration(age, &retention->age_max) || lacks_unit(age)))
         return error_set(error, "--older-than: \"%s\" is not an age such as 30d or 12h", age);
-    if (size && (!units_parse_size(size, &retention->size_max) ||
-                 (units_parse_count(size, INT64_MAX, &bare) && bare > 0)))
+    if (size && (!units_parse_size(size, &retention->size_max) || lacks_unit(size)))
         return error_set(error, "--max-size: \"%s\" is not a size such as 500m or 2g", size);
     return 0;
 }

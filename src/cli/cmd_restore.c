@@ -84,7 +84,7 @@ static int list(const char *repo, struct error *error)
     if (set_aside + list_clones(project.state) == 0)
         say("nothing was set aside from %s", project.identity);
     else if (set_aside > 0)
-        say("`restore --show ID` prints one, `restore ID` takes it back");
+        say("`claude-sandbox restore ID` takes one back; with --show, it only prints it");
     project_free(&project);
     return 0;
 }
@@ -174,7 +174,8 @@ static int act(const struct invocation *call, const char *id, struct error *erro
         return error_set(error, "%s is a clone; copy what you need from %s", id, work_tree);
     }
     if (!state)
-        return error_set(error, "nothing was set aside as \"%s\"; `restore` lists the ids", id);
+        return error_set(error, "nothing was set aside as \"%s\" (see `claude-sandbox restore`)",
+                         id);
     if (invocation_has(call, "drop"))
         return drop(state, ASIDE_FOLDER, id, error);
     AUTO_JSON cJSON *record = aside_record(state, id, error);
@@ -188,9 +189,11 @@ static int run_restore(const struct invocation *call, struct error *error)
     if (invocation_has(call, "show") && invocation_has(call, "drop"))
         return error_set(error, "choose one of --show and --drop");
     if (call->operands.count == 0 && (invocation_has(call, "show") || invocation_has(call, "drop")))
-        return error_set(error, "name an id; `restore` lists them");
+        return error_set(error, "name an ID; `claude-sandbox restore` lists them");
     if (call->operands.count == 0)
         return list(invocation_value(call, "repo"), error);
+    if (invocation_has(call, "repo"))
+        return error_set(error, "--repo chooses what to list, so it takes no ID");
     STRV_FOREACH(id, &call->operands) {
         if (act(call, id, error) < 0)
             return -1;

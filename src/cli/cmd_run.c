@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "base/text.h"
 #include "cli/setup.h"
 #include "sandbox/image_plan.h"
@@ -8,12 +10,26 @@ static int build_image(const struct launch *launch, const char *image, struct er
     return image_plan_build(launch->engine, launch->config, &(struct image_order){0}, error);
 }
 
+/* To Claude Code, -p is a prompt. */
+static int refuse_prompt(const struct strv *flags, struct error *error)
+{
+    for (size_t i = 0; i + 1 < flags->count; i += 2) {
+        const char *value = flags->items[i + 1];
+
+        if (text_equal(flags->items[i], "publish") &&
+            (strchr(value, ' ') || !strpbrk(value, "0123456789")))
+            return error_set(error, "-p publishes a port, such as 8080:80; to give Claude Code a "
+                                    "prompt, write `claude-sandbox run -- -p PROMPT`");
+    }
+    return 0;
+}
+
 static int run(const struct invocation *call, struct error *error)
 {
     AUTO_SETUP struct setup setup = {0};
 
-    if (setup_load(&setup, call, true, error) < 0 || setup_connect(&setup, error) < 0 ||
-        setup_plan(&setup, call, error) < 0)
+    if (refuse_prompt(&call->settings, error) < 0 || setup_load(&setup, call, true, error) < 0 ||
+        setup_connect(&setup, error) < 0 || setup_plan(&setup, call, error) < 0)
         return -1;
     setup.launch.brokered = true;
     setup.launch.entrypoint = true;

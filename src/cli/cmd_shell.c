@@ -156,7 +156,8 @@ const struct command command_shell = {
     .usage = "[SESSION] [-- COMMAND]",
     .summary = "open a second terminal in a live sandbox",
     .description = "Opens a shell in a live sandbox, or runs COMMAND there. It is recorded and "
-                   "confined as all else in the sandbox is.",
+                   "confined as all else in the sandbox is. A sandbox takes 32 at once, and a "
+                   "COMMAND of 64 KB." HELP_SESSION,
     .examples = WORDS("claude-sandbox shell", "claude-sandbox shell -- git status"),
     .operands_max = 1,
     .takes_words = true,

@@ -35,7 +35,7 @@ const struct command command_stop = {
     .usage = "[SESSION] [--now]",
     .summary = "end a live session",
     .description = "Sends the session's command SIGTERM, and ends the sandbox 10 seconds later at "
-                   "most. SESSION is an id, part of one or a name; by default, this repository's.",
+                   "most." HELP_SESSION,
     .examples = WORDS("claude-sandbox stop", "claude-sandbox stop 3f9a --now"),
     .options = (const struct command_option[]){{"now", 0, NULL, "give it no time"}, {0}},
     .operands_max = 1,

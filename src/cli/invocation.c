@@ -1,6 +1,4 @@
 /* Sorts a command's arguments into options, settings, operands and words. */
-#include <string.h>
-
 #include "base/text.h"
 #include "cli/command.h"
 #include "config/settings.h"
@@ -35,6 +33,7 @@ static struct known_option look_up(const struct command *command, const char *na
         return (struct known_option){0};
     if (text_equal(name, option_config.name))
         return (struct known_option){option_config.name, true, false};
+    strv_add(others, option_config.name);
     for (const struct setting *setting = settings; setting->key; setting++) {
         if (!setting->flag)
             continue;
@@ -45,46 +44,63 @@ static struct known_option look_up(const struct command *command, const char *na
     return (struct known_option){0};
 }
 
-static int refuse_option(const struct command *command, const char *argument, const char *name,
-                         const struct strv *others, struct error *error)
+static int refuse_option(const struct command *command, const char *typed, struct error *error)
 {
-    const char *near = name ? text_closest(name, strv_array(others)) : NULL;
-    const int shown = name ? (int)strlen(name) + 2 : 2;
-
-    if (near)
-        return error_set(error, "unknown option %.*s (did you mean --%s?)", shown, argument, near);
-    return error_set(error, "unknown option %.*s (see `claude-sandbox %s --help`%s)", shown,
-                     argument, command->name,
+    return error_set(error, "unknown option %s (see `claude-sandbox %s --help`%s)", typed,
+                     command->name,
                      command->takes_words ? "; words for the sandbox go after --" : "");
 }
 
-/* Returns how many arguments the option used. */
-static int take_option(struct invocation *call, const char *const *arguments, struct error *error)
+/* `attached` is the value in the option's own word, or NULL. Moves *next past one that follows. */
+static int take(struct invocation *call, struct known_option option, const char *attached,
+                const char *const **next, struct error *error)
 {
-    const char *argument = arguments[0];
-    const bool is_long = argument[1] == '-';
-    const size_t length = is_long ? strcspn(argument, "=") : 2;
-    const char *attached = argument[length] ? argument + length + (argument[length] == '=') : NULL;
-    AUTO_FREE char *name = is_long ? xstrndup(argument + 2, length - 2) : NULL;
-    AUTO_STRV struct strv others = {0};
-    const struct known_option option = look_up(call->command, name, argument[1], &others);
+    const char *value = attached ? attached : option.is_setting ? "true" : "";
 
-    if (!option.name)
-        return refuse_option(call->command, argument, name, &others, error);
-    const bool uses_next = option.takes_value && !attached;
-    if (uses_next && (!arguments[1] || text_equal(arguments[1], "--")))
-        return error_set(error, "--%s needs a value (see `claude-sandbox %s --help`)", option.name,
-                         call->command->name);
     if (attached && !option.takes_value && !option.is_setting)
         return error_set(error, "--%s takes no value", option.name);
+    if (option.takes_value && !attached) {
+        if (!**next || text_equal(**next, "--"))
+            return error_set(error, "--%s needs a value (see `claude-sandbox %s --help`)",
+                             option.name, call->command->name);
+        value = *(*next)++;
+    }
+    strv_add_all(option.is_setting ? &call->settings : &call->options, WORDS(option.name, value));
+    return 0;
+}
 
-    struct strv *pairs = option.is_setting ? &call->settings : &call->options;
-    strv_add(pairs, option.name);
-    strv_add(pairs, uses_next           ? arguments[1]
-                    : attached          ? attached
-                    : option.is_setting ? "true"
-                                        : "");
-    return uses_next ? 2 : 1;
+static int take_long(struct invocation *call, const char *word, const char *const **next,
+                     struct error *error)
+{
+    AUTO_FREE char *typed = NULL;
+    const char *attached = text_cut(word, '=', &typed);
+    AUTO_STRV struct strv others = {0};
+    const struct known_option option = look_up(call->command, typed + 2, 0, &others);
+
+    if (option.name)
+        return take(call, option, attached, next, error);
+    const char *near = text_closest(typed + 2, strv_array(&others));
+    return near ? error_set(error, "unknown option %s (did you mean --%s?)", typed, near)
+                : refuse_option(call->command, typed, error);
+}
+
+/* -f, -fa, -m8g, -m=8g or -qm 8g. */
+static int take_letters(struct invocation *call, const char *word, const char *const **next,
+                        struct error *error)
+{
+    for (const char *letter = word + 1; *letter; letter++) {
+        AUTO_STRV struct strv others = {0};
+        const struct known_option option = look_up(call->command, NULL, *letter, &others);
+        const char *rest = letter + 1;
+
+        if (!option.name)
+            return refuse_option(call->command, (const char[]){'-', *letter, '\0'}, error);
+        if (option.takes_value || *rest == '=')
+            return take(call, option, *rest ? rest + (*rest == '=') : NULL, next, error);
+        if (take(call, option, NULL, next, error) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 static int check_counts(const struct invocation *call, struct error *error)
@@ -112,14 +128,12 @@ int invocation_parse(struct invocation *call, const struct command *command,
         return 0;
     }
     while (*arguments && !text_equal(*arguments, "--")) {
-        if (arguments[0][0] != '-' || !arguments[0][1]) {
-            strv_add(&call->operands, *arguments++);
-            continue;
-        }
-        const int used = take_option(call, arguments, error);
-        if (used < 0)
+        const char *word = *arguments++;
+
+        if (word[0] != '-' || !word[1])
+            strv_add(&call->operands, word);
+        else if ((word[1] == '-' ? take_long : take_letters)(call, word, &arguments, error) < 0)
             return -1;
-        arguments += used;
     }
     if (*arguments)
         strv_add_all(&call->words, arguments + 1);

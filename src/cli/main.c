@@ -30,7 +30,9 @@ static const struct command *find_command(const char *name, struct error *error)
             strv_add(&names, (*command)->name);
     }
     const char *near = text_closest(name, strv_array(&names));
-    if (near)
+    if (*name == '-')
+        error_set(error, "the command comes first, as in `claude-sandbox run %s`", name);
+    else if (near)
         error_set(error, "unknown command \"%s\" (did you mean \"%s\"?)", name, near);
     else
         error_set(error, "unknown command \"%s\" (see `claude-sandbox --help`)", name);
@@ -52,13 +54,15 @@ static int run_command(const char *name, const char *const *arguments, struct er
 
 static int run_help(const char *name, struct error *error)
 {
-    const struct command *command = name ? find_command(name, error) : NULL;
-
-    if (command)
-        help_print_command(command);
-    else if (!name)
+    if (!name || text_in(name, WORDS("help", "--help", "-h", "version"))) {
         help_print_overview();
-    return name && !command ? -1 : 0;
+        return 0;
+    }
+    const struct command *command = find_command(name, error);
+    if (!command)
+        return -1;
+    help_print_command(command);
+    return 0;
 }
 
 static int dispatch(const char *const *argv, struct error *error)

@@ -10,7 +10,8 @@ const struct manual_entry manual_statuses[] = {
     {"126", "The command cannot be executed."},
     {"127", "The command was not found."},
     {"128+N", "Signal N ended the command."},
-    {"other", "The command's own status. `doctor` and `logs --verify` give 1 for a finding."},
+    {"other", "The command's own status. `doctor` and `logs --verify` give 1 for a finding, and "
+              "`approve` for the answer no."},
     {0},
 };
 

@@ -1,5 +1,7 @@
 #include "cli/setup.h"
 
+#include <errno.h>
+
 #include "sandbox/blueprint.h"
 #include "sandbox/terminal.h"
 
@@ -9,6 +11,11 @@ int setup_load(struct setup *setup, const struct invocation *call, bool needs_pr
     const char *repo = invocation_operand(call, 0);
     const bool located = project_locate(&setup->project, repo, error) == 0;
 
+    if (!located && repo && error->code == ENOENT && call->command->takes_words)
+        return error_set(error,
+                         "REPO \"%s\" is no folder and no git URL; if it is a command, "
+                         "write `claude-sandbox %s -- %s`",
+                         repo, call->command->name, repo);
     if (!located && (needs_project || repo))
         return -1;
     setup->config = invocation_config(call, located ? setup->project.root : NULL, error);

@@ -63,7 +63,7 @@ const struct setting settings[] = {
      .help = "all, N, device=ID,... or none; auto is all when the engine offers them"},
 
     {SETTING("network.offline", KIND_SWITCH, network.offline), .tightening = TIGHTER_HIGHER,
-     .help = "reach no host, not even the model API; what `--network none` sets"},
+     .help = "reach no host, not even the model API; the alias's `--network none`"},
     {SETTING("network.defaults", KIND_SWITCH, network.defaults), .preset = "true",
      .tightening = TIGHTER_LOWER, .help = "allow the hosts of the built-in list"},
     {SETTING("network.list", KIND_TEXT, network.list), .clean = clean_file,
@@ -197,15 +197,6 @@ const struct setting *setting_by_flag(const char *flag)
 {
     for (const struct setting *setting = settings; setting->key; setting++) {
         if (text_equal(setting->flag, flag))
-            return setting;
-    }
-    return NULL;
-}
-
-const struct setting *setting_by_letter(char letter)
-{
-    for (const struct setting *setting = settings; setting->key; setting++) {
-        if (setting->letter == letter)
             return setting;
     }
     return NULL;

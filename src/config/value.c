@@ -68,8 +68,8 @@ static int apply_integer(const struct setting *setting, int64_t *value, const ch
         if (!units_parse_duration(text, &read) || read < setting->minimum || read > INT32_MAX)
             return error_set(error, "\"%s\" is not a duration, such as 90s, 30m or 8h", text);
     } else if (!units_parse_count(text, INT32_MAX, &read) || read < setting->minimum) {
-        return error_set(error, "\"%s\" is not a whole number of at least %" PRId64, text,
-                         setting->minimum);
+        return error_set(error, "\"%s\" is not a whole number from %" PRId64 " to %d", text,
+                         setting->minimum, INT32_MAX);
     }
     *value = read;
     return 0;
@@ -81,7 +81,8 @@ static int apply_number(double *value, const char *text, struct error *error)
     const double read = strtod(text, &end);
 
     if (*end || !isfinite(read) || read < 0.01 || read > CPUS_MAX)
-        return error_set(error, "\"%s\" is not a number of at least 0.01, such as 2 or 1.5", text);
+        return error_set(error, "\"%s\" is not a number from 0.01 to %d, such as 2 or 1.5", text,
+                         CPUS_MAX);
     *value = read;
     return 0;
 }

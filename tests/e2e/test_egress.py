@@ -364,7 +364,7 @@ for number in range(3000):
 def test_allow_changes_a_live_session(box):
     box.serve("late.example", lambda request: request.method)
     assert box.box.sh("curl -sS https://late.example").status == 6
-    box.cli("allow", "--read-only", "HTTPS://Late.Example/page").ok()
+    box.cli("allow", "--read", "HTTPS://Late.Example/page").ok()
     assert box.box.sh("curl -fsS https://late.example").ok() == "GET"
     assert "claude-sandbox allow late.example" in box.box.sh("curl -d x https://late.example").ok()
     box.cli("allow", "--save", "late.example").ok()

@@ -43,6 +43,11 @@ def test_every_command_has_examples_that_it_accepts(lab, helps):
             assert lab.cli(name, "--help", *words).ok() == text
 
 
+@pytest.mark.parametrize("name", ["help", "version", "gateway", "generate", "judge", "webhook"])
+def test_help_works_for_the_commands_that_are_not_listed(lab, name):
+    assert lab.cli("help", name).ok().startswith("Usage: ")
+
+
 def test_the_reference_is_current(lab):
     advice = "run `make docs`"
     assert (CHECKOUT / "docs/commands.md").read_text() == generate(lab, "commands"), advice

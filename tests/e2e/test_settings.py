@@ -88,9 +88,28 @@ def test_a_trust_record_of_format_1_still_holds(lab):
     (["run", ".."], ["home"]),
     (["run", "a", "b"], ["unexpected \"b\""]),
     (["rnu"], ["did you mean \"run\""]),
+    (["--memory", "1g", "run"], ["the command comes first"]),
+    (["run", "bash"], ["REPO", "-- bash"]),
+    (["run", "-p", "fix bug 12"], ["publishes a port", "run -- -p"]),
+    (["run", "-qz"], ["unknown option -z"]),
+    (["run", "-qm", "lots"], ["--memory", "not a size"]),
+    (["run", "--quiet=yes"], ["--quiet takes no value"]),
+    (["run", "--confg", "x"], ["did you mean --config"]),
+    (["run", "--cpus", "70000"], ["0.01 to 65536"]),
+    (["run", "--pids-limit", "9999999999"], ["16 to 2147483647"]),
+    (["prune", "--older-than", "1.5"], ["such as 30d"]),
+    (["prune", "--older-than", "30 "], ["such as 30d"]),
+    (["prune", "--max-size", "1.5"], ["such as 500m"]),
+    (["restore", "--repo", ".", "3f9a"], ["--repo", "no ID"]),
 ])
 def test_bad_input(lab, words, parts):
     assert_refused(lab, lab.cli(*words), *parts)
+
+
+def test_an_update_does_not_replace_a_pinned_version(lab):
+    lab.configure({"image": {"claude_version": "2.0.1"}})
+    result = lab.cli("build", "--update", env={"DOCKER_HOST": "unix:///no/such.sock"})
+    assert_refused(lab, result, "image.claude_version", "config.json:3")
 
 
 def test_a_bad_config_names_file_line_and_key(lab):
