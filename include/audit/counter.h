@@ -22,6 +22,7 @@ struct counter {
 
 /* Counts one more. The result holds until the next call. */
 struct count *counter_add(struct counter *counter, const char *name);
+bool counter_has(const struct counter *counter, const char *name);
 /* A copy of the items with the most frequent first, for the caller to free; it shares the names. */
 struct count *counter_ranked(const struct counter *counter);
 /* Appends the `max` most frequent names: "cc 12, ld and 3 more". */

@@ -18,12 +18,4 @@ void describe_count(struct buf *out, int64_t count, const char *noun);
 /* Cuts what lies more than `max` bytes past `start`, and says how much that was. */
 void describe_clip(struct buf *out, size_t start, size_t max);
 
-/* Whether a path lies among the image's programs, which the sandbox can't change, or is our hook.
- */
-bool describe_is_system_path(const char *path);
-/* An exec's program by name; by its whole path if it could have been written inside. */
-const char *describe_program(const cJSON *exec);
-/* Whether an exec's first word leads a reader to the program that ran. */
-bool describe_is_named_truly(const cJSON *exec);
-
 #endif

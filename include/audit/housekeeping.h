@@ -9,9 +9,6 @@
 #include "base/digest.h"
 #include "base/json.h"
 
-/* The entrypoint puts this script before git on PATH, to report how git's commands end. */
-#define GIT_HOOK_PATH "/etc/claude-code/git"
-
 /* The shell code before the agent's command. */
 struct wrapper {
     const char *text; /* points into the event */

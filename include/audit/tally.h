@@ -37,8 +37,8 @@ struct tally {
     enum level worst;
     int64_t programs;
     int64_t tool_calls;
-    int64_t dropped;
     struct counter reached;
+    struct counter unanswered;
     struct counter blocked;
     struct counter allowable; /* the blocked hosts that `allow` would open */
     struct counter set_aside;

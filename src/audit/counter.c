@@ -4,25 +4,43 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct count *find_or_insert(struct counter *counter, const char *name)
+/* Sets *index to where the name is, or belongs. */
+static bool find(const struct counter *counter, const char *name, size_t *index)
 {
-    size_t low = 0;
-
-    for (size_t high = counter->length; low < high;) {
-        const size_t middle = (low + high) / 2;
+    *index = 0;
+    for (size_t high = counter->length; *index < high;) {
+        const size_t middle = (*index + high) / 2;
         const int order = strncmp(name, counter->items[middle].name, COUNTER_NAME_MAX);
-        if (order == 0)
-            return &counter->items[middle];
+        if (order == 0) {
+            *index = middle;
+            return true;
+        }
         if (order < 0)
             high = middle;
         else
-            low = middle + 1;
+            *index = middle + 1;
     }
+    return false;
+}
+
+bool counter_has(const struct counter *counter, const char *name)
+{
+    size_t index;
+
+    return find(counter, name, &index);
+}
+
+static struct count *find_or_insert(struct counter *counter, const char *name)
+{
+    size_t index;
+
+    if (find(counter, name, &index))
+        return &counter->items[index];
     if (counter->length == COUNTER_NAMES_MAX)
         return &counter->others;
     counter->items = xreallocarray(counter->items, counter->length + 1, sizeof *counter->items);
-    struct count *slot = &counter->items[low];
-    memmove(slot + 1, slot, (counter->length++ - low) * sizeof *slot);
+    struct count *slot = &counter->items[index];
+    memmove(slot + 1, slot, (counter->length++ - index) * sizeof *slot);
     *slot = (struct count){.name = xstrndup(name, COUNTER_NAME_MAX)};
     return slot;
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "audit/housekeeping.h"
-#include "base/path.h"
+#include "audit/trait.h"
 #include "base/record.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -70,48 +70,14 @@ static void describe_session(struct buf *out, const cJSON *event, const char *ac
         buf_add_text(out, ": ");
         describe_words(out, json_get(event, "command"));
     }
+    if (json_first(json_get(event, "cap_add"))) {
+        buf_add_text(out, ", with the added capabilities ");
+        describe_words(out, json_get(event, "cap_add"));
+    }
     add_field(out, ": ", event, "rule", "");
     add_field(out, " (", event, "access", ")");
     add_integer(out, ": status ", event, "status");
     add_field(out, " (", event, "reason", ")");
-}
-
-static bool climbs(const char *path)
-{
-    for (const char *dot = path; (dot = strchr(dot, '.')); dot++) {
-        if (dot[1] == '.')
-            return true;
-    }
-    return false;
-}
-
-bool describe_is_system_path(const char *path)
-{
-    if (text_starts(path, "/usr/") || text_starts(path, "/bin/") || text_starts(path, "/sbin/"))
-        return !climbs(path);
-    return text_equal(path, GIT_HOOK_PATH);
-}
-
-const char *describe_program(const cJSON *exec)
-{
-    const char *path = json_text_or(exec, "path", "?");
-
-    return describe_is_system_path(path) ? path_name(path) : path;
-}
-
-bool describe_is_named_truly(const cJSON *exec)
-{
-    const char *name = cJSON_GetStringValue(json_first(json_get(exec, "argv")));
-    const char *path = json_text(exec, "path");
-
-    if (!name || !path)
-        return false;
-    if (describe_is_system_path(path))
-        return text_equal(path_name(path), path_name(name));
-    if (!strchr(name, '/'))
-        return false;
-    AUTO_FREE char *named = path_normalize(json_text_or(exec, "cwd", "/"), name);
-    return text_equal(path, name) || text_equal(path, named);
 }
 
 static void describe_exec(struct buf *out, const cJSON *event, const char *action)
@@ -122,8 +88,8 @@ static void describe_exec(struct buf *out, const cJSON *event, const char *actio
         buf_add_text(out, "[refused] ");
     if (json_flag(event, "unreadable") && !json_flag(event, "recovered"))
         buf_add_text(out, "[arguments unreadable] ");
-    if (!describe_is_named_truly(event) && *describe_program(event))
-        buf_printf(out, "[%s] ", describe_program(event));
+    if (!trait_is_named_truly(event) && *trait_program(event))
+        buf_printf(out, "[%s] ", trait_program(event));
     describe_words(out, json_get(event, "argv"));
 }
 
@@ -229,9 +195,6 @@ static void describe_resource(struct buf *out, const cJSON *event, const char *a
 {
     if (json_text(event, "message")) {
         buf_add_text(out, json_text(event, "message"));
-    } else if (text_equal(action, "dropped")) {
-        buf_printf(out, "%" PRId64 " events (%s) came too fast to be listed one by one",
-                   json_integer(event, "count"), json_text_or(event, "what", "?"));
     } else {
         buf_printf(out, "%s: %s", action, json_text_or(event, "resource", "?"));
         add_integer(out, ", used ", event, "used");

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "audit/describe.h"
+#include "audit/trait.h"
 #include "base/path.h"
 #include "base/record.h"
 #include "base/text.h"
@@ -63,7 +64,7 @@ static bool runs(const cJSON *exec, const char *program)
 {
     const char *path = json_text_or(exec, "path", "");
 
-    return describe_is_system_path(path) && text_equal(path_name(path), program);
+    return trait_is_system_path(path) && text_equal(path_name(path), program);
 }
 
 /* The code in `bash -c [-l] CODE`, or NULL. */
@@ -230,7 +231,7 @@ static bool lists_files(const cJSON *word)
 
 bool housekeeping_is_agent(const cJSON *exec)
 {
-    return runs(exec, "claude") && describe_is_named_truly(exec);
+    return runs(exec, "claude") && trait_is_named_truly(exec);
 }
 
 bool housekeeping_is_errand(const cJSON *exec)

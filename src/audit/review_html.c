@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "audit/markup.h"
+#include "audit/trait.h"
 #include "audit/tree.h"
 #include "base/asset.h"
 
@@ -116,25 +117,31 @@ static void add_summary(struct buf *page, const struct review *review)
     buf_add_text(page, "</table></section>\n");
 }
 
-static void add_host(struct buf *page, const char *name, const struct count *count, bool blocked)
+static void add_host(struct buf *page, const char *name, const struct count *count,
+                     enum contact contact)
 {
+    static const char *const results[] = {
+        [CONTACT_BLOCKED] = "<b class=ALERT>blocked</b>",
+        [CONTACT_UNANSWERED] = "<b class=WARN>no answer</b>",
+        [CONTACT_REACHED] = "<b class=INFO>reached</b>",
+    };
+
     markup_add(page, "<tr><td><code>", name, "</code>");
-    buf_printf(page, "<td>%s<td>%" PRId64,
-               blocked ? "<b class=ALERT>blocked</b>" : "<b class=INFO>reached</b>", count->times);
-    if (!blocked)
+    buf_printf(page, "<td>%s<td>%" PRId64, results[contact], count->times);
+    if (contact != CONTACT_BLOCKED)
         buf_printf(page, "<td>%s<td>%s", units_size(count->sent).text,
                    units_size(count->received).text);
     buf_add_char(page, '\n');
 }
 
-static void add_hosts(struct buf *page, const struct counter *hosts, bool blocked)
+static void add_hosts(struct buf *page, const struct counter *hosts, enum contact contact)
 {
     AUTO_FREE struct count *ranked = counter_ranked(hosts);
 
     for (size_t i = 0; i < hosts->length; i++)
-        add_host(page, ranked[i].name, &ranked[i], blocked);
+        add_host(page, ranked[i].name, &ranked[i], contact);
     if (hosts->others.times > 0)
-        add_host(page, "(all others)", &hosts->others, blocked);
+        add_host(page, "(all others)", &hosts->others, contact);
 }
 
 static void end_section(struct buf *page, int64_t left_out)
@@ -156,8 +163,9 @@ static void add_page(struct buf *page, const struct review *review, const struct
     add_summary(page, review);
     buf_add_text(page, "<section id=hosts><h2>Hosts</h2><table>\n"
                        "<tr><th>Host<th>Result<th>Times<th>Sent<th>Received\n");
-    add_hosts(page, &review->tally.blocked, true);
-    add_hosts(page, &review->tally.reached, false);
+    add_hosts(page, &review->tally.blocked, CONTACT_BLOCKED);
+    add_hosts(page, &review->tally.unanswered, CONTACT_UNANSWERED);
+    add_hosts(page, &review->tally.reached, CONTACT_REACHED);
     buf_add_text(page, "</table></section>\n<section id=timeline><h2>Timeline</h2>\n"
                        "<input type=checkbox id=only> "
                        "<label for=only>Only commands and what is above INFO</label>\n");

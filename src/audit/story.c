@@ -8,6 +8,7 @@
 #include "audit/counter.h"
 #include "audit/describe.h"
 #include "audit/housekeeping.h"
+#include "audit/trait.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -175,7 +176,7 @@ static bool is_spelled(const struct story *story, const cJSON *exec, int64_t com
 {
     const char *code = command_text(story, command);
 
-    return code && describe_is_named_truly(exec) && !text_ends(code, DESCRIBE_CLIP_END) &&
+    return code && trait_is_named_truly(exec) && !text_ends(code, DESCRIBE_CLIP_END) &&
            housekeeping_is_spelled(code, json_get(exec, "argv"));
 }
 
@@ -200,8 +201,8 @@ static void add_program(struct story *story, const cJSON *exec, struct process *
         if (ordinary)
             return;
     }
-    if (ordinary && !(direct && has_room(story, describe_program(exec)))) {
-        fold(story, current ? &story->folded : &story->background, describe_program(exec));
+    if (ordinary && !(direct && has_room(story, trait_program(exec)))) {
+        fold(story, current ? &story->folded : &story->background, trait_program(exec));
         return;
     }
     describe_now(story, exec, ENTRY_PROGRAM, ordinary ? PROGRAM_TEXT_MAX : COMMAND_TEXT_MAX);
@@ -265,11 +266,11 @@ static void add_exec(struct story *story, const cJSON *exec)
     } else if (ordinary && parent && parent->hooks_git &&
                housekeeping_is_hooked_git(exec, &story->hooked_git)) {
         process.role = parent->role;
-        fold(story, &story->errands, describe_program(exec));
+        fold(story, &story->errands, trait_program(exec));
     } else if (ordinary && ((story->command == 0 && housekeeping_is_set_up(exec)) ||
                             (parent && is_errand(exec, parent)))) {
         process.role = ROLE_ERRAND;
-        fold(story, &story->errands, describe_program(exec));
+        fold(story, &story->errands, trait_program(exec));
     } else if (root || (parent && parent->role != ROLE_COMMAND && parent->role != ROLE_INNER)) {
         const bool agent = housekeeping_is_agent(exec);
         process.role = agent ? ROLE_AGENT : root ? ROLE_ROOT : ROLE_COMMAND;
@@ -303,10 +304,13 @@ static void add_reported(struct story *story, const cJSON *event)
 /* Returns whether the event is routine, and the summary or a fold accounts for it. */
 static bool fold_routine(struct story *story, const cJSON *event, const char *type)
 {
-    if (text_in(type, WORDS("dns", "net")) && text_equal(json_text(event, "verdict"), "allowed")) {
-        if (text_equal(type, "net") && !json_flag(event, "model"))
+    if (text_in(type, WORDS("dns", "net"))) {
+        const enum contact contact = trait_contact(event);
+
+        if (contact == CONTACT_REACHED && !json_flag(event, "model"))
             fold(story, &story->reached, json_text_or(event, "host", "?"));
-        return true;
+        return contact == CONTACT_REACHED ||
+               (contact != CONTACT_BLOCKED && !json_text(event, "reason"));
     }
     return record_is(event, "session", "start") || record_is(event, "session", "ready") ||
            record_is(event, "resource", "peak") || record_is(event, "file", "summary");

@@ -88,6 +88,21 @@ static void add_files(struct strv *rows, const cJSON *files)
     summary_add_row(rows, "clone", &text);
 }
 
+/* Only those that never answered: a long session loses a request now and then. */
+static void add_unanswered(struct strv *rows, const struct tally *tally)
+{
+    AUTO_BUF struct buf text = {0};
+    struct counter silent = {0};
+
+    for (size_t i = 0; i < tally->unanswered.length; i++) {
+        if (!counter_has(&tally->reached, tally->unanswered.items[i].name))
+            counter_add(&silent, tally->unanswered.items[i].name);
+    }
+    counter_describe(&text, &silent, NAMES_SHOWN, false);
+    counter_free(&silent);
+    summary_add_row(rows, "no answer", &text);
+}
+
 static void add_hosts(struct strv *rows, const struct tally *tally)
 {
     AUTO_FREE struct count *allowable = counter_ranked(&tally->allowable);
@@ -95,6 +110,7 @@ static void add_hosts(struct strv *rows, const struct tally *tally)
 
     counter_describe(&text, &tally->reached, NAMES_SHOWN, false);
     summary_add_row(rows, "reached", &text);
+    add_unanswered(rows, tally);
     counter_describe(&text, &tally->blocked, NAMES_SHOWN, false);
     summary_add_row(rows, "blocked", &text);
     /* After a likely attack, the host that was blocked is the last one to recommend. */
@@ -124,9 +140,6 @@ void summary_rows(struct strv *rows, const struct tally *tally)
     add_lines(rows, "pushes", &tally->pushes, LINES_SHOWN);
     add_lines(rows, "to push", &tally->retries, 4 * (size_t)LINES_SHOWN);
     add_lines(rows, "limits", &tally->limits, LINES_SHOWN);
-    if (tally->dropped > 0)
-        buf_printf(&text, "%" PRId64 " events of a flood were only counted", tally->dropped);
-    summary_add_row(rows, "flood", &text);
     if (json_integer(tally->end, "unrecorded") > 0) {
         describe_count(&text, json_integer(tally->end, "unrecorded"), "event");
         buf_add_text(&text, " could not be written");

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "audit/describe.h"
+#include "audit/trait.h"
 #include "base/text.h"
 
 enum {
@@ -42,18 +43,26 @@ static bool is_plain_host(const char *name)
            strchr(name, '.');
 }
 
-static void add_traffic(struct tally *tally, const cJSON *event, bool lookup)
+/* Not a host that a rule denies on purpose, nor a name that raised an ALERT. */
+static bool is_worth_allowing(const cJSON *event, const char *host)
 {
-    const char *name = json_text(event, lookup ? "name" : "host");
-    const char *where = name ? name : json_text_or(event, "address", "?");
+    return record_is(event, "dns", NULL) && is_plain_host(host) && !json_text(event, "rule") &&
+           record_level(event) < LEVEL_ALERT;
+}
 
-    if (!text_equal(json_text(event, "verdict"), "allowed")) {
-        counter_add(&tally->blocked, where);
-        /* A host that a rule denies was denied on purpose. */
-        if (lookup && is_plain_host(where) && !json_text(event, "rule"))
-            counter_add(&tally->allowable, where);
-    } else if (!lookup) {
-        struct count *count = counter_add(&tally->reached, where);
+static void add_traffic(struct tally *tally, const cJSON *event)
+{
+    const enum contact contact = trait_contact(event);
+    const char *name = json_text(event, record_is(event, "dns", NULL) ? "name" : "host");
+    const char *host = name ? name : json_text_or(event, "address", "?");
+
+    if (contact == CONTACT_BLOCKED) {
+        counter_add(&tally->blocked, host);
+        if (is_worth_allowing(event, host))
+            counter_add(&tally->allowable, host);
+    } else if (contact != CONTACT_NONE) {
+        struct count *count =
+            counter_add(contact == CONTACT_REACHED ? &tally->reached : &tally->unanswered, host);
         add_amount(&count->sent, json_integer(event, "sent"));
         add_amount(&count->received, json_integer(event, "received"));
     }
@@ -126,9 +135,10 @@ struct alert_case *tally_add(struct tally *tally, const cJSON *event)
     if (level > tally->worst)
         tally->worst = level;
     if (text_equal(type, "exec")) {
-        tally->programs++;
+        /* Recovered arguments belong to an exec that was counted when they were unreadable. */
+        tally->programs += !json_flag(event, "refused") && !json_flag(event, "recovered");
     } else if (text_in(type, WORDS("net", "dns"))) {
-        add_traffic(tally, event, text_equal(type, "dns"));
+        add_traffic(tally, event);
     } else if (text_equal(type, "tool")) {
         tally->tool_calls += text_equal(action, "call");
     } else if (text_equal(type, "git")) {
@@ -136,10 +146,7 @@ struct alert_case *tally_add(struct tally *tally, const cJSON *event)
     } else if (text_equal(type, "alert")) {
         return add_alert(tally, event);
     } else if (text_equal(type, "resource")) {
-        if (text_equal(action, "dropped"))
-            add_amount(&tally->dropped, json_integer(event, "count"));
-        else
-            count_sentence(text_equal(action, "peak") ? &tally->peaks : &tally->limits, event);
+        count_sentence(text_equal(action, "peak") ? &tally->peaks : &tally->limits, event);
     } else if (text_equal(type, "file")) {
         if (text_equal(action, "summary"))
             keep_copy(&tally->files, event);
@@ -168,9 +175,9 @@ static void free_level(struct alert_level *level)
 
 void tally_free(struct tally *tally)
 {
-    struct counter *const counters[] = {&tally->reached, &tally->blocked, &tally->allowable,
-                                        &tally->pushes,  &tally->retries, &tally->set_aside,
-                                        &tally->limits,  &tally->peaks,   &tally->stuck};
+    struct counter *const counters[] = {
+        &tally->reached,   &tally->blocked, &tally->allowable, &tally->pushes, &tally->retries,
+        &tally->set_aside, &tally->limits,  &tally->peaks,     &tally->stuck,  &tally->unanswered};
 
     for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
         counter_free(counters[i]);

@@ -227,8 +227,10 @@ static void on_overflow(struct file_watch *watch)
 {
     cJSON *event = record_new("resource", "dropped");
 
-    record_raise(event, LEVEL_WARN);
-    json_set_text(event, "what", "file events");
+    json_set_text(event, "finding", "resource.limit");
+    json_set_text(event, "resource", "file-events");
+    json_set_text(event, "message",
+                  "Files changed too fast to follow; reads and changes may be missing");
     watch->sink.emit(watch->sink.context, event);
     for (struct area *area = watch->areas; area; area = area->next) {
         if (area->root >= 0)

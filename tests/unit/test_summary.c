@@ -1,0 +1,80 @@
+/* What the rows at the end of a run make of its events. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "audit/summary.h"
+#include "base/text.h"
+
+#define NO_COMMANDS "commands|0 programs run"
+#define REQUEST "'type':'net','action':'request','verdict':'allowed','host':'a.example',"
+#define CONNECTION "'type':'net','action':'connection','verdict':'allowed','host':'a.example',"
+#define REFUSED_LOOKUP "'type':'dns','verdict':'blocked','name':'a.example',"
+
+/* Events come without their braces, and with ' for ". */
+static void expect(const char *wanted, const char *const *events)
+{
+    AUTO_STRV struct strv rows = {0};
+    struct tally tally = {0};
+
+    for (; *events; events++) {
+        AUTO_FREE char *text = xasprintf("{%s}", *events);
+
+        for (char *next = text; *next; next++)
+            *next = (char)(*next == '\'' ? '"' : *next);
+        AUTO_JSON cJSON *event = cJSON_Parse(text);
+        assert_non_null(event);
+        tally_add(&tally, event);
+    }
+    summary_rows(&rows, &tally);
+    tally_free(&tally);
+    AUTO_FREE char *joined = strv_join(&rows, "|");
+    assert_string_equal(joined, wanted);
+}
+
+static void a_host_is_reached_only_if_it_answers(void **state)
+{
+    for (const char *const *event = WORDS(
+             (REQUEST "'status':502"), (REQUEST "'status':200,'reason':'cut short'"),
+             (CONNECTION "'address':'198.51.100.7'"), (CONNECTION "'received':1,'reason':'reset'"));
+         *event; event++)
+        expect(NO_COMMANDS "|reached|a.example", WORDS(*event));
+    for (const char *const *event = WORDS(
+             (REQUEST "'status':502,'reason':'refused'"), (REQUEST "'sent':9,'reason':'left'"),
+             (CONNECTION "'address':'198.51.100.7','reason':'refused'"),
+             (CONNECTION "'access':'read'"));
+         *event; event++) {
+        expect(NO_COMMANDS "|no answer|a.example", WORDS(*event));
+        expect(NO_COMMANDS "|reached|a.example", WORDS(*event, (REQUEST "'status':204")));
+    }
+    expect(NO_COMMANDS, WORDS((CONNECTION "'access':'published','received':9")));
+}
+
+static void only_a_harmless_name_is_offered_for_allowing(void **state)
+{
+    expect(NO_COMMANDS "|blocked|a.example||if you trust it: claude-sandbox allow --save a.example",
+           WORDS((REFUSED_LOOKUP "'level':'WARN'")));
+    expect(NO_COMMANDS "|blocked|a.example", WORDS((REFUSED_LOOKUP "'level':'ALERT'")));
+    expect(NO_COMMANDS "|blocked|a.example", WORDS((REFUSED_LOOKUP "'rule':'a.example'")));
+}
+
+static void a_program_counts_once_and_only_if_it_ran(void **state)
+{
+    expect("commands|1 program run",
+           WORDS("'type':'exec','unreadable':true", "'type':'exec','recovered':true",
+                 "'type':'exec','refused':true"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_host_is_reached_only_if_it_answers),
+        cmocka_unit_test(only_a_harmless_name_is_offered_for_allowing),
+        cmocka_unit_test(a_program_counts_once_and_only_if_it_ran),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
