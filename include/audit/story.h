@@ -14,9 +14,7 @@ struct story *story_new(entry_sink *sink, void *context);
 void story_add(struct story *story, const cJSON *event);
 /* For an alert that was just added: what broke the rule and under which command, a line each. */
 char *story_origin(const struct story *story, const cJSON *alert);
-/* Passes on what was held back in the hope of folding it. */
-void story_flush(struct story *story);
-/* The same, and then the count of housekeeping. */
+/* Passes on what was held back in the hope of folding it, and the count of housekeeping. */
 void story_finish(struct story *story);
 void story_free(struct story *story);
 

@@ -1,21 +1,18 @@
 #include "audit/story.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "audit/counter.h"
 #include "audit/describe.h"
 #include "audit/housekeeping.h"
+#include "audit/lineage.h"
 #include "audit/trait.h"
 #include "base/text.h"
-#include "base/units.h"
 
 enum {
-    PROCESS_SLOTS = 65536, /* the children of a process without one count as direct */
+    INIT_PID = 1,
     COMMANDS_KEPT = 1024,
-    CAUSES_KEPT = 64,
     WRAPPERS_KEPT = 64,
     COMMAND_TEXT_MAX = 600,
     PROGRAM_TEXT_MAX = 240,
@@ -25,33 +22,13 @@ enum {
     NAMES_PER_FOLD = 40,
 };
 
-/* Says how a process's children are shown. */
-enum role {
-    ROLE_ROOT,    /* as commands */
-    ROLE_AGENT,   /* the same, but for housekeeping */
-    ROLE_COMMAND, /* the first few in full, unless the command spells them out */
-    ROLE_ERRAND,  /* as commands, but for housekeeping */
-    ROLE_INNER,   /* by name */
-};
-
-struct process {
-    int64_t pid;
-    int64_t ppid;
-    int64_t command; /* its number, counted from 1 */
-    enum role role;
-    bool probes_guard;
-    bool hooks_git;
-    bool under_shell_code; /* its command is a Bash call */
-};
-
 struct story {
     struct teller teller;
-    struct process processes[PROCESS_SLOTS];
-    struct digest hooked_git; /* the arguments that the git hook last got */
-    int64_t command;          /* the latest one's number */
+    struct lineage lineage;
+    int64_t command; /* the latest one's number */
     struct buf commands[COMMANDS_KEPT];
-    struct entry causes[CAUSES_KEPT];
-    size_t cause_count;
+    int64_t cause;        /* the latest event above INFO... */
+    struct buf origin;    /* ...and what led to it */
     struct strv wrappers; /* fingerprints of the unfamiliar ones that were shown */
 
     struct entry now;      /* the event at hand */
@@ -77,18 +54,6 @@ static void flush_counter(struct story *story, struct counter *counter, const ch
     counter_free(counter);
 }
 
-/* A long list goes out in parts, so that no name is ever left out. */
-static void fold(struct story *story, struct counter *counter, const char *name)
-{
-    counter_add(counter, name);
-    if (counter->length < NAMES_PER_FOLD)
-        return;
-    if (counter == &story->errands)
-        flush_counter(story, counter, "housekeeping: ");
-    else
-        story_flush(story);
-}
-
 static void flush_folds(struct story *story)
 {
     flush_counter(story, &story->folded, "also ran: ");
@@ -102,6 +67,26 @@ static void flush_reported(struct story *story)
         return;
     teller_add(&story->teller, &story->reported);
     buf_clear(&story->reported.text);
+}
+
+/* Passes on what was held back in the hope of folding it. */
+static void flush_all(struct story *story)
+{
+    flush_folds(story);
+    flush_reported(story);
+    teller_flush(&story->teller);
+}
+
+/* A long list goes out in parts, so that no name is ever left out. */
+static void fold(struct story *story, struct counter *counter, const char *name)
+{
+    counter_add(counter, name);
+    if (counter->length < NAMES_PER_FOLD)
+        return;
+    if (counter == &story->errands)
+        flush_counter(story, counter, "housekeeping: ");
+    else
+        flush_all(story);
 }
 
 static void describe_now(struct story *story, const cJSON *event, enum entry_kind kind, size_t max)
@@ -211,78 +196,39 @@ static void add_program(struct story *story, const cJSON *exec, struct process *
     teller_add(&story->teller, &story->now);
 }
 
-static struct process *slot_of(struct story *story, int64_t pid)
+static void add_unwrapped(struct story *story, const cJSON *exec, struct process *process,
+                          struct process *parent)
 {
-    return &story->processes[(uint64_t)pid % PROCESS_SLOTS];
-}
+    const bool root = process->ppid <= INIT_PID;
+    const bool ordinary = story->now.level == LEVEL_INFO && !json_flag(exec, "refused") &&
+                          !json_flag(exec, "unreadable") && !json_get(exec, "omitted");
 
-/* The program that a process ran before, else its parent; NULL if neither was seen to exec. */
-static struct process *find_parent(struct story *story, const struct process *process)
-{
-    struct process *before = slot_of(story, process->pid);
-    struct process *parent = slot_of(story, process->ppid);
-
-    /* A number that is used again must not pass for the process that had it. */
-    if (before->pid == process->pid && before->ppid == process->ppid &&
-        (before->role == ROLE_ERRAND || before->command == story->command))
-        return before;
-    return parent->pid == process->ppid ? parent : NULL;
-}
-
-/* A root lives long, and its children must remain commands however many numbers go by. */
-static void keep_process(struct story *story, const struct process *process)
-{
-    struct process *slot = slot_of(story, process->pid);
-
-    if (slot->pid == 0 || slot->pid == process->pid ||
-        (slot->role != ROLE_ROOT && slot->role != ROLE_AGENT))
-        *slot = *process;
-}
-
-static bool is_errand(const cJSON *exec, struct process *parent)
-{
-    const bool probes_guard = parent->probes_guard;
-
-    parent->probes_guard = false;
-    if (parent->role == ROLE_AGENT)
-        return housekeeping_is_errand(exec);
-    if (parent->role == ROLE_ERRAND)
-        return housekeeping_is_part_of_errand(exec);
-    return probes_guard && housekeeping_is_guard_probe(exec);
+    if (ordinary && story->command == 0 && housekeeping_is_set_up(exec)) {
+        process->role = ROLE_ERRAND;
+        fold(story, &story->errands, trait_program(exec));
+    } else if (ordinary && parent &&
+               lineage_is_housekeeping(&story->lineage, parent, exec, &process->role)) {
+        fold(story, &story->errands, trait_program(exec));
+    } else if (root || (parent && parent->role != ROLE_COMMAND && parent->role != ROLE_INNER)) {
+        process->role = housekeeping_is_agent(exec) ? ROLE_AGENT : root ? ROLE_ROOT : ROLE_COMMAND;
+        describe_now(story, exec, ENTRY_COMMAND, COMMAND_TEXT_MAX);
+        begin_command(story, process);
+    } else {
+        add_program(story, exec, process, !parent || parent->role == ROLE_COMMAND, ordinary);
+    }
 }
 
 static void add_exec(struct story *story, const cJSON *exec)
 {
     struct process process = {.pid = json_integer(exec, "pid"), .ppid = json_integer(exec, "ppid")};
-    const bool root = process.ppid <= 1;
-    struct process *parent = root ? NULL : find_parent(story, &process);
-    const bool ordinary = story->now.level == LEVEL_INFO && !json_flag(exec, "refused") &&
-                          !json_flag(exec, "unreadable") && !json_get(exec, "omitted");
+    struct process *parent =
+        process.ppid > INIT_PID ? lineage_parent(&story->lineage, &process, story->command) : NULL;
 
     process.command = parent ? parent->command : story->command;
     process.under_shell_code = parent && parent->under_shell_code;
-    if (add_wrapped(story, exec, &process)) {
-        /* That was all. */
-    } else if (ordinary && parent && parent->hooks_git &&
-               housekeeping_is_hooked_git(exec, &story->hooked_git)) {
-        process.role = parent->role;
-        fold(story, &story->errands, trait_program(exec));
-    } else if (ordinary && ((story->command == 0 && housekeeping_is_set_up(exec)) ||
-                            (parent && is_errand(exec, parent)))) {
-        process.role = ROLE_ERRAND;
-        fold(story, &story->errands, trait_program(exec));
-    } else if (root || (parent && parent->role != ROLE_COMMAND && parent->role != ROLE_INNER)) {
-        const bool agent = housekeeping_is_agent(exec);
-        process.role = agent ? ROLE_AGENT : root ? ROLE_ROOT : ROLE_COMMAND;
-        describe_now(story, exec, ENTRY_COMMAND, COMMAND_TEXT_MAX);
-        begin_command(story, &process);
-    } else {
-        add_program(story, exec, &process, !parent || parent->role == ROLE_COMMAND, ordinary);
-    }
-    process.hooks_git = text_equal(json_text(exec, "path"), GIT_HOOK_PATH);
-    if (process.hooks_git)
-        story->hooked_git = housekeeping_git_arguments(exec);
-    keep_process(story, &process);
+    if (!add_wrapped(story, exec, &process))
+        add_unwrapped(story, exec, &process, parent);
+    lineage_keep(&story->lineage, process, exec);
 }
 
 static void add_reported(struct story *story, const cJSON *event)
@@ -316,31 +262,27 @@ static bool fold_routine(struct story *story, const cJSON *event, const char *ty
            record_is(event, "resource", "peak") || record_is(event, "file", "summary");
 }
 
-/* Keeps what an alert about this event will want to say. */
+/* Keeps what the alerts that follow this event will want to say. */
 static void remember_cause(struct story *story, const cJSON *event, const char *type)
 {
-    struct entry *cause = &story->causes[story->cause_count++ % CAUSES_KEPT];
-    const int64_t pid = json_integer(event, "pid");
-    const struct process *process = slot_of(story, pid);
-    const bool traced = pid > 0 && process->pid == pid && !json_flag(event, "reported");
-    const char *command = command_text(story, traced ? process->command : story->command);
+    const bool reported = json_flag(event, "reported");
+    const struct process *process =
+        reported ? NULL : lineage_find(&story->lineage, json_integer(event, "pid"));
+    const char *command = command_text(story, process ? process->command : story->command);
+    AUTO_BUF struct buf what = {0};
 
-    cause->seq = story->now.seq;
-    buf_clear(&cause->text);
-    describe_call(&cause->text, event);
-    describe_clip(&cause->text, 0, COMMAND_TEXT_MAX);
-    const bool same = text_equal(buf_text(&cause->text), command);
-    AUTO_FREE char *what = text_escaped(buf_text(&cause->text));
-    AUTO_FREE char *under = command && !same ? text_escaped(command) : NULL;
-
-    buf_clear(&cause->text);
-    buf_printf(&cause->text, "%s: %s",
-               json_flag(event, "reported") ? "reported"
-               : text_equal(type, "exec")   ? "command"
-                                            : "event",
-               what);
-    if (under)
-        buf_printf(&cause->text, "\n%s: %s", traced ? "started by" : "last command", under);
+    describe_call(&what, event);
+    describe_clip(&what, 0, COMMAND_TEXT_MAX);
+    story->cause = story->now.seq;
+    buf_clear(&story->origin);
+    buf_add_text(&story->origin, reported                   ? "reported: "
+                                 : text_equal(type, "exec") ? "command: "
+                                                            : "event: ");
+    text_escape(&story->origin, buf_text(&what));
+    if (command && !text_equal(command, buf_text(&what))) {
+        buf_add_text(&story->origin, process ? "\nstarted by: " : "\nlast command: ");
+        text_escape(&story->origin, command);
+    }
 }
 
 void story_add(struct story *story, const cJSON *event)
@@ -359,7 +301,7 @@ void story_add(struct story *story, const cJSON *event)
         add_reported(story, event);
     } else if (story->now.level > LEVEL_INFO || !fold_routine(story, event, type)) {
         if (text_equal(type, "session"))
-            story_flush(story);
+            flush_all(story);
         describe_now(story, event, alert ? ENTRY_ALERT : ENTRY_EVENT, COMMAND_TEXT_MAX);
         teller_add(&story->teller, &story->now);
     }
@@ -369,25 +311,14 @@ void story_add(struct story *story, const cJSON *event)
 
 char *story_origin(const struct story *story, const cJSON *alert)
 {
-    const int64_t seq = json_integer(alert, "cause");
+    const bool known = story->cause > 0 && story->cause == json_integer(alert, "cause");
 
-    for (size_t i = 0; seq > 0 && i < CAUSES_KEPT; i++) {
-        if (story->causes[i].seq == seq)
-            return xstrdup(buf_text(&story->causes[i].text));
-    }
-    return NULL;
-}
-
-void story_flush(struct story *story)
-{
-    flush_folds(story);
-    flush_reported(story);
-    teller_flush(&story->teller);
+    return known ? xstrdup(buf_text(&story->origin)) : NULL;
 }
 
 void story_finish(struct story *story)
 {
-    story_flush(story);
+    flush_all(story);
     flush_counter(story, &story->errands, "housekeeping: ");
 }
 
@@ -405,8 +336,7 @@ void story_free(struct story *story)
         return;
     for (size_t i = 0; i < COMMANDS_KEPT; i++)
         buf_free(&story->commands[i]);
-    for (size_t i = 0; i < CAUSES_KEPT; i++)
-        buf_free(&story->causes[i].text);
+    buf_free(&story->origin);
     strv_free(&story->wrappers);
     buf_free(&story->now.text);
     teller_free(&story->teller);
