@@ -244,6 +244,15 @@ static void lookups(void **state)
         assert_string_equal(judge(format, *name), "net.encoded-lookup");
 }
 
+static void a_listed_host_is_not_called_unlisted(void **state)
+{
+    const char *format = "'type':'net','action':'connection','verdict':'blocked','host':'a',%s";
+
+    assert_string_equal(judge(format, "'reason':'another port'"), "net.unlisted-host");
+    assert_string_equal(judge(format, "'access':'read'"), "net.refused-connection");
+    assert_string_equal(judge(format, "'access':'read','finding':'net.decoy'"), "net.decoy");
+}
+
 static void a_scan_is_many_targets_in_a_short_time(void **state)
 {
     for (int port = 1; port <= 40; port++, now_ms += 2000)
@@ -367,6 +376,7 @@ int main(void)
         TEST(findings_raise_their_rule),
         TEST(pushes),
         TEST(lookups),
+        TEST(a_listed_host_is_not_called_unlisted),
         TEST(a_scan_is_many_targets_in_a_short_time),
         TEST(transfers_add_up_for_each_host),
         TEST(every_repeat_is_counted),
