@@ -18,13 +18,16 @@ void journal_add_secret(struct journal *journal, const char *secret);
 
 /*
  * Redacts the event in place, gives it `seq` and `time`, and writes it: once this returns, the
- * event survives the death of our process. The first event also gets the format's version.
+ * event survives the death of our process. The first event also gets the format's version. One
+ * that cannot be written is left without `seq`.
  */
 int journal_append(struct journal *journal, cJSON *event, struct error *error);
 /* Appends the last event, for which room is always kept, and flushes all to disk. */
 int journal_seal(struct journal *journal, cJSON *event, struct digest *final_hash,
                  struct error *error);
 
+/* What the events so far add up to. */
+const struct tally *journal_tally(const struct journal *journal);
 /* Says the few lines that end a run, from what was appended. */
 void journal_say_summary(const struct journal *journal);
 

@@ -196,6 +196,7 @@ static int append(struct journal *journal, cJSON *event, int64_t room, struct er
                            journal->plain_line.length);
     } else {
         journal->unrecorded++;
+        cJSON_DeleteItemFromObjectCaseSensitive(event, "seq");
     }
     if (journal->line.capacity > IDLE_BUFFER_MAX)
         buf_free(&journal->line);
@@ -238,6 +239,11 @@ int journal_seal(struct journal *journal, cJSON *event, struct digest *final_has
     write_seal_file(journal);
     *final_hash = journal->chain;
     return 0;
+}
+
+const struct tally *journal_tally(const struct journal *journal)
+{
+    return &journal->tally;
 }
 
 void journal_say_summary(const struct journal *journal)

@@ -35,12 +35,13 @@ def test_the_webhook_gets_alerts_as_plain_text_and_the_final_hash(lab):
 def test_a_flood_of_alerts_is_folded(lab):
     site = serve_webhook(lab)
     lab.write("flood.sh", f"for i in $(seq 100); do {DESTROY} $i; {DESTROY} $i; done")
-    lab.sh("sh flood.sh")
+    summary = lab.sh("sh flood.sh").stderr
     alerts = lab.events(rule="command.destroy")
     assert sum(alert.get("repeats", 1) for alert in alerts) == 200
     assert len(alerts) < 70
     wait_until(lambda: any("more; see `claude-sandbox logs" in text for text in texts(site)))
-    assert len(site.requests) < 12
+    wait_until(lambda: any("200 ALERT." in text for text in texts(site)))
+    assert "; 200 ALERT" in summary and len(site.requests) < 12
 
 
 def test_a_dead_webhook_holds_nothing_up(lab):

@@ -279,6 +279,17 @@ static void the_cap_leaves_room_for_the_seal(void **state)
     assert_non_null(strstr(text, "\"unrecorded\":1,"));
 }
 
+/* Its alerts would name, as their cause, whichever event gets the number instead. */
+static void an_unwritten_event_has_no_number(void **state)
+{
+    struct journal *journal = journal_open(folder, 16 * KIB, &error);
+    AUTO_JSON cJSON *event = record_new("exec", "exec");
+
+    assert_int_equal(journal_append(journal, event, &error), -1);
+    journal_free(journal);
+    assert_null(json_get(event, "seq"));
+}
+
 static void half_a_line_is_taken_back(void **state)
 {
     struct journal *journal = journal_open(folder, GIB, &error);
@@ -309,6 +320,7 @@ int main(void)
         WITH_FOLDER(a_huge_event_says_what_it_left_out),
         WITH_FOLDER(a_plain_line_cannot_be_forged),
         WITH_FOLDER(the_cap_leaves_room_for_the_seal),
+        WITH_FOLDER(an_unwritten_event_has_no_number),
         WITH_FOLDER(half_a_line_is_taken_back),
     };
 

@@ -15,7 +15,8 @@ cJSON *oversight_judge(struct session *session, cJSON *event);
 void oversight_respond(struct session *session, const cJSON *alert);
 /* Tells the user by every means that they chose, whatever the responses are. Never waits. */
 void oversight_notify(struct session *session, const char *format, ...) PRINTF_LIKE(2, 3);
-/* The last step, after close and the seal: sends the final hash (if not NULL), and frees all. */
+/* The last step, between the seal and journal_free(): sends the final hash, if any, and frees all.
+ */
 void oversight_finish(struct session *session, const char *final_hash);
 
 #endif

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "audit/journal.h"
+#include "audit/summary.h"
 #include "base/clock.h"
 #include "base/path.h"
 #include "base/status.h"
@@ -18,7 +20,6 @@ struct oversight {
     struct file_watch *watch;
     char *decoy_folder;
     int decoy_count;
-    int64_t alerts[LEVEL_COUNT];
 };
 
 /* As in "47 rules, decoy credentials; ALERT notifies, CRITICAL stops". */
@@ -150,8 +151,6 @@ void oversight_respond(struct session *session, const cJSON *alert)
     const enum level level = record_level(alert);
     const char *rule = json_text_or(alert, "rule", "");
 
-    if (!json_get(alert, "repeats"))
-        session->oversight->alerts[level]++;
     if (response == RESPONSE_LOG)
         return;
 
@@ -185,17 +184,16 @@ void oversight_notify(struct session *session, const char *format, ...)
 void oversight_finish(struct session *session, const char *final_hash)
 {
     struct oversight *oversight = TAKE(session->oversight);
+    AUTO_BUF struct buf last_line = {0};
 
     if (!oversight)
         return;
-    AUTO_FREE char *last_line =
-        final_hash ? xasprintf("The session ended with %lld CRITICAL, %lld ALERT and %lld WARN. "
-                               "The final hash of its log is %s",
-                               (long long)oversight->alerts[LEVEL_CRITICAL],
-                               (long long)oversight->alerts[LEVEL_ALERT],
-                               (long long)oversight->alerts[LEVEL_WARN], final_hash)
-                   : NULL;
-    notifier_finish(oversight->notifier, last_line);
+    if (final_hash) {
+        buf_add_text(&last_line, "The session ended with ");
+        summary_alert_counts(&last_line, journal_tally(session->journal));
+        buf_printf(&last_line, ". The final hash of its log is %s", final_hash);
+    }
+    notifier_finish(oversight->notifier, last_line.data);
     file_watch_free(oversight->watch);
     monitor_free(oversight->monitor);
     free(oversight->decoy_folder);
