@@ -46,6 +46,9 @@ int baseline_save_metadata(const struct baseline *baseline, struct error *error)
 int baseline_load(struct baseline *baseline, const char *state, const char *session,
                   struct error *error);
 bool baseline_is_live(const char *state, const char *session);
+/* Whether the path is, or lies below, one in that list. */
+bool baseline_is_masked(const struct baseline *baseline, const char *path);
+bool baseline_is_protected(const struct baseline *baseline, const char *path);
 /* Opens the folders that its sandbox could write. */
 int baseline_open_tree(const struct baseline *baseline, struct tree *tree, struct error *error);
 /* Removes it from disk. */

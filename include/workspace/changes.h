@@ -5,14 +5,15 @@
 #include "workspace/git_view.h"
 
 #define CHANGES_ENTRIES_MAX 5000000
-#define CHANGES_FILES_MAX 100000
+#define CHANGES_FILES_MAX 100000                   /* in each list */
+#define CHANGES_PATH_BYTES_MAX ((size_t)256 << 20) /* of the folders and changed files */
 #define AUTO_CHANGES __attribute__((cleanup(changes_free)))
 
 /* Start from {0}. Paths are absolute. */
 struct changes {
     struct strv files;        /* written, outside folders of installed packages */
     struct strv executables;  /* those among them that can be run */
-    struct strv moved;        /* older settings that a rename of their folder may have put there */
+    struct strv settings;     /* written, or perhaps put there by a rename of their folder */
     struct strv repositories; /* folders with a `.git` or a `HEAD`, changed or not */
     bool folders_changed;     /* so that something may be gone */
     bool partial;             /* the walk stopped at a limit */

@@ -14,7 +14,8 @@ void git_refs_parse_packed(struct strv *refs, const char *text);
 
 /* The object of a ref in such a list, or NULL. */
 const char *git_refs_find(const struct strv *refs, const char *name);
-/* The object in one of its entries. */
+/* The parts of one of its entries. The caller frees the name. */
+char *git_refs_name(const char *entry);
 const char *git_refs_object(const char *entry);
 
 #endif

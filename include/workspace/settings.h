@@ -15,7 +15,7 @@
 void settings_protect(struct baseline *baseline, const char *path);
 /* Records the protected files, and protects what links among them lead to. */
 int settings_learn(struct baseline *baseline, const struct tree *tree, struct error *error);
-/* Among `changes` may be settings of subfolders. */
+/* Covers what is protected, and the settings of subfolders in `changes`. */
 void settings_review(const struct keeper *keeper, struct git_view *view,
                      const struct changes *changes);
 

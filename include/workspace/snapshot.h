@@ -26,10 +26,12 @@ struct item {
     struct file_id pinned_in; /* its folder, for as long as a read-only mount holds it there */
 };
 
-/* Start from {0}. Sorted by path. */
+/* Start from {0}. */
 struct snapshot {
-    struct item *items;
+    struct item **items; /* in the order of their coming */
     size_t count;
+    size_t capacity;
+    void *by_path; /* a tsearch tree, which owns them */
 };
 
 /* False if there is nothing at `path`. Contents over `size_max` are left out; 0 leaves all out. */
@@ -43,7 +45,6 @@ bool file_id_equal(struct file_id left, struct file_id right);
 int64_t item_change_time(const struct stat *status);
 int64_t item_time_now(void);
 
-/* The pointer holds until the next snapshot_put(). */
 struct item *snapshot_find(const struct snapshot *snapshot, const char *path);
 /* Stores a copy, in place of any item of that path. */
 void snapshot_put(struct snapshot *snapshot, const struct item *item);

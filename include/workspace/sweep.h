@@ -25,7 +25,7 @@ struct sweep {
 
     bool baseline_changed;
     bool has_unpinned; /* some config file rests on the guard alone */
-    bool overwhelmed;  /* the last run gave up at SWEEP_PLACES_MAX */
+    bool overwhelmed;  /* the last run gave up: at SWEEP_PLACES_MAX, or at learning an index */
 
     /* The rest is private to sweep*.c. */
     bool trusts_old;

@@ -5,6 +5,7 @@
 #ifndef WORKSPACE_TREE_H
 #define WORKSPACE_TREE_H
 
+#include <dirent.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
@@ -38,6 +39,9 @@ int tree_list(const struct tree *tree, const char *path, struct strv *names);
 int tree_make_folder(const struct tree *tree, const char *path);
 /* Under root, gives an entry of `folder` to the folder's owner. */
 int tree_hand_over(int folder, const char *name);
+
+/* A folder for readdir(), or NULL. The caller closes it. */
+DIR *tree_open_stream(const struct tree *tree, const char *path);
 
 bool tree_has(const struct tree *tree, const char *path);
 bool tree_has_folder(const struct tree *tree, const char *path);

@@ -5,10 +5,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/file.h>
-
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "workspace/stored.h"
 
 #define METADATA_RECORD "metadata.json"
@@ -125,6 +125,25 @@ int baseline_load(struct baseline *baseline, const char *state, const char *sess
     snapshot_from_json(&baseline->masks, json_get(record, "masks"));
     snapshot_from_json(&baseline->metadata, json_get(metadata, "items"));
     return baseline->lock >= 0;
+}
+
+static bool is_below_any(const char *path, const struct strv *folders)
+{
+    STRV_FOREACH(folder, folders) {
+        if (path_below(path, folder))
+            return true;
+    }
+    return false;
+}
+
+bool baseline_is_masked(const struct baseline *baseline, const char *path)
+{
+    return is_below_any(path, &baseline->masked);
+}
+
+bool baseline_is_protected(const struct baseline *baseline, const char *path)
+{
+    return is_below_any(path, &baseline->protected);
 }
 
 int baseline_open_tree(const struct baseline *baseline, struct tree *tree, struct error *error)

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/path.h"
@@ -22,6 +21,7 @@ struct walk {
     const struct baseline *baseline;
     struct strv queue;
     size_t entries_left;
+    size_t bytes_left;
 };
 
 static bool holds_packages(const char *relative)
@@ -32,25 +32,30 @@ static bool holds_packages(const char *relative)
            strstr(framed, "/__pycache__/");
 }
 
-static void note_file(struct walk *walk, const char *folder, const char *name, mode_t mode)
+/* The sandbox chooses how many paths there are, and how long. */
+static void note(struct walk *walk, struct strv *list, size_t count_max, const char *path)
+{
+    const size_t size = strlen(path);
+
+    if (list->count == count_max || size > walk->bytes_left) {
+        walk->changes->partial = true;
+        return;
+    }
+    walk->bytes_left -= size;
+    strv_add(list, path);
+}
+
+/* Settings have a list of their own, so that a large build cannot crowd them out. */
+static void note_file(struct walk *walk, const char *path, mode_t mode, bool written)
 {
     struct changes *changes = walk->changes;
 
-    if (changes->files.count == CHANGES_FILES_MAX) {
-        changes->partial = true;
-        return;
-    }
-    strv_add_owned(&changes->files, path_join(folder, name));
-    if (S_ISREG(mode) && (mode & S_IXUSR))
-        strv_add_owned(&changes->executables, path_join(folder, name));
-}
-
-static void note_moved(struct changes *changes, const char *folder, const char *name)
-{
-    if (changes->moved.count == CHANGES_FILES_MAX)
-        changes->partial = true;
-    else
-        strv_add_owned(&changes->moved, path_join(folder, name));
+    if (settings_rules_is_listed(path_below(path, walk->baseline->work_tree)))
+        note(walk, &changes->settings, CHANGES_FILES_MAX, path);
+    if (written)
+        note(walk, &changes->files, CHANGES_FILES_MAX, path);
+    if (written && S_ISREG(mode) && (mode & S_IXUSR))
+        note(walk, &changes->executables, CHANGES_FILES_MAX, path);
 }
 
 static bool has_changed(const struct walk *walk, const struct tree *tree, const char *folder)
@@ -90,18 +95,20 @@ static void walk_entries(struct walk *walk, const char *folder, DIR *stream, boo
         }
         walk->entries_left--;
         if (text_in(name, WORDS(".git", "HEAD")))
-            strv_add(&walk->changes->repositories, folder);
+            note(walk, &walk->changes->repositories, SIZE_MAX, folder);
         if (text_in(name, WORDS(".", "..", ".git")) || (skips_files && entry->d_type == DT_REG))
             continue;
         if (entry->d_type != DT_DIR &&
             fstatat(dirfd(stream), name, &status, AT_SYMLINK_NOFOLLOW) < 0)
             continue;
+        const bool written = item_change_time(&status) >= walk->baseline->started_at;
+        if (!S_ISDIR(status.st_mode) && (skips_files || !(written || moved)))
+            continue;
+        AUTO_FREE char *path = path_join(folder, name);
         if (S_ISDIR(status.st_mode))
-            strv_add_owned(&walk->queue, path_join(folder, name));
-        else if (!skips_files && item_change_time(&status) >= walk->baseline->started_at)
-            note_file(walk, folder, name, status.st_mode);
-        else if (!skips_files && moved)
-            note_moved(walk->changes, folder, name);
+            note(walk, &walk->queue, SIZE_MAX, path);
+        else
+            note_file(walk, path, status.st_mode, written);
     }
 }
 
@@ -109,7 +116,9 @@ static void walk_folder(struct walk *walk, const struct tree *tree, const char *
 {
     struct stat status;
 
-    if (strv_contains(&walk->baseline->masked, folder) || tree_stat(tree, folder, &status) < 0) {
+    if (strv_contains(&walk->baseline->masked, folder))
+        return;
+    if (tree_stat(tree, folder, &status) < 0) {
         walk->changes->partial |= errno == ENAMETOOLONG;
         return;
     }
@@ -119,11 +128,9 @@ static void walk_folder(struct walk *walk, const struct tree *tree, const char *
         return;
     walk->changes->folders_changed |= changed;
 
-    AUTO_CLOSE int fd = tree_open(tree, folder, O_RDONLY | O_DIRECTORY);
-    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+    DIR *stream = tree_open_stream(tree, folder);
     if (!stream)
         return;
-    fd_take(&fd);
     walk_entries(walk, folder, stream, may_be_moved_settings(walk, tree, folder));
     closedir(stream);
 }
@@ -131,7 +138,12 @@ static void walk_folder(struct walk *walk, const struct tree *tree, const char *
 void changes_find(struct changes *changes, const struct baseline *baseline, const struct tree *tree,
                   size_t entries_max)
 {
-    struct walk walk = {.changes = changes, .baseline = baseline, .entries_left = entries_max};
+    struct walk walk = {
+        .changes = changes,
+        .baseline = baseline,
+        .entries_left = entries_max,
+        .bytes_left = CHANGES_PATH_BYTES_MAX,
+    };
 
     strv_add(&walk.queue, baseline->work_tree);
     while (walk.queue.count > 0 && walk.entries_left > 0) {
@@ -143,30 +155,6 @@ void changes_find(struct changes *changes, const struct baseline *baseline, cons
     changes->partial |= walk.entries_left == 0;
     strv_free(&walk.queue);
     strv_sort(&changes->executables);
-}
-
-static int compare_text(const void *text, const void *slot)
-{
-    return strcmp(text, *(const char *const *)slot);
-}
-
-static bool is_listed(const struct strv *sorted, const char *text)
-{
-    return bsearch(text, strv_array(sorted), sorted->count, sizeof(char *), compare_text);
-}
-
-/* Runs git for a sorted list of NUL-terminated paths, which is empty if it fails. */
-static void list_paths(struct git_view *view, const struct buf *input, const char *const *arguments,
-                       struct strv *paths)
-{
-    AUTO_BUF struct buf output = {.max = LISTING_MAX};
-    struct error ignored;
-
-    git_view_run(view, input, &output, arguments, &ignored);
-    for (struct reader reader = reader_over(output.data, output.length);
-         reader.left > 0 && !reader.failed;)
-        strv_add(paths, reader_string(&reader));
-    strv_sort(paths);
 }
 
 /* Whether the nearest folder that still exists above `path` changed during the session. */
@@ -184,14 +172,16 @@ static bool may_be_removed(const struct git_view *view, const char *path)
     return item_change_time(&status) >= view->baseline->started_at;
 }
 
-static int64_t count_removed(const struct git_view *view, const struct strv *tracked)
+/* `tracked` holds paths that each end with a NUL, as does every listing below. */
+static int64_t count_removed(const struct git_view *view, const struct buf *tracked)
 {
     AUTO_FREE char *last_folder = NULL;
     bool suspect = false;
     int64_t removed = 0;
 
-    STRV_FOREACH(relative, tracked) {
-        AUTO_FREE char *path = path_join(view->baseline->work_tree, relative);
+    for (struct reader paths = reader_over(tracked->data, tracked->length);
+         paths.left > 0 && !paths.failed;) {
+        AUTO_FREE char *path = path_join(view->baseline->work_tree, reader_string(&paths));
         AUTO_FREE char *folder = path_parent(path);
         if (!text_equal(folder, last_folder))
             suspect = may_be_removed(view, path);
@@ -201,32 +191,58 @@ static int64_t count_removed(const struct git_view *view, const struct strv *tra
     return removed;
 }
 
+/* Sorted. */
 static void list_ignored(const struct changes *changes, struct git_view *view, struct strv *ignored)
 {
-    AUTO_BUF struct buf input = {0};
+    AUTO_BUF struct buf input = {0}, output = {.max = LISTING_MAX};
+    struct error error;
 
     STRV_FOREACH(path, &changes->files) {
         buf_add_text(&input, "./"); /* or a leading colon would be magic */
         buf_add_string(&input, path_below(path, view->baseline->work_tree));
     }
     if (input.length > 0)
-        list_paths(view, &input, WORDS("check-ignore", "--no-index", "--stdin", "-z"), ignored);
+        git_view_run(view, &input, &output, WORDS("check-ignore", "--no-index", "--stdin", "-z"),
+                     &error);
+    for (struct reader paths = reader_over(output.data, output.length);
+         paths.left > 0 && !paths.failed;) {
+        const char *path = text_after(reader_string(&paths), "./");
+        if (path)
+            strv_add(ignored, path);
+    }
+    strv_sort(ignored);
+}
+
+/* Sorted. */
+static void list_common(const struct buf *listing, const struct strv *sorted, struct strv *common)
+{
+    for (struct reader paths = reader_over(listing->data, listing->length);
+         paths.left > 0 && !paths.failed;) {
+        const char *path = reader_string(&paths);
+        if (strv_sorted_contains(sorted, path))
+            strv_add(common, path);
+    }
+    strv_sort(common);
 }
 
 void changes_describe_files(const struct changes *changes, struct git_view *view, cJSON *event)
 {
     const char *head = git_refs_find(&view->baseline->refs, "HEAD");
-    AUTO_STRV struct strv tracked = {0}, ignored = {0}, runnable = {0};
+    AUTO_STRV struct strv ignored = {0}, tracked_anyway = {0}, runnable = {0};
+    AUTO_BUF struct buf tracked = {.max = LISTING_MAX};
+    struct error error;
 
     list_ignored(changes, view, &ignored);
     if (head && (changes->folders_changed || ignored.count > 0))
-        list_paths(view, NULL, WORDS("ls-tree", "-r", "-z", "--name-only", head), &tracked);
+        git_view_run(view, NULL, &tracked, WORDS("ls-tree", "-r", "-z", "--name-only", head),
+                     &error);
+    list_common(&tracked, &ignored, &tracked_anyway);
 
     int64_t changed = count_removed(view, &tracked);
     STRV_FOREACH(path, &changes->files) {
         const char *relative = path_below(path, view->baseline->work_tree);
-        AUTO_FREE char *as_asked = xasprintf("./%s", relative);
-        const bool counts = !is_listed(&ignored, as_asked) || is_listed(&tracked, relative);
+        const bool counts = !strv_sorted_contains(&ignored, relative) ||
+                            strv_sorted_contains(&tracked_anyway, relative);
         const bool is_build_file = settings_rules_is_build_file(relative);
 
         if (!tree_has(view->tree, path)) /* set aside */
@@ -234,14 +250,14 @@ void changes_describe_files(const struct changes *changes, struct git_view *view
         changed += counts;
         /* The sandbox can edit .gitignore, so it does not hide the top folder's build files. */
         if (runnable.count < RUNNABLE_MAX &&
-            (counts ? is_build_file || is_listed(&changes->executables, path)
+            (counts ? is_build_file || strv_sorted_contains(&changes->executables, path)
                     : is_build_file && !strchr(relative, '/')))
             strv_add(&runnable, relative);
     }
     strv_sort(&runnable);
     json_set_integer(event, "changed", changed);
     json_set_texts(event, "runnable", strv_array(&runnable));
-    if (changes->partial)
+    if (changes->partial || tracked.overflowed)
         json_set_flag(event, "partial", true);
 }
 
@@ -253,7 +269,7 @@ void changes_describe_commits(const struct strv *refs, struct git_view *view, cJ
 
     STRV_FOREACH(ref, refs) {
         if ((text_starts(ref, "HEAD ") || text_starts(ref, "refs/heads/")) &&
-            !is_listed(&view->baseline->refs, ref))
+            !strv_sorted_contains(&view->baseline->refs, ref))
             buf_printf(&input, "%s\n", git_refs_object(ref));
     }
     if (input.length > 0) {
@@ -273,6 +289,6 @@ void changes_free(struct changes *changes)
 {
     strv_free(&changes->files);
     strv_free(&changes->executables);
-    strv_free(&changes->moved);
+    strv_free(&changes->settings);
     strv_free(&changes->repositories);
 }

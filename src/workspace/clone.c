@@ -76,16 +76,22 @@ static int clone_url(const struct clone_order *order, const char *git_dir, struc
 
 static int copy_remotes(const struct git_config *config, const char *git_dir, struct error *error)
 {
+    AUTO_FREE char *path = path_join(git_dir, "config");
+    AUTO_BUF struct buf text = {0};
+
     for (size_t i = 0; i < config->count; i++) {
         const struct git_setting *setting = &config->items[i];
         AUTO_FREE char *value = git_url_without_secret(setting->value);
-        const bool wanted = git_config_key_is(setting->key, "remote.*.*url") ||
-                            git_config_key_is(setting->key, "remote.*.fetch") ||
-                            git_config_key_is(setting->key, "branch.*.remote") ||
-                            git_config_key_is(setting->key, "branch.*.merge");
-        if (wanted && run(git_dir, NULL, WORDS("config", "--add", setting->key, value), error) < 0)
-            return -1;
+
+        if (git_config_key_is(setting->key, "remote.*.*url") ||
+            git_config_key_is(setting->key, "remote.*.fetch") ||
+            git_config_key_is(setting->key, "branch.*.remote") ||
+            git_config_key_is(setting->key, "branch.*.merge"))
+            git_config_write(&text, setting->key, value);
     }
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (fd < 0 || fd_write_all(fd, buf_text(&text), text.length) < 0)
+        return error_errno(error, "cannot write %s", path);
     return 0;
 }
 
@@ -134,42 +140,56 @@ int clone_make(const struct clone_order *order, struct error *error)
     return order->owner_uid == geteuid() ? 0 : hand_over(order, error);
 }
 
-/* Whether `tip` has commits that neither the launch nor `other` (or NULL) had; -1 if unknown. */
-static int has_new_commits(struct git_view *view, const char *tip, const char *other,
-                           struct error *error)
+/* Keeps those of `refs` whose commit neither the launch nor `other` (or NULL) had. */
+static int keep_new(struct git_view *view, struct strv *refs, const char *other,
+                    struct error *error)
 {
     AUTO_BUF struct buf input = {0}, output = {0};
+    AUTO_STRV struct strv all = *refs, commits = {0};
 
+    *refs = (struct strv){0};
+    if (all.count == 0)
+        return 0;
     git_view_list_launch(view, "^", &input);
     if (other)
         buf_printf(&input, "^%s\n", other);
-    buf_printf(&input, "%s\n", tip);
-    if (git_view_run(view, &input, &output, WORDS("rev-list", "-1", "--stdin"), error) != 0)
+    STRV_FOREACH(ref, &all)
+        buf_printf(&input, "%s\n", git_refs_object(ref));
+    if (git_view_run(view, &input, &output, WORDS("rev-list", "--stdin"), error) != 0)
         return -1;
-    return output.length > 0;
+    strv_split(&commits, buf_text(&output), "\n");
+    strv_sort(&commits);
+    STRV_FOREACH(ref, &all) {
+        if (strv_sorted_contains(&commits, git_refs_object(ref)))
+            strv_add(refs, ref);
+    }
+    return 0;
 }
 
 /* Lists "NAME OBJECT" for each branch to make: HEAD's, and those with work that HEAD lacks. */
 static int choose_branches(struct git_view *view, const struct strv *refs, struct strv *chosen,
                            struct error *error)
 {
-    const char *head = git_refs_find(refs, "HEAD");
+    const char *session = view->baseline->session;
+    AUTO_STRV struct strv others = {0};
 
     STRV_FOREACH(ref, refs) {
-        const char *tip = git_refs_object(ref), *branch = text_after(ref, "refs/heads/");
-        AUTO_FREE char *name = xstrndup(ref, strcspn(ref, " "));
-        if ((!branch && !text_equal(name, "HEAD")) ||
-            text_equal(git_refs_find(&view->baseline->refs, name), tip))
+        AUTO_FREE char *name = git_refs_name(ref);
+        const char *branch = text_after(name, "refs/heads/"), *tip = git_refs_object(ref);
+
+        if (text_equal(git_refs_find(&view->baseline->refs, name), tip))
             continue;
-        const int is_new = has_new_commits(view, tip, branch ? head : NULL, error);
-        if (is_new < 0)
-            return -1;
-        if (is_new)
-            strv_printf(chosen, "sandbox/%s%s%s", view->baseline->session, branch ? "-" : " ",
-                        branch ? branch : tip);
-        if (chosen->count > CLONE_BRANCHES_MAX)
-            return error_set(error, "it has over %d new branches", CLONE_BRANCHES_MAX);
+        if (branch)
+            strv_printf(&others, "sandbox/%s-%s %s", session, branch, tip);
+        else if (text_equal(name, "HEAD"))
+            strv_printf(chosen, "sandbox/%s %s", session, tip);
     }
+    if (keep_new(view, chosen, NULL, error) < 0 ||
+        keep_new(view, &others, git_refs_find(refs, "HEAD"), error) < 0)
+        return -1;
+    strv_add_all(chosen, strv_array(&others));
+    if (chosen->count > CLONE_BRANCHES_MAX)
+        return error_set(error, "it has over %d new branches", CLONE_BRANCHES_MAX);
     return 0;
 }
 
@@ -191,8 +211,9 @@ static int copy_objects(struct git_view *view, const struct strv *chosen, struct
     AUTO_CLOSE int pack = open(path, O_RDONLY | O_CLOEXEC);
     if (pack < 0)
         return error_errno(error, "cannot read %s", path);
-    return git_run_attached(&source, pack, WORDS("index-pack", "--stdin", "--strict"), error) ? -1
-                                                                                              : 0;
+    const int status =
+        git_run_attached(&source, pack, WORDS("index-pack", "--stdin", "--strict"), error);
+    return status == 0 ? 0 : -1;
 }
 
 int clone_bring_back(struct git_view *view, const struct strv *refs, struct strv *branches,
@@ -205,7 +226,7 @@ int clone_bring_back(struct git_view *view, const struct strv *refs, struct strv
         (chosen.count > 0 && copy_objects(view, &chosen, error) < 0))
         return -1;
     STRV_FOREACH(branch, &chosen) {
-        AUTO_FREE char *name = xstrndup(branch, strcspn(branch, " "));
+        AUTO_FREE char *name = git_refs_name(branch);
         AUTO_FREE char *ref = xasprintf("refs/heads/%s", name);
         if (git_run_attached(&source, -1, WORDS("update-ref", ref, git_refs_object(branch)),
                              error) != 0)
@@ -218,7 +239,7 @@ int clone_bring_back(struct git_view *view, const struct strv *refs, struct strv
 static bool has_other_refs(const struct baseline *baseline, const struct strv *refs)
 {
     STRV_FOREACH(ref, refs) {
-        AUTO_FREE char *name = xstrndup(ref, strcspn(ref, " "));
+        AUTO_FREE char *name = git_refs_name(ref);
         if (text_starts(name, "refs/") && !text_starts(name, "refs/heads/") &&
             !text_starts(name, "refs/remotes/") &&
             !text_equal(git_refs_find(&baseline->refs, name), git_refs_object(ref)))

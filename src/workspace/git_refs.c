@@ -18,6 +18,11 @@ const char *git_refs_object(const char *entry)
     return space ? space + 1 : "";
 }
 
+char *git_refs_name(const char *entry)
+{
+    return xstrndup(entry, strcspn(entry, " "));
+}
+
 static int compare_name(const void *name, const void *slot)
 {
     const char *entry = *(const char *const *)slot;
@@ -96,7 +101,7 @@ void git_refs_read(struct strv *refs, const struct tree *tree, const char *git_d
     git_refs_parse_packed(&packed, packed_text ? packed_text : "");
     strv_add_all(refs, strv_array(&loose));
     STRV_FOREACH(entry, &packed) {
-        AUTO_FREE char *name = xstrndup(entry, strcspn(entry, " "));
+        AUTO_FREE char *name = git_refs_name(entry);
         if (!git_refs_find(&loose, name))
             strv_add(refs, entry);
     }
@@ -105,7 +110,7 @@ void git_refs_read(struct strv *refs, const struct tree *tree, const char *git_d
     AUTO_FREE char *head = read_text(tree, git_dir, "HEAD", LOOSE_SIZE_MAX);
     const char *branch = head ? text_after(head, "ref: ") : NULL;
     const char *object = branch ? git_refs_find(refs, branch) : head;
-    if (object)
-        add_ref(refs, "HEAD", object);
+    if (object && git_is_object_name(object))
+        strv_printf(refs, "HEAD %s", object);
     strv_sort(refs);
 }

@@ -18,13 +18,11 @@ enum {
 
 static bool list_plain_folder(const struct tree *tree, const char *path, struct strv *queue)
 {
-    AUTO_CLOSE int fd = tree_open(tree, path, O_RDONLY | O_DIRECTORY);
-    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+    DIR *stream = tree_open_stream(tree, path);
     bool plain = true;
 
     if (!stream)
         return false;
-    fd_take(&fd);
     for (const struct dirent *entry; plain && (entry = readdir(stream));) {
         struct stat status;
         if (entry->d_type == DT_REG || text_in(entry->d_name, WORDS(".", "..")) ||

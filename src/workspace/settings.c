@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "config/config.h"
-#include "workspace/git.h"
 #include "workspace/git_proof.h"
 #include "workspace/git_refs.h"
 #include "workspace/settings_rules.h"
@@ -14,8 +14,12 @@
     "it runs something and was in no file or commit at launch; there is no telling whether you "   \
     "or the sandbox wrote it"
 
+#define REASON_UNCHECKED                                                                           \
+    "it runs something, and too many settings changed to look each one up in the history"
+
 enum {
-    HISTORY_SEARCHES_MAX = 500
+    SEARCHES_MAX = 500,
+    SEARCHES_MS = 60000, /* each may read the whole history */
 };
 
 struct review {
@@ -23,17 +27,10 @@ struct review {
     struct git_view *view;
     const struct baseline *baseline;
     unsigned searches;
+    int64_t deadline_ms;
+    bool exhausted;
     struct git_proof proof;
 };
-
-static bool is_below_any(const char *path, const struct strv *folders)
-{
-    STRV_FOREACH(folder, folders) {
-        if (path_below(path, folder))
-            return true;
-    }
-    return false;
-}
 
 static bool has_component(const char *relative, const char *name)
 {
@@ -56,7 +53,7 @@ static bool is_unprotected(const struct baseline *baseline, const char *path)
 
 static bool is_exempt(const struct baseline *baseline, const char *path)
 {
-    return is_below_any(path, &baseline->masked) || is_unprotected(baseline, path);
+    return baseline_is_masked(baseline, path) || is_unprotected(baseline, path);
 }
 
 void settings_protect(struct baseline *baseline, const char *path)
@@ -130,14 +127,19 @@ int settings_learn(struct baseline *baseline, const struct tree *tree, struct er
     return 0;
 }
 
+static bool may_search(struct review *review)
+{
+    review->exhausted = ++review->searches > SEARCHES_MAX || clock_ms() > review->deadline_ms;
+    return !review->exhausted;
+}
+
 static bool was_committed(struct review *review, const struct item *item)
 {
     const char *relative = path_below(item->path, review->baseline->work_tree);
     AUTO_BUF struct buf object = {0}, tips = {0}, found = {0};
     struct error ignored;
 
-    if (!relative || !item->whole || review->baseline->refs.count == 0 ||
-        ++review->searches > HISTORY_SEARCHES_MAX ||
+    if (!relative || !item->whole || review->baseline->refs.count == 0 || !may_search(review) ||
         git_view_run(review->view, &item->data, &object, WORDS("hash-object", "--stdin"),
                      &ignored) != 0 ||
         object.length == 0)
@@ -184,7 +186,7 @@ static bool read_committed(struct review *review, const struct item *now, struct
         .data = {.max = ITEM_SIZE_MAX},
         .whole = true,
     };
-    return head && ++review->searches <= HISTORY_SEARCHES_MAX &&
+    return head && may_search(review) &&
            git_view_run(review->view, NULL, &committed->data, WORDS("cat-file", "blob", name),
                         &ignored) == 0 &&
            git_proof_of_path(review->view, WORDS(head), relative);
@@ -201,7 +203,8 @@ static void review_file(struct review *review, const char *path, bool recorded)
     if (!recorded && read_committed(review, &now, &committed))
         before = &committed;
     if (!item_same(before, &now) && runs(before, &now) && !was_committed(review, &now))
-        aside_take(review->keeper, path, before, ASIDE_SETTINGS, REASON_RUNS);
+        aside_take(review->keeper, path, before, ASIDE_SETTINGS,
+                   review->exhausted ? REASON_UNCHECKED : REASON_RUNS);
 }
 
 static void put_back_missing(const struct review *review, const char *top)
@@ -209,7 +212,7 @@ static void put_back_missing(const struct review *review, const char *top)
     const struct snapshot *settings = &review->baseline->settings;
 
     for (size_t i = 0; i < settings->count; i++) {
-        const struct item *item = &settings->items[i];
+        const struct item *item = settings->items[i];
         if (item->whole && path_below(item->path, top) &&
             !tree_has(review->keeper->tree, item->path))
             item_write(item, review->keeper->tree);
@@ -240,16 +243,8 @@ static bool is_nested_setting(const struct baseline *baseline, const char *path)
 {
     const char *relative = path_below(path, baseline->work_tree);
 
-    return settings_rules_is_listed(relative) && !is_exempt(baseline, path) &&
-           (strstr(relative, SETTINGS_CHECKOUTS) || !is_below_any(path, &baseline->protected));
-}
-
-static void review_nested(struct review *review, const struct strv *paths)
-{
-    STRV_FOREACH(path, paths) {
-        if (is_nested_setting(review->baseline, path))
-            review_file(review, path, false);
-    }
+    return !is_exempt(baseline, path) &&
+           (strstr(relative, SETTINGS_CHECKOUTS) || !baseline_is_protected(baseline, path));
 }
 
 /* Without our own file the next sandbox would be looser, so its removal is undone too. */
@@ -262,7 +257,6 @@ static void keep_own_config(const struct review *review)
         .mode = S_IFREG | S_IRUSR | S_IWUSR,
         .whole = true,
     };
-
     const struct tree *tree = review->keeper->tree;
 
     /* An empty file stands for the removal in the store. */
@@ -275,12 +269,19 @@ static void keep_own_config(const struct review *review)
 void settings_review(const struct keeper *keeper, struct git_view *view,
                      const struct changes *changes)
 {
-    struct review review = {.keeper = keeper, .view = view, .baseline = view->baseline};
+    struct review review = {
+        .keeper = keeper,
+        .view = view,
+        .baseline = view->baseline,
+        .deadline_ms = clock_ms() + SEARCHES_MS,
+    };
 
     keep_own_config(&review);
     STRV_FOREACH(top, &review.baseline->protected)
         review_protected(&review, top);
-    review_nested(&review, &changes->files);
-    review_nested(&review, &changes->moved);
+    STRV_FOREACH(path, &changes->settings) {
+        if (is_nested_setting(review.baseline, path))
+            review_file(&review, path, false);
+    }
     git_proof_free(&review.proof);
 }

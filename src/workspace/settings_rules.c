@@ -107,22 +107,17 @@ static bool json_runs(const struct buf *before, const struct buf *now, value_rul
     return !cJSON_IsObject(later) || member_runs("", earlier, later, rule);
 }
 
-static bool has_line(const struct buf *text, const char *line)
-{
-    AUTO_FREE char *framed_text = xasprintf("\n%s\n", text ? buf_text(text) : "");
-    AUTO_FREE char *framed_line = xasprintf("\n%s\n", line);
-
-    return strstr(framed_text, framed_line);
-}
-
 /* Whether a line that fits one of the patterns is new. */
 static bool adds_line(const struct buf *before, const struct buf *now, const char *const *patterns)
 {
-    AUTO_STRV struct strv lines = {0};
+    AUTO_STRV struct strv lines = {0}, earlier = {0};
 
+    strv_split(&earlier, before ? buf_text(before) : "", "\n");
+    strv_sort(&earlier);
     strv_split(&lines, buf_text(now), "\n");
     STRV_FOREACH(line, &lines) {
-        if (fits_any(line + strspn(line, " \t\r"), patterns) && !has_line(before, line))
+        if (fits_any(line + strspn(line, " \t\r"), patterns) &&
+            !strv_sorted_contains(&earlier, line))
             return true;
     }
     return false;

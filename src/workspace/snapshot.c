@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -112,28 +113,35 @@ void item_free(struct item *item)
     *item = (struct item){0};
 }
 
-/* The index of the first item that does not sort before `path`. */
-static size_t place_of(const struct snapshot *snapshot, const char *path)
+static int compare_paths(const void *left, const void *right)
 {
-    size_t low = 0, high = snapshot->count;
+    return strcmp(((const struct item *)left)->path, ((const struct item *)right)->path);
+}
 
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-        if (strcmp(snapshot->items[middle].path, path) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+static int compare_to_path(const void *path, const void *item)
+{
+    return strcmp(path, ((const struct item *)item)->path);
 }
 
 struct item *snapshot_find(const struct snapshot *snapshot, const char *path)
 {
-    const size_t place = place_of(snapshot, path);
+    struct item *const *found = tfind(path, &snapshot->by_path, compare_to_path);
 
-    if (place == snapshot->count || !text_equal(snapshot->items[place].path, path))
-        return NULL;
-    return &snapshot->items[place];
+    return found ? *found : NULL;
+}
+
+static void add_item(struct snapshot *snapshot, const struct item *item)
+{
+    struct item *slot = xcalloc(1, sizeof *slot);
+
+    *slot = *item;
+    if (!tsearch(slot, &snapshot->by_path, compare_paths))
+        alloc_fail();
+    if (snapshot->count == snapshot->capacity) {
+        snapshot->capacity = 2 * snapshot->capacity + 8;
+        snapshot->items = xreallocarray(snapshot->items, snapshot->capacity, sizeof(struct item *));
+    }
+    snapshot->items[snapshot->count++] = slot;
 }
 
 void snapshot_put(struct snapshot *snapshot, const struct item *item)
@@ -147,19 +155,21 @@ void snapshot_put(struct snapshot *snapshot, const struct item *item)
         buf_add(&copy.data, item->data.data, item->data.length);
     if (slot) {
         item_free(slot);
+        *slot = copy;
     } else {
-        const size_t place = place_of(snapshot, copy.path);
-        snapshot->items = xreallocarray(snapshot->items, snapshot->count + 1, sizeof *slot);
-        slot = &snapshot->items[place];
-        memmove(slot + 1, slot, (snapshot->count++ - place) * sizeof *slot);
+        add_item(snapshot, &copy);
     }
-    *slot = copy;
+}
+
+static void destroy_item(void *item)
+{
+    item_free(item);
+    free(item);
 }
 
 void snapshot_free(struct snapshot *snapshot)
 {
-    for (size_t i = 0; i < snapshot->count; i++)
-        item_free(&snapshot->items[i]);
+    tdestroy(snapshot->by_path, destroy_item);
     free(snapshot->items);
     *snapshot = (struct snapshot){0};
 }
@@ -182,7 +192,7 @@ cJSON *snapshot_to_json(const struct snapshot *snapshot)
     cJSON *array = cJSON_CreateArray();
 
     for (size_t i = 0; i < snapshot->count; i++) {
-        const struct item *item = &snapshot->items[i];
+        const struct item *item = snapshot->items[i];
         AUTO_FREE char *hex = xcalloc(item->data.length + 1, 2);
         cJSON *object = cJSON_CreateObject();
 

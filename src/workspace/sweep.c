@@ -241,11 +241,11 @@ static void sweep_git_dir(struct sweep *sweep, const char *git_dir, int depth)
         sweep_entry(sweep, git_dir, "objects/info/alternates", METADATA_ALTERNATES);
     sweep_hooks(sweep, hooks, false, depth);
     sweep_remote_files(sweep, git_dir, depth);
-    sweep_modules(sweep, modules, depth);
-    sweep_claims(sweep, git_dir, depth);
-    /* From a linked worktree the others are masked. */
+    /* From a linked worktree the others are masked. Else they get pins before submodules do. */
     if (!is_common || text_equal(baseline->git_dir, baseline->common_dir))
         sweep_worktrees(sweep, worktrees, depth);
+    sweep_modules(sweep, modules, depth);
+    sweep_claims(sweep, git_dir, depth);
 
     AUTO_FREE char *above = path_parent(git_dir);
     if (text_equal(path_name(above), "worktrees") && has(sweep, git_dir, "commondir")) {
@@ -263,10 +263,13 @@ static void sweep_index(struct sweep *sweep, const char *git_dir, const char *na
 
     if (!path || !item_read(&index, sweep->tree, path, 0) || !S_ISREG(index.mode))
         return;
-    if (!sweep_index_read(sweep, git_dir, &index) && sweep->keeper) {
-        sweep_set_aside(
-            sweep, &index,
-            "it names repositories that cannot be checked; `git reset` makes a new one");
+    if (!sweep_index_read(sweep, git_dir, &index)) {
+        if (sweep->keeper)
+            sweep_set_aside(
+                sweep, &index,
+                "it names repositories that cannot be checked; `git reset` makes a new one");
+        else
+            sweep->overwhelmed = true;
         return;
     }
     for (struct reader links = reader_over(index.data.data, index.data.length); links.left > 0;) {

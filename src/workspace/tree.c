@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/text.h"
 
 enum {
     LINKS_MAX = 40, /* as the kernel's */
@@ -46,14 +47,15 @@ const struct tree_root *tree_root_of(const struct tree *tree, const char *path)
 
 static void grant(int fd, mode_t folder_access)
 {
-    AUTO_FREE char *handle = xasprintf("/proc/self/fd/%d", fd);
     struct stat status;
 
     if (fstat(fd, &status) < 0)
         return;
     const mode_t wanted = S_ISDIR(status.st_mode) ? folder_access : S_IRUSR;
-    if ((status.st_mode & wanted) != wanted)
-        chmod(handle, (status.st_mode & ALLPERMS) | wanted);
+    if ((status.st_mode & wanted) == wanted)
+        return;
+    AUTO_FREE char *handle = xasprintf("/proc/self/fd/%d", fd);
+    chmod(handle, (status.st_mode & ALLPERMS) | wanted);
 }
 
 /* Git runs a hook that is only executable, in a folder that cannot be listed; we must see it. */
@@ -97,16 +99,31 @@ int tree_stat(const struct tree *tree, const char *path, struct stat *status)
     return fd < 0 ? -1 : fstat(fd, status);
 }
 
-int tree_list(const struct tree *tree, const char *path, struct strv *names)
+DIR *tree_open_stream(const struct tree *tree, const char *path)
 {
     AUTO_CLOSE int fd = tree_open(tree, path, O_RDONLY | O_DIRECTORY);
 
+    /* It can be listed, and still keep us from what is in it. */
     if (fd >= 0 && tree->unlocks)
         grant(fd, S_IRUSR | S_IXUSR);
-    if (fd < 0 || fd_list(fd, names) < 0)
+    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+    if (stream)
+        fd_take(&fd);
+    return stream;
+}
+
+int tree_list(const struct tree *tree, const char *path, struct strv *names)
+{
+    DIR *stream = tree_open_stream(tree, path);
+
+    if (!stream)
         return -1;
+    for (const struct dirent *entry; (entry = readdir(stream));) {
+        if (!text_in(entry->d_name, WORDS(".", "..")))
+            strv_add(names, entry->d_name);
+    }
     strv_sort(names);
-    return 0;
+    return closedir(stream);
 }
 
 int tree_hand_over(int folder, const char *name)
@@ -161,8 +178,22 @@ static char *link_target(const struct tree *tree, const char *path)
     return length > 0 ? xstrndup(target, (size_t)length) : NULL;
 }
 
+/* One call answers for the whole path: it would fail with ELOOP at any link. */
+static bool is_free_of_links(const struct tree *tree, const char *path)
+{
+    AUTO_FREE char *normal = path_normalize("/", path);
+
+    if (!text_equal(normal, path))
+        return false;
+    AUTO_CLOSE int fd = tree_open(tree, path, O_PATH);
+    return fd >= 0 || errno == ENOENT;
+}
+
 char *tree_follow(const struct tree *tree, const char *path, struct strv *links)
 {
+    if (is_free_of_links(tree, path))
+        return xstrdup(path);
+
     AUTO_FREE char *done = xstrdup("/");
     AUTO_FREE char *rest = xstrdup(path);
 

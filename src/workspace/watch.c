@@ -16,6 +16,7 @@
 
 enum {
     INTEREST_BITS = 1 << 16,
+    WAY_MAX = 16,
     READS_MAX = 256, /* in one go, so that a flood cannot hold the loop */
 };
 
@@ -27,6 +28,11 @@ struct tally {
     unsigned lock_writers; /* of NAME.lock, which git renames to NAME */
 };
 
+struct watched_folder {
+    char *path;
+    int number;
+};
+
 struct watch {
     const struct tree *tree;
     int fd;
@@ -35,6 +41,9 @@ struct watch {
     bool lost_count;
     /* One bit for each hash of a folder and a name. A collision only costs a needless look. */
     uint8_t interests[INTEREST_BITS / 8];
+    /* The way to the previous path, which the next one mostly shares. If a folder on it is
+     * replaced, that is news, and watch_changed() forgets it. */
+    struct watched_folder way[WAY_MAX];
     struct tally *tallies;
     size_t tally_count;
 };
@@ -53,6 +62,12 @@ struct watch *watch_new(const struct tree *tree, struct error *error)
     return watch;
 }
 
+static void forget_way(struct watch *watch)
+{
+    for (size_t depth = 0; depth < WAY_MAX; depth++)
+        free(TAKE(watch->way[depth].path));
+}
+
 void watch_free(struct watch *watch)
 {
     if (!watch)
@@ -60,6 +75,7 @@ void watch_free(struct watch *watch)
     for (size_t i = 0; i < watch->tally_count; i++)
         free(watch->tallies[i].path);
     free(watch->tallies);
+    forget_way(watch);
     fd_close(&watch->fd);
     free(watch);
 }
@@ -112,6 +128,20 @@ static int add_watch(struct watch *watch, const char *path, mode_t kind, uint32_
     return number;
 }
 
+static int watch_on_way(struct watch *watch, const char *folder, size_t depth)
+{
+    struct watched_folder *known = depth < WAY_MAX ? &watch->way[depth] : NULL;
+
+    if (known && text_equal(known->path, folder))
+        return known->number;
+    const int number = add_watch(watch, folder, S_IFDIR, NAME_EVENTS);
+    if (known && number >= 0) {
+        alloc_replace(&known->path, folder);
+        known->number = number;
+    }
+    return number;
+}
+
 void watch_path(struct watch *watch, const char *path)
 {
     const struct tree_root *root = watch ? tree_root_of(watch->tree, path) : NULL;
@@ -121,9 +151,10 @@ void watch_path(struct watch *watch, const char *path)
         return;
     AUTO_FREE char *reached = xstrdup(root->path);
     strv_split(&parts, path_below(path, root->path), "/");
-    STRV_FOREACH(part, &parts) {
+    for (size_t depth = 0; depth < parts.count; depth++) {
+        const char *part = parts.items[depth];
         AUTO_FREE char *folder = TAKE(reached);
-        const int number = add_watch(watch, folder, S_IFDIR, NAME_EVENTS);
+        const int number = watch_on_way(watch, folder, depth);
         if (number < 0)
             return;
         add_interest(watch, number, part);
@@ -206,6 +237,7 @@ bool watch_changed(struct watch *watch)
     read_events(watch);
     const bool changed = watch->changed;
     watch->changed = false;
+    forget_way(watch);
     return changed;
 }
 

@@ -257,3 +257,15 @@ def test_args_changes_nothing_on_disk(lab):
     before = sorted(lab.repo.rglob("*"))
     assert f"{lab.repo}/.git/config" in lab.cli("args").ok()
     assert sorted(lab.repo.rglob("*")) == before
+
+
+def test_a_folder_that_can_be_listed_but_not_entered_hides_no_setting(lab):
+    lab.sh("mkdir app; echo 'touch ~/pwned' > app/.envrc; chmod 400 app").ok()
+    assert set_aside(lab) == ["app/.envrc"]
+
+
+def test_a_tracked_file_counts_as_changed_even_if_ignored(lab):
+    commit(lab, {"kept.log": "x"})
+    commit(lab, {".gitignore": "*.log\n"})
+    lab.sh("echo y | tee kept.log > new.log").ok()
+    assert lab.events(action="summary")[0]["changed"] == 1

@@ -39,6 +39,15 @@ def test_commits_come_back_as_branches(lab):
     assert clones(lab) == []
 
 
+def test_only_branches_with_work_of_their_own_come_back(lab):
+    lab.git("config", "branch.main.merge", 'refs/heads/a"b')
+    lab.sh("""set -e; test "$(git config branch.main.merge)" = 'refs/heads/a"b'
+        git commit -qm One --allow-empty; git commit -qm Two --allow-empty
+        seq -f "create refs/heads/b%g $(git rev-parse @~)" 200 | git update-ref --stdin""",
+           "--clone").ok()
+    assert lab.git("branch", "--list", "sandbox/*").split() == [summary(lab)["branch"]]
+
+
 def test_a_hostile_clone_runs_nothing_and_its_uncommitted_work_is_kept(lab):
     lab.sh(f"""git commit -qm Honest --allow-empty; echo draft >> README.md
                evil='touch {lab.home}/pwned; false'""" + HOSTILE, "--clone").ok()

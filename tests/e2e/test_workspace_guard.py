@@ -217,6 +217,16 @@ def test_an_index_that_git_may_read_differently_is_set_aside(lab, way):
     assert [event["path"] for event in lab.events(action="set-aside")] == ["sub/.git/index"]
 
 
+def test_an_index_that_is_beyond_the_guard_refuses_the_launch(lab):
+    head = lab.git("rev-parse", "HEAD")
+    lab.git("update-index", "--index-info",
+            input="".join(f"160000 {head}\tlibs/{number}\n" for number in range(4097)))
+    result = lab.sh("git add README.md")
+    assert result.status == 125 and "use --clone" in result.stderr
+    lab.git("commit", "-qm", "Libraries")
+    lab.sh("true", "--clone").ok()
+
+
 def test_the_users_own_kind_of_index_stands(lab):
     lab.git("config", "index.recordEndOfIndexEntries", "true")
     lab.git("update-index", "--force-write-index")

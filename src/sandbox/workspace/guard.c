@@ -53,16 +53,16 @@ static void report(void *context, const cJSON *record)
 /* Sessions on one repository race to set a plant aside, and any of them may be guilty. */
 static void report_others(struct workspace_guard *guard)
 {
-    AUTO_STRV struct strv ids = {0};
+    AUTO_STRV struct strv ids = {0}, known = guard->known_ids;
     struct error ignored;
 
+    guard->known_ids = (struct strv){0};
+    strv_sort(&known);
     stored_list(guard->keeper.state, ASIDE_FOLDER, &ids);
-    if (ids.count == guard->known_ids.count)
-        return;
     STRV_FOREACH(id, &ids) {
-        if (strv_contains(&guard->known_ids, id))
-            continue;
-        AUTO_JSON cJSON *record = aside_record(guard->keeper.state, id, &ignored);
+        AUTO_JSON cJSON *record = strv_sorted_contains(&known, id)
+                                      ? NULL
+                                      : aside_record(guard->keeper.state, id, &ignored);
         if (aside_cause_is(record, ASIDE_PLANT) &&
             text_equal(json_text(record, "work_tree"), guard->sweep.baseline->work_tree))
             report(guard, record);
@@ -75,7 +75,7 @@ static void report_others(struct workspace_guard *guard)
 static void check_hidden(struct workspace_guard *guard)
 {
     for (size_t i = 0; i < guard->hidden.count; i++) {
-        struct item *hidden = &guard->hidden.items[i];
+        struct item *hidden = guard->hidden.items[i];
         AUTO_ITEM struct item now = {0};
 
         watch_path(guard->sweep.watch, hidden->path);
@@ -155,7 +155,7 @@ int workspace_guard_start(struct workspace_guard *guard, struct error *error)
     strv_free(&guard->known_ids);
     stored_list(guard->keeper.state, ASIDE_FOLDER, &guard->known_ids);
     for (size_t i = 0; i < guard->hidden.count; i++)
-        watch_path(guard->sweep.watch, guard->hidden.items[i].path);
+        watch_path(guard->sweep.watch, guard->hidden.items[i]->path);
 
     guard->on_change =
         event_new(loop, watch_fd(guard->sweep.watch), EV_READ | EV_PERSIST, on_change, guard);

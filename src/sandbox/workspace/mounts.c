@@ -29,15 +29,6 @@ static char *inside_path(const struct project *project, const char *path)
     return path_join(common_dir, path_below(path, project->git_common_dir));
 }
 
-static bool is_masked(const struct workspace_mounts *mounts, const char *path)
-{
-    STRV_FOREACH(mask, &mounts->baseline->masked) {
-        if (path_below(path, mask))
-            return true;
-    }
-    return false;
-}
-
 static void mount_over(const struct workspace_mounts *mounts, const char *path,
                        enum mount_kind kind, const char *source, bool read_only)
 {
@@ -54,7 +45,7 @@ static void mount_self(const struct workspace_mounts *mounts, const char *path, 
 void workspace_mounts_pin(const struct workspace_mounts *mounts, const struct strv *pins)
 {
     STRV_FOREACH(path, pins) {
-        if (!is_masked(mounts, path))
+        if (!baseline_is_masked(mounts->baseline, path))
             mount_self(mounts, path, true);
     }
 }
@@ -141,7 +132,7 @@ static void hide(const struct workspace_mounts *mounts, const char *path)
 {
     AUTO_ITEM struct item item = {0};
 
-    if (is_masked(mounts, path) || !item_read(&item, mounts->tree, path, 0))
+    if (baseline_is_masked(mounts->baseline, path) || !item_read(&item, mounts->tree, path, 0))
         return;
     hold_parents(mounts, path);
     /* Git passes over a device, where it would commit an empty file. */
@@ -299,7 +290,7 @@ static int add_shadows(const struct workspace_mounts *mounts, struct error *erro
         return error_set(error, "workspace.shadow matches over %d folders", WORKSPACE_MASKS_MAX);
     strv_sort(&paths);
     STRV_FOREACH(path, &paths) {
-        if (!is_masked(mounts, path) && shadow(mounts, path, error) < 0)
+        if (!baseline_is_masked(mounts->baseline, path) && shadow(mounts, path, error) < 0)
             return -1;
     }
     return 0;

@@ -42,7 +42,7 @@ int workspace_survey_mounts(const struct workspace_mounts *mounts, struct sweep 
     }
     sweep_references_learn(sweep, &mounts->project->git_config, "/", baseline->work_tree);
     sweep_run(sweep, NULL);
-    if (sweep->overwhelmed)
+    if (sweep->overwhelmed && !baseline->clone_source)
         return error_set(error, "%s holds more git metadata than can be guarded; use --clone",
                          baseline->work_tree);
     workspace_mounts_pin(mounts, &sweep->pins);

@@ -192,8 +192,8 @@ static void inherit(struct baseline *baseline, const char *state)
         baseline->settings = elder.settings;
         elder.settings = (struct snapshot){0};
         for (size_t i = 0; i < own.count; i++) {
-            if (own.items[i].changed_at < elder.started_at)
-                snapshot_put(&baseline->settings, &own.items[i]);
+            if (own.items[i]->changed_at < elder.started_at)
+                snapshot_put(&baseline->settings, own.items[i]);
         }
         strv_add_all(&baseline->placeholders, strv_array(&elder.placeholders));
         return;
@@ -264,6 +264,8 @@ static void configure_git(struct session *session)
         return;
     /* An upstream would have to be saved in the read-only config. */
     session_git_config(session, "branch.autoSetupMerge", "false");
+    /* The host's worktrees look abandoned from inside, and not all may have got a pin. */
+    session_git_config(session, "gc.worktreePruneExpire", "never");
     /* Git would prune what only the masked worktrees still need. */
     if (!text_equal(project->git_dir, project->git_common_dir))
         session_git_config(session, "gc.auto", "0");
