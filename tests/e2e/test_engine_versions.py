@@ -1,62 +1,23 @@
 """Engines that cannot be run here, played by a mock that answers as their documentation says."""
 import contextlib
-import os
-import socketserver
-import threading
 
 import pytest
 
-from lab import Response, WebApp
+from lab.stand_in import MockEngine
 
-INFO = {"KernelVersion": os.uname().release, "MemTotal": 8 << 30, "NCPU": 4, "CgroupVersion": "2",
-        "CgroupDriver": "systemd", "MemoryLimit": True, "SwapLimit": True, "CpuCfsQuota": True,
-        "PidsLimit": True, "SecurityOptions": ["name=seccomp,profile=builtin", "name=cgroupns"]}
 CONTAINERD = {"DriverStatus": [["driver-type", "io.containerd.snapshotter.v1"]]}
-END = "the mock creates nothing"
-
-
-class Mock(WebApp):
-    def __init__(self, lab, oldest=44, newest=52, **info):
-        super().__init__()
-        self._versions = range(oldest, newest + 1)
-        self._info = {**INFO, **info}
-        self.route("", self._answer)
-        path = str(lab.folder / "mock.sock")
-        self._server = socketserver.ThreadingUnixStreamServer(
-            path, lambda connection, *_: self.converse(connection))
-        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
-        os.chown(path, lab.uid, lab.gid)
-        lab.env["DOCKER_HOST"] = f"unix://{path}"
-
-    def close(self):
-        self._server.shutdown()
-        self._server.server_close()
-
-    def _answer(self, request):
-        if request.path == "/_ping":
-            return Response("OK", 200, {"Api-Version": f"1.{self._versions[-1]}"})
-        _, version, what = request.path.split("/", 2)
-        if int(version.removeprefix("v1.")) not in self._versions:
-            return Response({"message": f"{version} is out of range"}, 400)
-        if what.startswith("images/"):
-            return {"Os": "linux", "Config": {"Cmd": ["sh"]}}
-        return self._info if what == "info" else Response({"message": END}, 500)
-
-    @property
-    def created(self):
-        return [request for request in self.requests if request.path.endswith("/create")]
 
 
 @pytest.fixture
 def mock(lab):
     with contextlib.ExitStack() as cleanup:
-        yield lambda **facts: cleanup.enter_context(contextlib.closing(Mock(lab, **facts)))
+        yield lambda **facts: cleanup.enter_context(MockEngine(lab, **facts))
 
 
 @pytest.mark.parametrize("oldest, newest, spoken", [(24, 45, 45), (44, 52, 52), (40, 60, 52)])
 def test_the_api_version_is_one_that_the_engine_takes(lab, mock, oldest, newest, spoken):
     engine = mock(oldest=oldest, newest=newest, **CONTAINERD)
-    assert END in lab.sh("true", "--memory", "1g").stderr
+    assert engine.END in lab.sh("true", "--memory", "1g").stderr
     (request,) = engine.created
     assert request.path == f"/v1.{spoken}/containers/create"
     assert request.json()["HostConfig"]["Memory"] == 1 << 30
@@ -86,7 +47,7 @@ def test_an_engine_on_another_machine_is_not_even_called(lab):
 def test_storage_opt_is_refused_where_it_would_be_ignored(lab, mock, store, passed_on):
     engine = mock(**store)
     result = lab.cli("docker", "run", "--storage-opt", "size=9g", "image")
-    assert (END if passed_on else "would ignore it") in result.stderr
+    assert (engine.END if passed_on else "would ignore it") in result.stderr
     assert [request.json()["HostConfig"]["StorageOpt"] for request in engine.created] == passed_on
 
 

@@ -1,15 +1,13 @@
 """Acting on live sessions, ports, and what a project keeps."""
-import http.server
 import json
 import re
 import socket
-import socketserver
-import threading
 import urllib.request
 
 import pytest
 
 from lab import wait_until
+from lab.stand_in import MockEngine
 
 
 def test_ps_and_stop_with_sessions_side_by_side(lab):
@@ -121,36 +119,11 @@ def test_permission_prompts_are_a_setting(lab):
 
 @pytest.mark.parametrize("wanted", ["all", "2", '"device=0,1"'])
 def test_gpus_are_asked_for_as_the_docker_cli_asks(lab, wanted):
-    """A stand-in engine that offers GPUs, and keeps what each client asks it to create."""
-    requests = []
-
-    class Engine(http.server.BaseHTTPRequestHandler):
-        def answer(self, status, body):
-            self.send_response_only(status)
-            self.send_header("Api-Version", "1.41")
-            self.end_headers()
-            self.wfile.write(json.dumps(body).encode())
-
-        def do_GET(self):
-            self.answer(200, {"Runtimes": {"nvidia": {}}, "SecurityOptions": ["name=seccomp"]})
-
-        def do_HEAD(self):
-            self.answer(200, "")
-
-        def do_POST(self):
-            requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.answer(500, {"message": "only a stand-in"})
-
-    path = lab.folder / "engine.sock"
-    with socketserver.UnixStreamServer(str(path), Engine) as server:
-        path.chmod(0o666)
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        env = {"DOCKER_HOST": f"unix://{path}"}
-        lab.sh("true", "--gpus", wanted, env=env)
-        lab.docker("run", "--gpus", wanted, "claude-sandbox", env=env)
-        lab.host(lab.cli("args", "--gpus", wanted, env=env).ok(), env=env)
-        server.shutdown()
-    path.unlink()
+    with MockEngine(lab, oldest=41, Runtimes={"nvidia": {}}) as engine:
+        lab.sh("true", "--gpus", wanted)
+        lab.docker("run", "--gpus", wanted, "claude-sandbox")
+        lab.host(lab.cli("args", "--gpus", wanted).ok())
+    requests = [request.json() for request in engine.created]
     ours, dockers, pasted = ({key: value for key, value in request.items() if value}
                              for each in requests
                              for request in each["HostConfig"]["DeviceRequests"])

@@ -4,8 +4,6 @@ import ctypes
 import json
 import os
 import re
-import socket
-import socketserver
 import threading
 
 import pytest
@@ -13,6 +11,7 @@ import pytest
 from lab import Response, wait_until
 from lab.lab import Lab
 from lab.other_engines import OtherEngine
+from lab.stand_in import Relay
 
 NO_KEY = {"ANTHROPIC_API_KEY": None}
 SIGN_IN = '"$CLAUDE_SECURESTORAGE_CONFIG_DIR/.credentials.json"'
@@ -109,72 +108,6 @@ def test_the_scope_of_a_sign_in(lab, scope, found_elsewhere):
     assert elsewhere.ok() == (sign_in if found_elsewhere else "none\n")
 
 
-class Relay:
-    """Stands before the lab's engine. Given a file, it offers the nvidia runtime with that GPU."""
-
-    def __init__(self, lab, device=None):
-        self._engine, self._device = lab.engine, device
-        self._clients = []
-        path = str(lab.folder / "relay.sock")
-        self._server = socketserver.ThreadingUnixStreamServer(path, self._relay)
-        self._server.daemon_threads = True
-        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
-        os.chown(path, lab.uid, lab.gid)
-        lab.env["DOCKER_HOST"] = f"unix://{path}"
-
-    def close(self):
-        self._server.shutdown()
-        self._server.server_close()
-        for client in self._clients:
-            with contextlib.suppress(OSError):
-                client.shutdown(socket.SHUT_RDWR)
-
-    def _relay(self, client, *_):
-        self._clients.append(client)
-        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as engine, \
-                client.makefile("rb") as requests:
-            engine.connect(self._engine.host.removeprefix("unix://"))
-            replies = threading.Thread(target=self._copy, args=[engine.recv, client], daemon=True)
-            replies.start()
-            while head := self._read_head(requests):
-                self._pass_on(head, requests, client, engine)
-                if b"/attach" in head:
-                    break
-            self._copy(requests.read1, engine)
-            replies.join()
-
-    def _pass_on(self, head, requests, client, engine):
-        length = re.search(rb"(?i)content-length: (\d+)", head)
-        body = requests.read(int(length[1])) if length else b""
-        if self._device and b"/info " in head:
-            body = json.dumps({**self._engine.call("GET", "/info"), "Runtimes": {"nvidia": {}}})
-            client.sendall(f"HTTP/1.1 200 OK\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
-            return
-        if b"/containers/create" in head:
-            body = self._bind_device(json.loads(body))
-            head = head.replace(length[0], b"Content-Length: %d" % len(body))
-        engine.sendall(head + body)
-
-    def _bind_device(self, container):
-        if container["HostConfig"].pop("DeviceRequests", None):
-            container["HostConfig"]["Binds"] = [f"{self._device}:/dev/nvidiactl"]
-        return json.dumps(container).encode()
-
-    @staticmethod
-    def _read_head(requests):
-        lines = []
-        while (line := requests.readline()).strip():
-            lines.append(line)
-        return lines and b"".join(lines) + line
-
-    @staticmethod
-    def _copy(receive, target):
-        with contextlib.suppress(OSError):
-            while piece := receive(1 << 16):
-                target.sendall(piece)
-            target.shutdown(socket.SHUT_WR)
-
-
 class TestGpu:
     """The device is a plain file, which only the launcher's own mount namespace has in /dev."""
 
@@ -188,7 +121,11 @@ class TestGpu:
 
     @pytest.fixture
     def offered(self, lab, device):
-        with contextlib.closing(Relay(lab, device)):
+        def bind_device(host_config):
+            if host_config.pop("DeviceRequests", None):
+                host_config["Binds"] = [f"{device}:/dev/nvidiactl"]
+
+        with Relay(lab, bind_device, Runtimes={"nvidia": {}}):
             yield
 
     def run(self, lab, device, *flags):
@@ -231,10 +168,9 @@ def assert_ended_cleanly(lab, result, cause):
 
 def test_an_engine_that_hangs_up_ends_the_session(lab):
     """As in a crash, the container is left running."""
-    with contextlib.closing(Relay(lab)):
+    with Relay(lab):
         box = lab.session()
         box.sh("touch kept").ok()
-    lab.env["DOCKER_HOST"] = lab.engine.host
     assert_ended_cleanly(lab, box.wait(), "engine went away")
 
 
