@@ -29,7 +29,7 @@ static void try_sandbox(struct report *report, const struct launch *launch)
         trial_free(&trial);
         result = trial_run(&trial, launch, IMAGE_DEFAULT, &error);
     }
-    const char *gpu_fault = json_text(trial.answers, "gpu");
+    const char *gpu_fault = json_text_or(trial.answers, "gpu", "it was not tried");
     if (result < 0) {
         report_add(report, "sandbox", OUTCOME_FAILED, "%s", error.text);
     } else if (substitute && !trial.answers) {
@@ -41,8 +41,8 @@ static void try_sandbox(struct report *report, const struct launch *launch)
         report_add(report, "sandbox", OUTCOME_OK, "started on a scratch repository%s",
                    substitute ? ", from " IMAGE_DEFAULT " since your image has no python3" : "");
         if (launch->spec.gpus || launch->spec.cdi_devices.count)
-            report_add(report, "gpu-inside", text_is_empty(gpu_fault) ? OUTCOME_OK : OUTCOME_FAILED,
-                       "%s", text_is_empty(gpu_fault) ? "the sandbox can open it" : gpu_fault);
+            report_add(report, "gpu-inside", *gpu_fault ? OUTCOME_FAILED : OUTCOME_OK, "%s",
+                       *gpu_fault ? gpu_fault : "the sandbox can open it");
         layers_judge(report, &trial, confine_has_landlock());
     }
 }

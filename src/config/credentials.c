@@ -197,3 +197,20 @@ void credentials_clear(struct credential_list *list)
         credentials_remove_at(list, list->count - 1);
     free(TAKE(list->items));
 }
+
+static const char *first_exported(const char *const *names)
+{
+    while (*names && text_is_empty(getenv(*names)))
+        names++;
+    return *names;
+}
+
+const char *credentials_model_variable(void)
+{
+    return first_exported(WORDS("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"));
+}
+
+const char *credentials_git_variable(const char *own_variable)
+{
+    return first_exported(WORDS(own_variable, "GIT_KEY_SANDBOX", "GH_TOKEN", "GITHUB_TOKEN"));
+}

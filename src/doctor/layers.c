@@ -11,7 +11,8 @@ typedef const char *trial_test(const struct trial *trial);
 struct layer {
     const char *name;
     const char *held;
-    trial_test *excuse; /* why it is not enforced here */
+    trial_test *excuse; /* why it is not enforced here, in the trial either */
+    trial_test *waiver; /* why it is not enforced for the user, though it must hold in the trial */
     trial_test *doubt;  /* what the host saw go wrong, whatever the probe says */
     bool host_only;     /* the probe has no answer of its own */
 };
@@ -151,7 +152,7 @@ static const struct layer layers[] = {
     {"read-only-root", .held = "the image cannot be changed"},
     {"temporary-folders", .held = "nothing in /tmp or /var/tmp can be executed"},
     {"host-files", "the host's folders and the engine's socket are out of sight",
-     .excuse = host_path_permitted},
+     .waiver = host_path_permitted},
     {"init", .held = "the process that observes commands cannot be killed or read"},
     {"memory-limit", "a process that passed it was killed", .excuse = memory_unlimited},
     {"process-limit", "a process past it could not start", .excuse = processes_unlimited},
@@ -168,7 +169,7 @@ static const struct layer layers[] = {
      .doubt = plant_remains},
     {"audit", "a command is logged with its arguments, in an intact chain",
      .doubt = record_incomplete},
-    {"monitor", "a command that carries a decoy's secret never runs", .excuse = critical_goes_on,
+    {"monitor", "a command that carries a decoy's secret never runs", .waiver = critical_goes_on,
      .doubt = critical_unstopped, .host_only = true},
 };
 
@@ -180,6 +181,8 @@ static void judge(struct report *report, const struct trial *trial, const struct
 
     if (!*breach)
         breach = layer->doubt ? layer->doubt(trial) : NULL;
+    if (!excuse && !breach && layer->waiver)
+        excuse = layer->waiver(trial);
     if (excuse)
         report_add(report, layer->name, OUTCOME_NOT_ENFORCED, "%s", excuse);
     else if (breach)

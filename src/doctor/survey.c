@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "config/credentials.h"
 #include "engine/image.h"
 #include "sandbox/blueprint.h"
 #include "sandbox/gpu.h"
@@ -65,17 +66,11 @@ bool survey_image(struct report *report, const struct launch *launch)
                    json_text_or(image, "Created", "a day unknown"));
         return true;
     }
-    if (name && error.code == ENOENT)
-        error_set(&error, "the engine has no image \"%s\"; get it with `%s`", name,
-                  text_starts(name, IMAGE_DEFAULT) ? "claude-sandbox build" : "docker pull");
+    if (name && error.code == ENOENT && text_starts(name, IMAGE_DEFAULT))
+        error_set(&error, "the engine has no image \"%s\"; run `claude-sandbox build`", name);
+    else if (name && error.code == ENOENT)
+        error_set(&error, "the engine has no image \"%s\"; run `docker pull %s`", name, name);
     return fail(report, "image", &error);
-}
-
-static const char *first_exported(const char *const *names)
-{
-    while (*names && text_is_empty(getenv(*names)))
-        names++;
-    return *names;
 }
 
 /* A source that is named but missing would stop a launch. Returns false if none is named. */
@@ -99,8 +94,7 @@ static bool survey_source(struct report *report, const char *name, const char *p
 static void survey_git_token(struct report *report, const char *name, const char *own_variable,
                              const struct secret_source *source)
 {
-    const char *variable =
-        first_exported(WORDS(own_variable, "GIT_KEY_SANDBOX", "GH_TOKEN", "GITHUB_TOKEN"));
+    const char *variable = credentials_git_variable(own_variable);
 
     if (survey_source(report, name, "", source))
         return;
@@ -123,7 +117,7 @@ static bool is_signed_in(const struct launch *launch)
 void survey_credentials(struct report *report, const struct launch *launch)
 {
     const struct config *config = launch->config;
-    const char *variable = first_exported(WORDS("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"));
+    const char *variable = credentials_model_variable();
 
     if (is_signed_in(launch))
         report_add(report, "model-credential", OUTCOME_OK,

@@ -5,6 +5,8 @@ import signal
 import pytest
 
 from lab import wait_until
+from lab.bench import CHECKOUT
+from lab.stand_in import Relay
 
 LAYERS = {"privileges", "system-calls", "read-only-root", "temporary-folders", "host-files", "init",
           "memory-limit", "process-limit", "cpu-limit", "network", "allow-list", "uploads",
@@ -64,6 +66,36 @@ def test_a_protection_that_is_taken_away_fails(lab):
     checks = doctor(lab)
     assert having("failed", checks) == {"system-calls", "monitor"}
     assert "unshare" in checks["system-calls"]["detail"]
+
+
+def test_an_engine_that_drops_protections_fails_their_layers(lab):
+    def loosen(host_config):
+        host_config.update(ReadonlyRootfs=False, Memory=0, MemorySwap=0, PidsLimit=0, NanoCpus=0,
+                           Binds=[f"{lab.repo}:{lab.state}/doctor:ro"])
+        host_config["Tmpfs"]["/var/tmp"] = "exec"
+
+    # A permitted mount is not in the trial, so it excuses nothing that shows there.
+    lab.configure({"mounts": [f"{lab.repo}:/mine"], "security": {"permit": [str(lab.repo)]}})
+    with Relay(lab, loosen):
+        checks = doctor(lab)
+    assert having("failed", checks) == {"host-files", "read-only-root", "temporary-folders",
+                                        "memory-limit", "process-limit", "cpu-limit"}
+    assert checks["host-files"]["detail"] == f"{lab.state}/doctor is visible"
+
+
+@pytest.mark.parametrize("flags, answer", [
+    ([], "holds a capability"),
+    (["--cap-drop", "ALL"], "would gain privileges"),
+])
+def test_the_probe_tells_of_privileges(lab, flags, answer):
+    """Init starts nothing that has them, so the probe runs in a plain container here."""
+    plan = {"answers": "/dev/stdout"}  # the attempts that need more of a plan are not made
+    result = lab.docker("run", "--rm", "--interactive", "--network", "none", "--user", "0", *flags,
+                        "--entrypoint", "python3", "claude-sandbox", "-", json.dumps(plan),
+                        input=(CHECKOUT / "assets/doctor-probe.py").read_text())
+    answers = json.loads(result.stdout)
+    assert answer in answers["privileges"]
+    assert "can be opened" in answers["init"]
 
 
 def test_what_the_user_opened_is_not_called_held(lab):

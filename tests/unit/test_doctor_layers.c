@@ -119,6 +119,17 @@ static void a_permitted_mount_is_not_enforced(void **state)
     expect_only(OUTCOME_NOT_ENFORCED, "host-files", true);
 }
 
+static void a_setting_that_the_trial_lacks_excuses_no_breach(void **state)
+{
+    strv_add(&config->security.permit, "/proc");
+    strv_add(&config->mounts, "/proc:/host");
+    config->monitor.responses[LEVEL_CRITICAL] = RESPONSE_LOG;
+    expect_only(OUTCOME_NOT_ENFORCED, "host-files monitor", true);
+    json_set_text(trial.answers, "host-files", "the engine's socket is visible");
+    trial.ran_after_critical = true;
+    expect_only(OUTCOME_FAILED, "host-files monitor", true);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -132,6 +143,7 @@ int main(void)
         TEST(what_the_host_saw_outranks_the_probe),
         TEST(what_the_machine_lacks_is_not_enforced),
         TEST(a_permitted_mount_is_not_enforced),
+        TEST(a_setting_that_the_trial_lacks_excuses_no_breach),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
