@@ -1,5 +1,6 @@
 #include "alias/handover.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7,12 +8,19 @@
 #include "base/path.h"
 #include "base/say.h"
 #include "base/text.h"
+#include "base/units.h"
 
 /*
  * Lists the programs that this process has become so far. A `docker` that is a script or a copy of
  * ours hands over to us again under the same process id, and is then passed over.
  */
 #define TRIED "CLAUDE_SANDBOX_HANDOVER"
+/* Counts every handover above us. A script that starts us through sh -c or timeout has a new id. */
+#define DEPTH "CLAUDE_SANDBOX_HANDOVER_DEPTH"
+
+enum {
+    DEPTH_MAX = 16
+};
 
 static bool is_another_program(const char *path)
 {
@@ -58,6 +66,18 @@ char *handover_find(void)
     return NULL;
 }
 
+static int count_handover(const char *real, struct error *error)
+{
+    const char *above = getenv(DEPTH);
+    int64_t depth = 0;
+
+    if (above && !units_parse_count(above, DEPTH_MAX, &depth))
+        return error_set(error, "%s keeps leading back to claude-sandbox; make it a link instead",
+                         real);
+    AUTO_FREE char *next = xasprintf("%" PRId64, depth + 1);
+    return setenv(DEPTH, next, true) < 0 ? error_errno(error, "cannot set " DEPTH) : 0;
+}
+
 int handover_execute(const struct request *request, const struct strv *words, struct error *error)
 {
     AUTO_FREE char *real = handover_find();
@@ -67,6 +87,8 @@ int handover_execute(const struct request *request, const struct strv *words, st
     if (!real)
         return error_set(error, "only `docker run` is ours, and PATH has no other docker to do the "
                                 "rest; install Docker's client");
+    if (count_handover(real, error) < 0)
+        return -1;
     read_tried(&tried);
     if (tried.count == 1 &&
         text_in(request->subcommand, WORDS("create", "start", "restart", "exec", "debug", "compose",

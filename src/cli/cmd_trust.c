@@ -48,7 +48,8 @@ const struct command command_trust = {
     .summary = "let a repository's config loosen the sandbox",
     .description = "A repository's " CONFIG_REPOSITORY_FILE " may always tighten the sandbox. What "
                    "it loosens applies only after this command, so read the file first. An edit to "
-                   "it, or to a file in the repository that it names, revokes the trust.",
+                   "it, or to a Dockerfile, list or profile of the repository that it names, "
+                   "revokes the trust.",
     .examples = WORDS("claude-sandbox trust", "claude-sandbox trust ~/src/app --revoke"),
     .options = (const struct command_option[]){{"revoke", 0, NULL, "take the trust back"}, {0}},
     .operands_max = 1,

@@ -347,3 +347,11 @@ def test_it_acts_the_same_under_the_name_docker(lab, kind):
     assert "no other docker" in lab.execute([ours, "ps"], env={"PATH": str(ours.parent)}).stderr
     lab.execute([ours, "run", "--rm", DEBIAN, "true"], env=path).ok()
     assert lab.events(type="exec", argv=["true"])
+
+
+def test_a_docker_that_leads_back_to_us_from_afar_is_no_endless_chain(lab):
+    script = ('#!/bin/sh\nexport ROUNDS=$((ROUNDS + 1)); [ $ROUNDS -lt 40 ] || exit 99\n'
+              f'/usr/bin/timeout 60 {lab.binary} docker "$@"\nexit\n')
+    ours = lab.write(lab.home / "bin/docker", script, 0o755)
+    result = lab.execute([ours, "ps"], env={"PATH": str(ours.parent)})
+    assert result.status == 125 and f"{ours} keeps leading back" in result.stderr
