@@ -42,11 +42,34 @@ static int keep_to_the_line(struct config *config, const struct strv *flags, str
     return 0;
 }
 
-static bool opens_network(const struct config *config, const struct request *request)
+static int check_offline(const struct config *config, const struct request *request,
+                         struct error *error)
 {
-    return request->brokered || config->network.host_ports.count > 0 ||
-           config_layer_of(config, "network.allow") == LAYER_FLAG ||
-           config_layer_of(config, "network.read") == LAYER_FLAG;
+    const bool opens_network = request->brokered || config->network.host_ports.count > 0 ||
+                               config_layer_of(config, "network.allow") == LAYER_FLAG ||
+                               config_layer_of(config, "network.read") == LAYER_FLAG;
+
+    if (!opens_network || !config->network.offline)
+        return 0;
+    AUTO_FREE char *cause =
+        request->offline
+            ? xstrdup("--network none")
+            : xasprintf("network.offline (set by %s)", config_origin_of(config, "network.offline"));
+    return error_set(error, "%s does not go with --allow, --read, --host-port or --broker", cause);
+}
+
+static int check_permits(const struct config *config, const struct strv *options,
+                         struct error *error)
+{
+    STRV_FOREACH(option, options) {
+        if (!strv_contains(&config->security.permit, option))
+            return error_set(
+                error,
+                "--security-opt %s could open the sandbox; if you mean it, add \"%s\" to "
+                "security.permit in your config",
+                option, option);
+    }
+    return 0;
 }
 
 struct config *plan_config(const struct request *request, struct error *error)
@@ -64,20 +87,9 @@ struct config *plan_config(const struct request *request, struct error *error)
     AUTO_CONFIG struct config *config = config_load(&sources, error);
     if (!config || keep_to_the_line(config, &flags, error) < 0)
         return NULL;
-    if (request->offline && opens_network(config, request)) {
-        error_set(error,
-                  "--network none does not go with --allow, --read, --host-port or --broker");
-        return NULL;
-    }
     config->network.offline |= request->offline;
-    STRV_FOREACH(option, &request->permits) {
-        if (!strv_contains(&config->security.permit, option)) {
-            error_set(error,
-                      "--security-opt %s could open the sandbox; if you mean it, add \"%s\" to "
-                      "security.permit in your config",
-                      option, option);
-            return NULL;
-        }
-    }
+    if (check_offline(config, request, error) < 0 ||
+        check_permits(config, &request->permits, error) < 0)
+        return NULL;
     return TAKE(config);
 }

@@ -108,6 +108,12 @@ def test_network_none_stays_shut_when_a_host_is_allowed_later(lab):
     assert waiting.wait().status == 2
 
 
+def test_an_offline_config_does_not_ignore_a_host_on_the_line(lab):
+    lab.configure({"network": {"offline": True}})
+    result = run(lab, "--allow", "a.example", DEBIAN, "true")
+    assert result.status == 125 and "network.offline (set by" in result.stderr
+
+
 def test_credentials_are_brokered_only_when_asked_for(lab):
     script = """echo "key: $ANTHROPIC_API_KEY"; curl -sS -H "x-api-key: $ANTHROPIC_API_KEY" \
         -d '{"model": "m", "messages": []}' https://api.anthropic.com/v1/messages/count_tokens"""
