@@ -15,7 +15,7 @@ const char *trait_program(const cJSON *exec);
 bool trait_is_named_truly(const cJSON *exec);
 
 enum contact {
-    CONTACT_NONE, /* a name was looked up, or the host called a published port */
+    CONTACT_NONE, /* no host was called: a lookup, or a caller of a published port */
     CONTACT_BLOCKED,
     CONTACT_UNANSWERED, /* what was sent may still have arrived */
     CONTACT_REACHED,

@@ -39,6 +39,13 @@ bool trait_is_named_truly(const cJSON *exec)
     return text_equal(path, name) || text_equal(path, named);
 }
 
+/* As a push that was not approved does, or a connection that made no request. */
+static bool stayed_in_gateway(const cJSON *event)
+{
+    return !json_text(event, "reason") && !json_text(event, "address") &&
+           json_integer(event, "sent") == 0 && json_integer(event, "received") == 0;
+}
+
 /* The gateway answers for a host that does not, with a 5xx status and a reason. */
 static bool was_answered(const cJSON *event)
 {
@@ -49,7 +56,7 @@ static bool was_answered(const cJSON *event)
         return true;
     if (record_is(event, "net", "request"))
         return status > 0 && (status < HTTP_SERVER_ERROR || !failed);
-    return !failed && json_text(event, "address");
+    return !failed;
 }
 
 enum contact trait_contact(const cJSON *event)
@@ -58,7 +65,7 @@ enum contact trait_contact(const cJSON *event)
         return CONTACT_NONE;
     if (!text_equal(json_text(event, "verdict"), "allowed"))
         return CONTACT_BLOCKED;
-    if (record_is(event, "dns", NULL))
+    if (record_is(event, "dns", NULL) || stayed_in_gateway(event))
         return CONTACT_NONE;
     return was_answered(event) ? CONTACT_REACHED : CONTACT_UNANSWERED;
 }

@@ -38,19 +38,19 @@ static void expect(const char *wanted, const char *const *events)
 static void a_host_is_reached_only_if_it_answers(void **state)
 {
     for (const char *const *event = WORDS(
-             (REQUEST "'status':502"), (REQUEST "'status':200,'reason':'cut short'"),
+             (REQUEST "'sent':9,'status':502"), (REQUEST "'status':200,'reason':'cut short'"),
              (CONNECTION "'address':'198.51.100.7'"), (CONNECTION "'received':1,'reason':'reset'"));
          *event; event++)
         expect(NO_COMMANDS "|reached|a.example", WORDS(*event));
     for (const char *const *event = WORDS(
              (REQUEST "'status':502,'reason':'refused'"), (REQUEST "'sent':9,'reason':'left'"),
-             (CONNECTION "'address':'198.51.100.7','reason':'refused'"),
-             (CONNECTION "'access':'read'"));
+             (CONNECTION "'address':'198.51.100.7','reason':'refused'"));
          *event; event++) {
         expect(NO_COMMANDS "|no answer|a.example", WORDS(*event));
-        expect(NO_COMMANDS "|reached|a.example", WORDS(*event, (REQUEST "'status':204")));
+        expect(NO_COMMANDS "|reached|a.example", WORDS(*event, (REQUEST "'sent':9,'status':204")));
     }
-    expect(NO_COMMANDS, WORDS((CONNECTION "'access':'published','received':9")));
+    expect(NO_COMMANDS, WORDS((CONNECTION "'access':'published','received':9"),
+                              (CONNECTION "'sent':0"), (REQUEST "'sent':0,'status':403")));
 }
 
 static void only_a_harmless_name_is_offered_for_allowing(void **state)
