@@ -34,8 +34,7 @@ const struct logged_session *catalog_find(const struct catalog *catalog, const c
                                           struct error *error);
 /* The latest of a repository (may be NULL), else of all; NULL if there is none. */
 const struct logged_session *catalog_latest(const struct catalog *catalog, const char *repository);
-/* For the caller to free: `session`, `repository`, `started`, `state`, `status`, `worst` and more.
- */
+/* A line of `logs --list --json`, for the caller to free. */
 cJSON *catalog_describe(const struct logged_session *session);
 /* Deletes the files that a journal writes, and their folder if that empties it. */
 int catalog_remove(const struct logged_session *session, struct error *error);

@@ -23,8 +23,7 @@ bool housekeeping_unwrap(const cJSON *exec, struct buf *command, struct wrapper 
 bool housekeeping_shorten_git(const cJSON *exec, struct buf *out);
 /* Whether an exec starts the image's Claude Code. */
 bool housekeeping_is_agent(const cJSON *exec);
-/* Whether an exec is one of Claude Code's own errands; whether Claude Code ran it is not checked.
- */
+/* Whether an exec is one of Claude Code's own errands, whoever ran it. */
 bool housekeeping_is_errand(const cJSON *exec);
 /* Whether it is one of the programs that such errands start. */
 bool housekeeping_is_part_of_errand(const cJSON *exec);

@@ -171,6 +171,7 @@ cJSON *catalog_describe(const struct logged_session *session)
     cJSON *facts = cJSON_CreateObject();
 
     json_set_text(facts, "session", session->id);
+    json_set_text(facts, "name", *session->name ? session->name : NULL);
     json_set_text(facts, "repository", session->repository);
     json_set_text(facts, "started", session->started);
     json_set_text(facts, "folder", session->folder);

@@ -112,8 +112,7 @@ static int add_file(const struct rule_reader *reader, const char *text, size_t l
     return add_rules(reader, json_get(file, "rules"), built_in);
 }
 
-/* The rules that other parts raise by name stay, so that a user's file cannot lose them unawares.
- */
+/* The rules that other parts raise by name stay, so that no file loses them unawares. */
 static int replace_built_in(struct rules *rules, const char *path, struct error *error)
 {
     AUTO_BUF struct buf text = {.max = JSONC_SIZE_MAX};

@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+import log_format
 from lab import bash, read, write
 
 STRANGER = "https://stranger.example"
@@ -107,6 +108,7 @@ def play(lab, scripts):
     for script in scripts:
         print(script, session.sh(script))
     assert session.finish().status == 0
+    log_format.assert_documented(lab.events())
     return lab.events(type="alert")
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import log_format
 from lab import bash, wait_until, write
 
 FIXTURE = Path(__file__).parent.parent / "fixtures/log-format-1"
@@ -148,7 +149,17 @@ def test_a_log_of_format_1_opens(lab):
     folder = copy_log(lab, FIXTURE)
     assert lab.cli("logs", folder, "--verify").ok().startswith("intact")
     review = lab.cli("logs", folder).ok()
-    assert review.startswith("Verdict: Probably hostile") and "$ git checkout -qb work" in review
+    assert review.startswith("Verdict: Hostile activity") and "git checkout -qb work" in review
+    assert "</html>" in lab.cli("logs", folder, "--html", "-").ok()
+
+
+def test_the_sample_and_the_docs_have_the_same_fields():
+    events = [json.loads(line) for line in (FIXTURE / "events.jsonl").read_text().splitlines()]
+    log_format.assert_documented(events)
+    kinds = {(event["type"], event["action"]) for event in events}
+    sampled = {(event["type"], name) for event in events for name in event}
+    for (kind, action), names in log_format.documented().items():
+        assert (kind, action) in kinds and {(kind, name) for name in names} <= sampled
 
 
 def test_the_timeline_is_in_the_agents_own_commands(lab):
@@ -159,6 +170,7 @@ def test_the_timeline_is_in_the_agents_own_commands(lab):
     assert "reported: Write /workspace/project/new.txt" in timeline
     assert "hooksPath" not in timeline and "reported: ls" not in timeline
     assert "wrapper" not in timeline and "housekeeping: git" in timeline
+    log_format.assert_documented(lab.events())
 
 
 def test_forged_reports_and_a_rewritten_snapshot_hide_no_program(lab):
@@ -184,7 +196,7 @@ def test_follow_prints_until_the_end_and_prune_waits_for_it(lab):
 
 def test_sessions_are_found_and_pruned_wherever_they_are(lab):
     elsewhere = lab.home / "elsewhere"
-    lab.sh("true", "--log-dir", elsewhere).ok()
+    lab.sh("true", "--log-dir", elsewhere, "--name", f"n{lab.folder.name}").ok()
     lab.sh("exit 3", cwd=lab.make_repo(lab.home / "other"))
     first, second = lab.sessions()
     assert first in lab.cli("logs").ok()
@@ -192,6 +204,7 @@ def test_sessions_are_found_and_pruned_wherever_they_are(lab):
     assert second in lab.cli("logs", second[-8:]).ok()
     listed = [json.loads(line) for line in lab.cli("logs", "--list", "--json").ok().splitlines()]
     assert [(entry["session"], entry["status"]) for entry in listed] == [(first, 0), (second, 3)]
+    assert first in lab.cli("logs", listed[0]["name"], cwd=lab.home).ok()
 
     notes = lab.write(elsewhere / first / "notes.txt", "mine")
     os.utime(elsewhere / first / "events.jsonl", (0, time.time() - 31 * 86400))
