@@ -24,7 +24,7 @@ void fold_free(struct fold *fold);
 
 /* Returns how many sightings an alert now stands for, or 0 if this one was only counted. */
 int64_t fold_add(struct fold *fold, const char *subject, int64_t now_ms);
-/* Makes the next sighting of every subject an alert again. */
+/* Makes the next sighting of every subject an alert again. Accepts NULL. */
 void fold_reopen(struct fold *fold, int64_t now_ms);
 
 #endif

@@ -55,6 +55,6 @@ int64_t fold_add(struct fold *fold, const char *subject, int64_t now_ms)
 
 void fold_reopen(struct fold *fold, int64_t now_ms)
 {
-    for (size_t i = 0; i < FOLD_SUBJECTS_MAX; i++)
+    for (size_t i = 0; fold && i < FOLD_SUBJECTS_MAX; i++)
         fold->entries[i].alerted_ms = now_ms - FOLD_QUIET_MS;
 }

@@ -218,8 +218,10 @@ static void hear_fields(struct hearing *hearing)
         struct rule_state *state = &monitor->states[i];
 
         /* Whoever resumed the sandbox wants it paused again if it does the same. */
-        if (resumed && state->observed)
+        if (resumed) {
             fold_reopen(state->observed, hearing->now_ms);
+            fold_reopen(state->reported, hearing->now_ms);
+        }
         if (rule->event_count && !rule->silenced && !text_equal(rule->id, finding) &&
             event_judge(rule, hearing->event, &state->totals, hearing->now_ms))
             raise_for_event(hearing, rule);

@@ -301,8 +301,11 @@ static void after_resume_a_repeat_is_an_alert_again(void **state)
 {
     assert_string_equal(run(10, 2, "'xmrig'"), "command.miner");
     assert_string_equal(run(11, 2, "'xmrig'"), "");
+    assert_string_equal(hook("typed", "disown"), "command.detach");
+    assert_string_equal(hook("typed", "disown"), "");
     judge("'type':'session','action':'resume'");
     assert_string_equal(run(12, 2, "'xmrig'"), "command.miner");
+    assert_string_equal(hook("typed", "disown"), "command.detach");
 }
 
 static void what_cannot_be_judged_is_said(void **state)
