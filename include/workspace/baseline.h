@@ -39,10 +39,14 @@ struct baseline {
     int lock; /* held while the session lives */
 };
 
-/* Makes the folder, takes the lock, and writes everything. */
-int baseline_save(struct baseline *baseline, const char *state, struct error *error);
+/* Makes a session's folder if need be, and takes its lock. */
+int baseline_claim(struct baseline *baseline, const char *state, const char *session,
+                   struct error *error);
+/* These need the claim. The first also reserves disk space, for a review on a full disk. */
+int baseline_save(struct baseline *baseline, struct error *error);
+void baseline_free_reserve(const struct baseline *baseline);
 int baseline_save_metadata(const struct baseline *baseline, struct error *error);
-/* Returns 1 with the lock taken, 0 if the session still lives, or -1. */
+/* error->code is ENOENT if the session has saved none. */
 int baseline_load(struct baseline *baseline, const char *state, const char *session,
                   struct error *error);
 bool baseline_is_live(const char *state, const char *session);
@@ -55,7 +59,10 @@ int baseline_open_tree(const struct baseline *baseline, struct tree *tree, struc
 void baseline_retire(struct baseline *baseline);
 void baseline_free(struct baseline *baseline);
 
-/* Makes sessions of one project take turns until the descriptor, if not -1, is closed. */
+/* These make a project's sessions take turns, until the descriptor (if not -1) is closed: */
+/* at looking at git's metadata; */
 int baseline_take_turn(const char *state);
+/* at clearing up after crashes and making their own claim, which no live guard should wait for. */
+int baseline_take_launch_turn(const char *state);
 
 #endif

@@ -31,6 +31,7 @@ int clone_bring_back(struct git_view *view, const struct strv *refs, struct strv
 /* Whether removing the clone would lose something that its commits do not hold. */
 bool clone_has_more(struct git_view *view, const struct strv *refs);
 int clone_keep(const struct baseline *baseline, struct error *error);
-void clone_remove(const char *work_tree);
+/* Unless it was kept. Returns -1 if some of it remains. */
+int clone_remove(const char *work_tree);
 
 #endif

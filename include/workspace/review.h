@@ -7,7 +7,8 @@
 /*
  * Makes the workspace safe to open, brings a clone's commits back, and fills in `summary`, a
  * `file`/`summary` event. The sweep must have a keeper. The walk stops after `entries_max`.
+ * Returns false if the baseline must stay, for the next run to try again.
  */
-void review_run(struct sweep *sweep, size_t entries_max, cJSON *summary);
+bool review_run(struct sweep *sweep, size_t entries_max, cJSON *summary);
 
 #endif

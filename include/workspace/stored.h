@@ -1,5 +1,7 @@
-/* The JSON records in a project's state folder. Each has a `format`, so that later releases can
- * open it and earlier ones leave it alone. */
+/*
+ * The JSON records in a project's state folder. Each has a `format`, so that later releases can
+ * open it and earlier ones leave it alone. tests/fixtures/workspace-format-1 is a sample.
+ */
 #ifndef WORKSPACE_STORED_H
 #define WORKSPACE_STORED_H
 

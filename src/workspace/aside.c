@@ -4,16 +4,20 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/say.h"
 #include "base/text.h"
 #include "workspace/stored.h"
 
 #define CONTENT "content"
+#define EARLIER "earlier" /* the version to put back, until that is done */
+#define MOVING_FOLDER "moving"
 
 enum {
     ID_DIGITS = 8
@@ -26,14 +30,14 @@ bool aside_cause_is(const cJSON *record, enum aside_cause cause)
     return text_equal(json_text(record, "cause"), cause_names[cause]);
 }
 
-char *aside_folder(const char *state, const char *id)
+static char *folder_of(const char *state, const char *id)
 {
     return xasprintf("%s/" ASIDE_FOLDER "/%s", state, id);
 }
 
 cJSON *aside_record(const char *state, const char *id, struct error *error)
 {
-    AUTO_FREE char *folder = aside_folder(state, id);
+    AUTO_FREE char *folder = folder_of(state, id);
 
     return stored_read(folder, STORED_RECORD, error);
 }
@@ -89,57 +93,133 @@ static int move(const struct tree *from, const char *source, const struct tree *
     return item_write(&item, to) < 0 ? -1 : unlinkat(source_folder, path_name(source), 0);
 }
 
-static bool move_to_store(const struct keeper *keeper, const char *folder, cJSON *record)
+static int move_into_workspace(const struct tree *from, const char *source, const struct tree *to,
+                               const char *target)
 {
-    AUTO_TREE struct tree store = {0};
-    AUTO_FREE char *content = path_join(folder, CONTENT);
+    if (move(from, source, to, target) < 0)
+        return -1;
+    AUTO_FREE char *parent = path_parent(target);
+    AUTO_CLOSE int folder = tree_make_folder(to, parent);
+    tree_hand_over(folder, path_name(target));
+    return 0;
+}
+
+static char *mark_of(const char *state, const char *id)
+{
+    return xasprintf("%s/" MOVING_FOLDER "/%s", state, id);
+}
+
+/* A mark that nobody has locked tells aside_settle() of a move that was cut short. */
+static int lock_mark(const char *mark)
+{
+    AUTO_FREE char *folder = path_parent(mark);
     struct error ignored;
 
-    /* The record comes first: a crash in between must not leave something without a name. */
-    return file_make_folders(folder, S_IRWXU, &ignored) == 0 &&
-           stored_write(folder, STORED_RECORD, record, &ignored) == 0 &&
-           tree_add_root(&store, folder, &ignored) == 0 &&
-           move(keeper->tree, json_text(record, "path"), &store, content) == 0;
+    file_make_folders(folder, S_IRWXU, &ignored);
+    AUTO_CLOSE int fd = open(mark, O_RDONLY | O_CREAT | O_CLOEXEC, S_IRUSR);
+    return fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) < 0 ? -1 : fd_take(&fd);
+}
+
+/* Among 50,000 ids, two would be alike one time in four. */
+static struct digest unused_id(const char *state)
+{
+    for (;;) {
+        const struct digest id = digest_random(ID_DIGITS);
+        AUTO_FREE char *folder = folder_of(state, id.hex);
+        if (!file_exists(folder))
+            return id;
+    }
+}
+
+/* The record and the earlier version come first, so that a kill at any later step loses nothing. */
+static bool prepare_store(struct tree *store, const char *folder, cJSON *record,
+                          const struct item *put_back)
+{
+    AUTO_FREE char *earlier = path_join(folder, EARLIER);
+    struct error ignored;
+
+    if (file_make_folders(folder, S_IRWXU, &ignored) < 0 ||
+        stored_write(folder, STORED_RECORD, record, &ignored) < 0 ||
+        tree_add_root(store, folder, &ignored) < 0)
+        return false;
+    if (!put_back)
+        return true;
+    struct item copy = *put_back;
+    copy.path = earlier;
+    return item_write(&copy, store) == 0;
+}
+
+static void PRINTF_LIKE(2, 3) add_to_reason(cJSON *record, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    AUTO_FREE char *more = xvasprintf(format, args);
+    va_end(args);
+    AUTO_FREE char *reason = xasprintf("%s; %s", json_text(record, "reason"), more);
+    json_set_text(record, "reason", reason);
 }
 
 /* For a full disk, or a folder on another filesystem. Git runs no hook of such a name. */
-static bool rename_in_place(const struct keeper *keeper, const char *folder, cJSON *record)
+static int rename_in_place(const struct tree *tree, const char *folder, cJSON *record)
 {
     const char *path = json_text(record, "path");
     AUTO_FREE char *parent = path_parent(path);
     AUTO_FREE char *beside = xasprintf("%s/set-aside-%s.sample", parent, json_text(record, "id"));
-    struct error ignored;
+    struct error error;
 
-    if (move(keeper->tree, path, keeper->tree, beside) < 0)
-        return false;
     json_set_text(record, "kept_at", beside);
-    stored_write(folder, STORED_RECORD, record, &ignored);
-    return true;
+    if (stored_write(folder, STORED_RECORD, record, &error) < 0)
+        add_to_reason(record, "`restore` has no record of it (%s), and it lies at %s",
+                      strerror(error.code), beside);
+    return move(tree, path, tree, beside);
+}
+
+/* Returns -1 if it is still in place, and 1 if the earlier version is still to be put back. */
+static int take(const struct keeper *keeper, cJSON *record, const struct item *put_back)
+{
+    const char *path = json_text(record, "path");
+    AUTO_FREE char *folder = folder_of(keeper->state, json_text(record, "id"));
+    AUTO_FREE char *content = path_join(folder, CONTENT);
+    AUTO_FREE char *earlier = path_join(folder, EARLIER);
+    AUTO_TREE struct tree store = {0};
+    const bool prepared = prepare_store(&store, folder, record, put_back);
+
+    if ((!prepared || move(keeper->tree, path, &store, content) < 0) &&
+        rename_in_place(keeper->tree, folder, record) < 0) {
+        const int cause = errno;
+        stored_remove(folder);
+        errno = cause;
+        return -1;
+    }
+    if (!put_back || (prepared ? move_into_workspace(&store, earlier, keeper->tree, path)
+                               : item_write(put_back, keeper->tree)) == 0)
+        return 0;
+    add_to_reason(record, "writing the earlier version failed: %s", strerror(errno));
+    return 1;
 }
 
 bool aside_take(const struct keeper *keeper, const char *path, const struct item *put_back,
                 enum aside_cause cause, const char *reason)
 {
-    const struct digest id = digest_random(ID_DIGITS);
-    AUTO_FREE char *folder = aside_folder(keeper->state, id.hex);
+    const struct digest id = unused_id(keeper->state);
+    AUTO_FREE char *mark = mark_of(keeper->state, id.hex);
+    AUTO_CLOSE int lock = lock_mark(mark);
     AUTO_JSON cJSON *record = describe(keeper, path, cause, reason);
 
     json_set_text(record, "id", id.hex);
-    if (!move_to_store(keeper, folder, record) && !rename_in_place(keeper, folder, record)) {
+    const int result = take(keeper, record, put_back && put_back->whole ? put_back : NULL);
+    if (result >= 0) {
+        keeper->on_record(keeper->context, record);
+    } else {
         AUTO_FREE char *trouble =
             xasprintf("%s, and moving it failed: %s", reason, strerror(errno));
-        stored_remove(folder);
         if (tree_has(keeper->tree, path))
             aside_give_up(keeper, path, trouble);
-        return false;
     }
-    if (put_back && put_back->whole && item_write(put_back, keeper->tree) < 0) {
-        AUTO_FREE char *trouble =
-            xasprintf("%s; writing the earlier version failed: %s", reason, strerror(errno));
-        json_set_text(record, "reason", trouble);
-    }
-    keeper->on_record(keeper->context, record);
-    return true;
+    if (result <= 0)
+        unlink(mark);
+    return result >= 0;
 }
 
 /* Opens the tree in which the kept thing lies, and returns its path. */
@@ -147,7 +227,7 @@ static char *find_content(const char *state, const cJSON *record, struct tree *t
                           struct error *error)
 {
     const char *kept_at = json_text(record, "kept_at");
-    AUTO_FREE char *folder = aside_folder(state, json_text_or(record, "id", ""));
+    AUTO_FREE char *folder = folder_of(state, json_text_or(record, "id", ""));
     AUTO_FREE char *content = kept_at ? xstrdup(kept_at) : path_join(folder, CONTENT);
 
     tree->unlocks = true;
@@ -172,26 +252,102 @@ int aside_read(const char *state, const cJSON *record, struct item *item, struct
     return 0;
 }
 
-int aside_restore(struct keeper keeper, const cJSON *record, struct error *error)
+static int open_workspace(const cJSON *record, struct tree *tree, struct error *error)
 {
-    AUTO_TREE struct tree store = {0}, tree = {.unlocks = true};
+    tree->unlocks = true;
+    if (tree_add_root(tree, json_text_or(record, "work_tree", ""), error) < 0)
+        return -1;
+    return tree_add_root(tree, json_text(record, "root"), error);
+}
+
+static int take_back(struct keeper keeper, const cJSON *record, struct error *error)
+{
+    AUTO_TREE struct tree store = {0}, tree = {0};
     AUTO_FREE char *content = find_content(keeper.state, record, &store, error);
-    AUTO_FREE char *folder = aside_folder(keeper.state, json_text_or(record, "id", ""));
+    AUTO_FREE char *folder = folder_of(keeper.state, json_text_or(record, "id", ""));
     const char *path = json_text_or(record, "path", "");
 
-    if (!content || tree_add_root(&tree, json_text_or(record, "work_tree", ""), error) < 0 ||
-        tree_add_root(&tree, json_text(record, "root"), error) < 0)
+    if (!content || open_workspace(record, &tree, error) < 0)
         return -1;
     keeper.tree = &tree;
     if (tree_has(&tree, path) &&
         !aside_take(&keeper, path, NULL, ASIDE_REPLACED, "was replaced by `restore`"))
         return error_set(error, "cannot move %s out of the way; move it yourself", path);
-    if (move(&store, content, &tree, path) < 0)
+    if (move_into_workspace(&store, content, &tree, path) < 0)
         return error_errno(error, "cannot move %s to %s", content, path);
-
-    AUTO_FREE char *parent = path_parent(path);
-    AUTO_CLOSE int parent_folder = tree_make_folder(&tree, parent);
-    tree_hand_over(parent_folder, path_name(path));
     stored_remove(folder);
     return 0;
+}
+
+int aside_restore(struct keeper keeper, const cJSON *record, struct error *error)
+{
+    AUTO_FREE char *mark = mark_of(keeper.state, json_text_or(record, "id", ""));
+    AUTO_CLOSE int lock = lock_mark(mark);
+    const int result = take_back(keeper, record, error);
+
+    unlink(mark);
+    return result;
+}
+
+int aside_drop(const char *state, const char *id, struct error *error)
+{
+    AUTO_FREE char *folder = folder_of(state, id);
+    AUTO_JSON cJSON *record = aside_record(state, id, error);
+    AUTO_TREE struct tree tree = {0};
+    AUTO_FREE char *kept_at =
+        json_text(record, "kept_at") ? find_content(state, record, &tree, error) : NULL;
+
+    if (kept_at) {
+        AUTO_FREE char *above = path_parent(kept_at);
+        AUTO_CLOSE int parent = tree_make_folder(&tree, above);
+        if (parent < 0 || file_remove_tree(parent, path_name(kept_at)) < 0)
+            return error_errno(error, "cannot remove %s", kept_at);
+    }
+    return stored_remove(folder) < 0 ? error_errno(error, "cannot remove %s", folder) : 0;
+}
+
+/* Returns false if the earlier version is still to be put back. */
+static bool put_earlier_back(const char *folder, const cJSON *record)
+{
+    AUTO_FREE char *earlier = path_join(folder, EARLIER);
+    AUTO_TREE struct tree store = {0}, tree = {0};
+    const char *path = json_text_or(record, "path", "");
+    struct error ignored;
+
+    if (tree_add_root(&store, folder, &ignored) < 0 || open_workspace(record, &tree, &ignored) < 0)
+        return false;
+    return !tree_has(&store, earlier) || tree_has(&tree, path) ||
+           move_into_workspace(&store, earlier, &tree, path) == 0;
+}
+
+/* Returns whether its mark may go. */
+static bool settle(const char *state, const char *id)
+{
+    AUTO_FREE char *folder = folder_of(state, id);
+    AUTO_TREE struct tree store = {0};
+    struct error error;
+    AUTO_JSON cJSON *record = aside_record(state, id, &error);
+    AUTO_FREE char *content = record ? find_content(state, record, &store, &error) : NULL;
+
+    /* It had not left the workspace yet, or was back there already. */
+    if (!content)
+        return error.code == ENOENT && (!file_exists(folder) || stored_remove(folder) == 0);
+    AUTO_FREE char *name = aside_name(record);
+    say("moving %s was cut short; it is set aside (claude-sandbox restore --show %s)", name, id);
+    return put_earlier_back(folder, record);
+}
+
+bool aside_settle(const char *state)
+{
+    AUTO_STRV struct strv ids = {0};
+
+    stored_list(state, MOVING_FOLDER, &ids);
+    STRV_FOREACH(id, &ids) {
+        AUTO_FREE char *mark = mark_of(state, id);
+        AUTO_CLOSE int lock = open(mark, O_RDONLY | O_CLOEXEC);
+
+        if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0 && settle(state, id))
+            unlink(mark);
+    }
+    return ids.count > 0;
 }

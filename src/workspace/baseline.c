@@ -12,9 +12,9 @@
 #include "workspace/stored.h"
 
 #define METADATA_RECORD "metadata.json"
-/* clang-format off */
-#define MEMBER(name) {#name, offsetof(struct baseline, name)}
-/* clang-format on */
+#define RESERVE "reserve"
+#define RESERVE_BYTES_MIN ((off_t)256 << 10)
+#define AT(member) offsetof(struct baseline, member)
 
 struct member {
     const char *key;
@@ -22,13 +22,21 @@ struct member {
 };
 
 static const struct member texts[] = {
-    MEMBER(session), MEMBER(work_tree),  MEMBER(workdir),      MEMBER(inside_root),
-    MEMBER(git_dir), MEMBER(common_dir), MEMBER(clone_source),
+    {"session", AT(session)},           {"work_tree", AT(work_tree)},
+    {"workdir", AT(workdir)},           {"inside_root", AT(inside_root)},
+    {"git_dir", AT(git_dir)},           {"common_dir", AT(common_dir)},
+    {"clone_source", AT(clone_source)},
 };
 
 static const struct member lists[] = {
-    MEMBER(refs),        MEMBER(includes), MEMBER(protected),    MEMBER(hook_dirs),
-    MEMBER(unprotected), MEMBER(masked),   MEMBER(placeholders), MEMBER(remote_paths),
+    {"refs", AT(refs)},
+    {"includes", AT(includes)},
+    {"protected", AT(protected)},
+    {"hook_dirs", AT(hook_dirs)},
+    {"unprotected", AT(unprotected)},
+    {"masked", AT(masked)},
+    {"placeholders", AT(placeholders)},
+    {"remote_paths", AT(remote_paths)},
 };
 
 static char **text_at(struct baseline *baseline, size_t index)
@@ -58,6 +66,26 @@ int baseline_take_turn(const char *state)
     return lock_folder(state, LOCK_EX);
 }
 
+int baseline_take_launch_turn(const char *state)
+{
+    AUTO_FREE char *folder = path_join(state, BASELINE_FOLDER);
+    struct error ignored;
+
+    file_make_folders(folder, S_IRWXU, &ignored);
+    return lock_folder(folder, LOCK_EX);
+}
+
+int baseline_claim(struct baseline *baseline, const char *state, const char *session,
+                   struct error *error)
+{
+    baseline->folder = folder_of(state, session);
+    alloc_replace(&baseline->session, session);
+    if (file_make_folders(baseline->folder, S_IRWXU, error) < 0)
+        return -1;
+    baseline->lock = lock_folder(baseline->folder, LOCK_EX);
+    return baseline->lock < 0 ? error_errno(error, "cannot lock %s", baseline->folder) : 0;
+}
+
 bool baseline_is_live(const char *state, const char *session)
 {
     AUTO_FREE char *folder = folder_of(state, session);
@@ -74,17 +102,27 @@ int baseline_save_metadata(const struct baseline *baseline, struct error *error)
     return stored_write(baseline->folder, METADATA_RECORD, record, error);
 }
 
-int baseline_save(struct baseline *baseline, const char *state, struct error *error)
+/* A filesystem that cannot reserve, or is full already, does without. */
+static void make_reserve(const struct baseline *baseline)
+{
+    AUTO_CLOSE int fd = file_open_beneath(baseline->lock, RESERVE, O_WRONLY | O_CREAT, S_IRUSR);
+    off_t size = RESERVE_BYTES_MIN;
+
+    for (size_t i = 0; i < baseline->settings.count; i++)
+        size += (off_t)baseline->settings.items[i]->data.length;
+    if (fd >= 0 && fallocate(fd, 0, 0, size) < 0)
+        baseline_free_reserve(baseline);
+}
+
+void baseline_free_reserve(const struct baseline *baseline)
+{
+    unlinkat(baseline->lock, RESERVE, 0);
+}
+
+int baseline_save(struct baseline *baseline, struct error *error)
 {
     AUTO_JSON cJSON *record = cJSON_CreateObject();
     AUTO_FREE char *started_at = xasprintf("%" PRId64, baseline->started_at);
-
-    baseline->folder = folder_of(state, baseline->session);
-    if (file_make_folders(baseline->folder, S_IRWXU, error) < 0)
-        return -1;
-    baseline->lock = lock_folder(baseline->folder, LOCK_EX);
-    if (baseline->lock < 0)
-        return error_errno(error, "cannot lock %s", baseline->folder);
 
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         json_set_text(record, texts[i].key, *text_at(baseline, i));
@@ -95,20 +133,20 @@ int baseline_save(struct baseline *baseline, const char *state, struct error *er
     json_set_text(record, "started_at", started_at);
     json_set(record, "settings", snapshot_to_json(&baseline->settings));
     json_set(record, "masks", snapshot_to_json(&baseline->masks));
-    if (baseline_save_metadata(baseline, error) < 0)
+    if (baseline_save_metadata(baseline, error) < 0 ||
+        stored_write(baseline->folder, STORED_RECORD, record, error) < 0)
         return -1;
-    return stored_write(baseline->folder, STORED_RECORD, record, error);
+    make_reserve(baseline);
+    return 0;
 }
 
 int baseline_load(struct baseline *baseline, const char *state, const char *session,
                   struct error *error)
 {
-    baseline->folder = folder_of(state, session);
-    baseline->lock = lock_folder(baseline->folder, LOCK_EX | LOCK_NB);
+    AUTO_FREE char *folder = folder_of(state, session);
+    AUTO_JSON cJSON *record = stored_read(folder, STORED_RECORD, error);
+    AUTO_JSON cJSON *metadata = record ? stored_read(folder, METADATA_RECORD, error) : NULL;
 
-    AUTO_JSON cJSON *record = stored_read(baseline->folder, STORED_RECORD, error);
-    AUTO_JSON cJSON *metadata =
-        record ? stored_read(baseline->folder, METADATA_RECORD, error) : NULL;
     if (!metadata)
         return -1;
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
@@ -116,15 +154,14 @@ int baseline_load(struct baseline *baseline, const char *state, const char *sess
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
         json_get_texts(json_get(record, lists[i].key), list_at(baseline, i));
     if (!baseline->session || !baseline->work_tree || !baseline->workdir || !baseline->inside_root)
-        return error_set(error, "the record in %s is damaged; remove that folder",
-                         baseline->folder);
+        return error_set(error, "the record in %s is damaged; remove that folder", folder);
     baseline->sha256 = json_flag(record, "sha256");
     baseline->indirect_index = json_flag(record, "indirect_index");
     baseline->started_at = strtoll(json_text_or(record, "started_at", "0"), NULL, 10);
     snapshot_from_json(&baseline->settings, json_get(record, "settings"));
     snapshot_from_json(&baseline->masks, json_get(record, "masks"));
     snapshot_from_json(&baseline->metadata, json_get(metadata, "items"));
-    return baseline->lock >= 0;
+    return 0;
 }
 
 static bool is_below_any(const char *path, const struct strv *folders)

@@ -1,5 +1,6 @@
 #include "workspace/clone.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
 #include <stdio.h>
@@ -7,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/digest.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -37,9 +37,11 @@ static int run(const char *git_dir, const char *work_tree, const char *const *ar
 }
 
 /* Our own bare copy, which no sandbox sees: commits come back to it, and it saves downloads. */
-static int update_store(const char *store, const char *url, struct error *error)
+static int update_store(const struct clone_order *order, struct error *error)
 {
-    AUTO_FREE char *draft = xasprintf("%s.%s", store, digest_random(8).hex);
+    const char *store = order->source, *url = order->url;
+    /* Beside the clone, so that it goes with it after a crash. */
+    AUTO_FREE char *draft = xasprintf("%s.git", order->work_tree);
     AUTO_FREE char *plain_url = git_url_without_secret(url);
 
     if (file_is_folder(store))
@@ -64,7 +66,7 @@ static int clone_url(const struct clone_order *order, const char *git_dir, struc
 {
     AUTO_FREE char *plain_url = git_url_without_secret(order->url);
 
-    if (update_store(order->source, order->url, error) < 0)
+    if (update_store(order, error) < 0)
         return error_prefix(error, "cannot clone %s with your own git access", plain_url);
     if (run(NULL, NULL,
             WORDS("clone", "--quiet", "--no-hardlinks", "--origin=origin", "--template=", "--",
@@ -280,9 +282,15 @@ int clone_keep(const struct baseline *baseline, struct error *error)
     return stored_write(folder, STORED_RECORD, record, error);
 }
 
-void clone_remove(const char *work_tree)
+int clone_remove(const char *work_tree)
 {
     AUTO_FREE char *folder = path_parent(work_tree);
+    AUTO_FREE char *record = path_join(folder, STORED_RECORD);
+    AUTO_FREE char *doomed = path_join(folder, "removed");
 
-    stored_remove(folder);
+    if (file_exists(record))
+        return 0;
+    /* After a kill, half a clone must not pass for one with work in it. */
+    rename(work_tree, doomed);
+    return stored_remove(folder) == 0 || errno == ENOENT ? 0 : -1;
 }

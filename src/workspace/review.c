@@ -62,47 +62,53 @@ static bool may_hold_repository(const struct sweep *sweep, const struct changes 
     return changes->partial;
 }
 
-static void review_clone(struct sweep *sweep, const struct changes *changes,
-                         const struct strv *refs, struct git_view *view, cJSON *summary)
+/* Returns whether the clone holds nothing more. */
+static bool empty_clone(struct sweep *sweep, const struct changes *changes, const struct strv *refs,
+                        struct git_view *view, cJSON *summary)
 {
-    const struct baseline *baseline = sweep->baseline;
-    AUTO_FREE char *alternates = path_join(baseline->git_dir, "objects/info/alternates");
-    struct error error;
+    AUTO_FREE char *alternates = path_join(sweep->baseline->git_dir, "objects/info/alternates");
 
     /* With it, objects of any repository on the host could be made to come back. */
     if (tree_has(sweep->tree, alternates) &&
         !aside_take(sweep->keeper, alternates, NULL, ASIDE_PLANT,
                     "it makes git read objects from another folder"))
-        return;
+        return false;
     describe(changes, refs, view, summary);
-    if (!bring_back(view, refs, summary) && !may_hold_repository(sweep, changes)) {
-        clone_remove(baseline->work_tree);
-        return;
-    }
-    sweep_metadata(sweep, &changes->repositories);
-    settings_review(sweep->keeper, view, changes);
-    if (clone_keep(baseline, &error) < 0)
-        say("%s", error.text);
-    json_set_text(summary, "kept", baseline->work_tree);
-    say("the clone holds work that is on no branch here, so it is kept: %s", baseline->work_tree);
+    return !bring_back(view, refs, summary) && !may_hold_repository(sweep, changes);
 }
 
-void review_run(struct sweep *sweep, size_t entries_max, cJSON *summary)
+static bool keep_clone(const struct baseline *baseline, cJSON *summary)
+{
+    struct error error;
+
+    json_set_text(summary, "kept", baseline->work_tree);
+    say("the clone holds work that is on no branch here, so it is kept: %s", baseline->work_tree);
+    if (clone_keep(baseline, &error) == 0)
+        return true;
+    say("%s; the next run tries again", error.text);
+    return false;
+}
+
+bool review_run(struct sweep *sweep, size_t entries_max, cJSON *summary)
 {
     const struct baseline *baseline = sweep->baseline;
     AUTO_GIT_VIEW struct git_view view = {.baseline = baseline, .tree = sweep->tree};
     AUTO_CHANGES struct changes changes = {0};
     AUTO_STRV struct strv refs = {0};
 
+    baseline_free_reserve(baseline);
     drop_lapsed_masks(sweep->baseline, sweep->tree);
     changes_find(&changes, baseline, sweep->tree, entries_max);
     if (baseline->git_dir)
         git_refs_read(&refs, sweep->tree, baseline->git_dir, baseline->common_dir);
-    if (baseline->clone_source) {
-        review_clone(sweep, &changes, &refs, &view, summary);
-        return;
+    if (baseline->clone_source && empty_clone(sweep, &changes, &refs, &view, summary)) {
+        clone_remove(baseline->work_tree);
+        return true;
     }
     sweep_metadata(sweep, &changes.repositories);
     settings_review(sweep->keeper, &view, &changes);
+    if (baseline->clone_source)
+        return keep_clone(baseline, summary);
     describe(&changes, &refs, &view, summary);
+    return true;
 }

@@ -1,24 +1,19 @@
 #include "sandbox/workspace/workspace.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/clock.h"
-#include "base/digest.h"
-#include "base/file.h"
 #include "base/path.h"
-#include "base/say.h"
 #include "base/text.h"
 #include "sandbox/workspace/guard.h"
+#include "sandbox/workspace/peers.h"
+#include "sandbox/workspace/recovery.h"
 #include "sandbox/workspace/survey.h"
 #include "workspace/changes.h"
 #include "workspace/clone.h"
 #include "workspace/git_url.h"
 #include "workspace/review.h"
-#include "workspace/stored.h"
 
 #define IGNORE_FILE "git-ignore"
 
@@ -53,151 +48,6 @@ int workspace_plan(const struct project *project, const struct config *config, s
     const int result = workspace_survey_mounts(&mounts, &sweep, error);
     sweep_free(&sweep);
     return result;
-}
-
-/* Removing a folder that another session has mounted over would end that mount. */
-static void remove_placeholders(const struct baseline *baseline, const struct tree *tree,
-                                const char *state)
-{
-    AUTO_STRV struct strv sessions = {0};
-
-    stored_list(state, BASELINE_FOLDER, &sessions);
-    STRV_FOREACH(other, &sessions) {
-        if (!text_equal(other, baseline->session) && baseline_is_live(state, other))
-            return;
-    }
-    STRV_FOREACH(path, &baseline->placeholders) {
-        AUTO_FREE char *above = path_parent(path);
-        AUTO_CLOSE int parent = tree_open(tree, above, O_PATH | O_DIRECTORY);
-        unlinkat(parent, path_name(path), AT_REMOVEDIR);
-    }
-}
-
-/* A sandbox cannot replace its top folder: another one there is the user's fresh checkout. */
-static bool is_same_folder(const struct baseline *baseline, const struct tree *tree)
-{
-    const struct item *then = snapshot_find(&baseline->metadata, baseline->work_tree);
-    AUTO_ITEM struct item now = {0};
-
-    return !then || baseline->clone_source || !item_read(&now, tree, baseline->work_tree, 0) ||
-           file_id_equal(then->id, now.id);
-}
-
-static void review_crashed(struct workspace_guard *guard, struct baseline *crashed)
-{
-    AUTO_TREE struct tree tree = {.unlocks = true};
-    AUTO_JSON cJSON *summary = cJSON_CreateObject();
-    struct keeper keeper = guard->keeper;
-    struct sweep sweep = {.baseline = crashed, .tree = &tree, .keeper = &keeper};
-    const size_t known = guard->known_ids.count;
-    struct error error;
-
-    keeper.tree = &tree;
-    keeper.session = crashed->session;
-    if (baseline_open_tree(crashed, &tree, &error) == 0 && is_same_folder(crashed, &tree)) {
-        review_run(&sweep, CHANGES_ENTRIES_MAX, summary);
-        remove_placeholders(crashed, &tree, keeper.state);
-    }
-    if (guard->known_ids.count > known)
-        say("session %s did not end cleanly; from its workspace, this was set aside:",
-            crashed->session);
-    for (size_t i = known; i < guard->known_ids.count; i++) {
-        AUTO_JSON cJSON *record = aside_record(keeper.state, guard->known_ids.items[i], &error);
-        AUTO_FREE char *name = aside_name(record);
-        say_more("%s (claude-sandbox restore --show %s)", name, guard->known_ids.items[i]);
-    }
-    sweep_free(&sweep);
-    baseline_retire(crashed);
-}
-
-static struct digest repository_config_digest(const struct project *project)
-{
-    AUTO_TREE struct tree tree = {0};
-    AUTO_ITEM struct item file = {0};
-    AUTO_FREE char *path = path_join(project->root ? project->root : "/", CONFIG_REPOSITORY_FILE);
-    struct error ignored;
-
-    tree_add_root(&tree, project->root, &ignored);
-    item_read(&file, &tree, path, ITEM_SIZE_MAX);
-    return digest_sha256(buf_text(&file.data), file.data.length);
-}
-
-/*
- * Another live sandbox can take the tightening out of the repository's config. Any write counts,
- * since it could have undone its edit after we read the file.
- */
-static int check_config_against(const struct project *project, const char *other,
-                                struct error *error)
-{
-    AUTO_BASELINE struct baseline elder = {.lock = -1};
-    AUTO_TREE struct tree tree = {0};
-    AUTO_ITEM struct item now = {0};
-    struct error ignored;
-
-    if (!project->root || baseline_load(&elder, project->state, other, &ignored) != 0)
-        return 0;
-    AUTO_FREE char *path = path_join(project->root, CONFIG_REPOSITORY_FILE);
-    const struct item *then = snapshot_find(&elder.settings, path);
-    if (!then || (tree_add_root(&tree, project->root, &ignored) == 0 &&
-                  item_read(&now, &tree, path, 0) && item_same(then, &now)))
-        return 0;
-    return error_set(error,
-                     "%s changed during session %s, whose sandbox can write it; end that session "
-                     "first",
-                     CONFIG_REPOSITORY_FILE, other);
-}
-
-/* Reviews what crashed sessions left. The settings and git's were read before this, though. */
-static int recover(struct session *session, struct error *error)
-{
-    struct project *project = session->project;
-    AUTO_STRV struct strv sessions = {0};
-
-    stored_list(project->state, BASELINE_FOLDER, &sessions);
-    STRV_FOREACH(other, &sessions) {
-        AUTO_BASELINE struct baseline crashed = {.lock = -1};
-        if (baseline_is_live(project->state, other)) {
-            if (check_config_against(project, other, error) < 0)
-                return -1;
-            continue;
-        }
-        const int loaded = baseline_load(&crashed, project->state, other, error);
-        if (loaded < 0 && error->code != ENOENT)
-            return -1;
-        if (loaded <= 0)
-            continue;
-        const struct digest before = repository_config_digest(project);
-        review_crashed(&session->workspace->guard, &crashed);
-        project_read_git(project);
-        if (!text_equal(before.hex, repository_config_digest(project).hex))
-            return error_set(error, "%s was put back as it had been before the crash; run again",
-                             CONFIG_REPOSITORY_FILE);
-    }
-    return 0;
-}
-
-/* What another live session's sandbox has written is not "there at launch" for this one. */
-static void inherit(struct baseline *baseline, const char *state)
-{
-    AUTO_STRV struct strv sessions = {0};
-    struct error ignored;
-
-    stored_list(state, BASELINE_FOLDER, &sessions);
-    STRV_FOREACH(other, &sessions) {
-        AUTO_BASELINE struct baseline elder = {.lock = -1};
-        if (!baseline_is_live(state, other) || baseline_load(&elder, state, other, &ignored) != 0 ||
-            !text_equal(elder.work_tree, baseline->work_tree))
-            continue;
-        AUTO_SNAPSHOT struct snapshot own = baseline->settings;
-        baseline->settings = elder.settings;
-        elder.settings = (struct snapshot){0};
-        for (size_t i = 0; i < own.count; i++) {
-            if (own.items[i]->changed_at < elder.started_at)
-                snapshot_put(&baseline->settings, own.items[i]);
-        }
-        strv_add_all(&baseline->placeholders, strv_array(&elder.placeholders));
-        return;
-    }
 }
 
 static int enter_clone(struct session *session, struct error *error)
@@ -310,7 +160,6 @@ static int guard_workspace(struct session *session, struct error *error)
     };
     AUTO_CLOSE int turn = baseline_take_turn(session->project->state);
 
-    baseline->session = xstrdup(session->id);
     if (workspace_survey_begin(session->project, baseline, &workspace->tree, error) < 0)
         return -1;
     if (workspace->clone) {
@@ -325,10 +174,22 @@ static int guard_workspace(struct session *session, struct error *error)
         workspace_survey_settings(session->config, sweep, error) < 0 ||
         ignore_masks(session, error) < 0)
         return -1;
-    inherit(baseline, session->project->state);
-    if (baseline_save(baseline, session->project->state, error) < 0)
+    workspace_peers_inherit(baseline, session->project->state);
+    if (baseline_save(baseline, error) < 0)
         return -1;
     return workspace_guard_start(&workspace->guard, error);
+}
+
+/* The claim comes before a clone is made, so that the next run finds one that is half made. */
+static int claim_workspace(struct session *session, struct error *error)
+{
+    const char *state = session->project->state;
+    AUTO_CLOSE int turn = baseline_take_launch_turn(state);
+
+    if (workspace_recover(&session->workspace->guard, error) < 0 ||
+        workspace_peers_check_config(session->project, error) < 0)
+        return -1;
+    return baseline_claim(&session->workspace->baseline, state, session->id, error);
 }
 
 static int open_workspace(struct session *session, struct error *error)
@@ -341,7 +202,7 @@ static int open_workspace(struct session *session, struct error *error)
     session->workspace->baseline.lock = -1;
     session->workspace->tree.unlocks = true;
     workspace_guard_init(&session->workspace->guard, session);
-    if (file_make_folders(project->state, S_IRWXU, error) < 0 || recover(session, error) < 0)
+    if (claim_workspace(session, error) < 0)
         return -1;
     if ((project->url || session->config->workspace.clone) && enter_clone(session, error) < 0)
         return -1;
@@ -365,6 +226,7 @@ static int check_workspace(struct session *session, struct error *error)
 static void close_workspace(struct session *session)
 {
     struct workspace *workspace = session->workspace;
+    bool finished = true;
 
     if (!workspace)
         return;
@@ -372,15 +234,16 @@ static void close_workspace(struct session *session)
     if (workspace->started_ms) {
         const bool brief = !workspace->clone && clock_ms() - workspace->started_ms < BRIEF_RUN_MS;
         cJSON *summary = record_new("file", "summary");
-        review_run(&workspace->guard.sweep, brief ? BRIEF_RUN_ENTRIES : CHANGES_ENTRIES_MAX,
-                   summary);
+        finished = review_run(&workspace->guard.sweep,
+                              brief ? BRIEF_RUN_ENTRIES : CHANGES_ENTRIES_MAX, summary);
         session_record(session, summary);
     } else if (workspace->clone) {
         clone_remove(workspace->clone);
     }
-    if (workspace->baseline.placeholders.count > 0)
-        remove_placeholders(&workspace->baseline, &workspace->tree, session->project->state);
-    baseline_retire(&workspace->baseline);
+    workspace_peers_remove_placeholders(&workspace->baseline, &workspace->tree,
+                                        session->project->state);
+    if (finished)
+        baseline_retire(&workspace->baseline);
     workspace_guard_free(&workspace->guard);
     baseline_free(&workspace->baseline);
     tree_close(&workspace->tree);
