@@ -9,6 +9,8 @@
 #include "base/error.h"
 
 #define HOST_NAME_SIZE 254 /* the longest DNS name, and a NUL */
+#define PORT_HTTP 80
+#define PORT_HTTPS 443
 
 struct host_rule {
     char name[HOST_NAME_SIZE];

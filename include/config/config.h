@@ -105,6 +105,7 @@ struct config {
         char *proxy;               /* default: HTTPS_PROXY */
         char *no_proxy;            /* default: NO_PROXY */
         char *ca_file;             /* trusted besides the host's own store */
+        int64_t timeout;
         struct strv publish;
         struct strv host_ports;
     } network;

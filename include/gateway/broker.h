@@ -3,6 +3,7 @@
 #define GATEWAY_BROKER_H
 
 #include "base/json.h"
+#include "gateway/policy.h"
 #include "push/route.h"
 
 /* How a secret is put into a request. */
@@ -37,12 +38,15 @@ struct broker {
     struct strv decoy_needles;
     char *proxy;
     char *no_proxy;
+    int64_t timeout_seconds; /* network.timeout */
     char *spool_folder;
 };
 
 /* Returns the new binding's index. */
 uint16_t broker_add_binding(struct broker *broker, const char *header, const char *prefix,
                             const char *basic_user, bool writes);
+/* How the secret for such a host is sent, or NULL if none is bound to it. */
+const struct binding *broker_binding(const struct broker *broker, const struct decision *decision);
 /* The proxy to go through for a host, or NULL. */
 const char *broker_proxy_for(const struct broker *broker, const char *host, uint16_t port);
 

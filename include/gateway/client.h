@@ -2,22 +2,11 @@
 #ifndef GATEWAY_CLIENT_H
 #define GATEWAY_CLIENT_H
 
-#include "gateway/address.h"
 #include "gateway/gateway.h"
-#include "gateway/ruling.h"
+#include "gateway/outcome.h"
 
 #define CLIENT_OPENING_MS 30000 /* for a handshake, or a request's head */
 #define CLIENT_IDLE_MS 300000   /* between requests, or inside a body */
-
-/* How a connection or a request ended, for the journal. Start from {0}. */
-struct outcome {
-    bool blocked; /* by a rule, where a reason alone is a failure */
-    char *reason;
-    const char *finding; /* static */
-    int64_t sent;
-    int64_t received;
-    struct address_text address;
-};
 
 struct client {
     struct gateway *gateway;
@@ -27,7 +16,7 @@ struct client {
     struct destination to;
     struct outcome outcome;
     bool unreported; /* it is journalled at its end, unless its requests were */
-    bool idle;
+    int64_t idle_ms; /* what client_idle() gave it; 0 while it is busy */
     struct event *deadline;
     /* Whoever serves it; released before the socket is closed. */
     void *server;
@@ -42,12 +31,5 @@ void client_busy(struct client *client);
 void client_close(struct client *client);
 /* Closes the longest-idle client if there is no room for one more. False if there is still none. */
 bool client_make_room(struct gateway *gateway);
-
-/* The first reason given stands. */
-void outcome_fail(struct outcome *outcome, const char *reason);
-void outcome_block(struct outcome *outcome, const char *reason, const char *finding);
-/* A `net` event, for the caller to add to and report. */
-cJSON *outcome_event(const struct outcome *outcome, const char *action,
-                     const struct destination *to);
 
 #endif

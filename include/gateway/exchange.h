@@ -6,8 +6,8 @@
 #define GATEWAY_EXCHANGE_H
 
 #include "gateway/body_check.h"
+#include "gateway/fetch.h"
 #include "gateway/reply.h"
-#include "gateway/upstream.h"
 
 enum exchange_stage {
     EXCHANGE_READING,
@@ -34,10 +34,7 @@ struct exchange {
     bool referred;
     bool consulting;  /* the host's reply is for the supervisor */
     bool lacks_token; /* a git token would have gone with it, had the user given one */
-    struct transfer *transfer;
-    struct event *watchdog;
-    int64_t progress;
-    int64_t silent_ms;
+    struct fetch *fetch;
 
     struct reply reply;
     int host_status;

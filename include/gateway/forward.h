@@ -4,9 +4,6 @@
 
 #include "gateway/exchange.h"
 
-#define FORWARD_SILENCE_MS 300000
-#define FORWARD_MODEL_SILENCE_MS 900000 /* a reply that is not streamed comes all at once */
-
 /* `secret` is "" for none. */
 void forward_start(struct exchange *exchange, const char *secret);
 void forward_stop(struct exchange *exchange);

@@ -50,11 +50,11 @@ bool http_names_host(const struct http_request *request, const char *host, uint1
 /* A body's framing, as it is read. */
 struct http_body {
     enum {
-        BODY_DATA,
-        BODY_CHUNK_SIZE,
-        BODY_CHUNK_END,
-        BODY_TRAILER,
-        BODY_DONE,
+        FRAMING_DATA,
+        FRAMING_CHUNK_SIZE,
+        FRAMING_CHUNK_END,
+        FRAMING_TRAILER,
+        FRAMING_DONE,
     } state;
     bool chunked;
     int64_t left;

@@ -4,9 +4,6 @@
 
 #include "base/host_rule.h"
 
-#define PORT_HTTP 80
-#define PORT_HTTPS 443
-
 enum rule_kind {
     RULE_DENY,
     RULE_PRIVATE,

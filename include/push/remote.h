@@ -12,7 +12,6 @@
 #include "base/host_rule.h"
 
 #define GITHUB_HOST "github.com"
-#define HTTPS_PORT 443
 
 struct remote {
     char host[HOST_NAME_SIZE];

@@ -84,6 +84,8 @@ const struct setting settings[] = {
      .help = "hosts to reach without the proxy"},
     {SETTING("network.ca_file", KIND_TEXT, network.ca_file), .clean = clean_file,
      .help = "a private CA's certificates, for the gateway and for image builds"},
+    {SETTING("network.timeout", KIND_DURATION, network.timeout), .preset = "15m", .minimum = 1,
+     .tightening = TIGHTER_LOWER, .help = "how long the model or a `read` host may stay silent"},
     {SETTING("network.publish", KIND_LIST, network.publish), .clean = clean_publish,
      .flag = "publish", .letter = 'p', .value_name = "[PORT:]PORT",
      .help = "ports of the sandbox to publish on the host's loopback"},

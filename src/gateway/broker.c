@@ -21,6 +21,11 @@ uint16_t broker_add_binding(struct broker *broker, const char *header, const cha
     return (uint16_t)broker->binding_count++;
 }
 
+const struct binding *broker_binding(const struct broker *broker, const struct decision *decision)
+{
+    return decision->credential ? &broker->bindings[decision->credential->terms.binding] : NULL;
+}
+
 /* An entry of NO_PROXY: "*", or a name that also covers those below it, perhaps with a port. */
 static bool is_exempt(char *entry, const char *host, uint16_t port)
 {
@@ -79,6 +84,7 @@ cJSON *broker_to_json(const struct broker *broker)
     json_set_texts(json, "decoy_needles", strv_array(&broker->decoy_needles));
     json_set_text(json, "proxy", broker->proxy);
     json_set_text(json, "no_proxy", broker->no_proxy);
+    json_set_integer(json, "timeout_seconds", broker->timeout_seconds);
     json_set_text(json, "spool_folder", broker->spool_folder);
     return json;
 }
@@ -102,6 +108,7 @@ void broker_from_json(struct broker *broker, const cJSON *json)
     json_get_texts(json_get(json, "decoy_needles"), &broker->decoy_needles);
     broker->proxy = copy_of(json_text(json, "proxy"));
     broker->no_proxy = copy_of(json_text(json, "no_proxy"));
+    broker->timeout_seconds = json_integer(json, "timeout_seconds");
     broker->spool_folder = copy_of(json_text(json, "spool_folder"));
 }
 

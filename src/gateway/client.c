@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/record.h"
-
 enum {
     CROWD = 32
 };
@@ -13,10 +11,12 @@ enum {
 static void on_deadline(evutil_socket_t fd, short what, void *context)
 {
     struct client *client = context;
+    AUTO_FREE char *reason =
+        xasprintf("too little moved in %s", units_duration(client->idle_ms / 1000).text);
 
     (void)fd;
     (void)what;
-    outcome_fail(&client->outcome, "the client sent too little for too long");
+    outcome_fail(&client->outcome, reason);
     client_close(client);
 }
 
@@ -35,7 +35,7 @@ struct client *client_new(struct gateway *gateway, int fd)
 
 void client_idle(struct client *client, int64_t milliseconds)
 {
-    client->idle = true;
+    client->idle_ms = milliseconds;
     gateway_arm(client->deadline, milliseconds);
     TAILQ_REMOVE(&client->gateway->clients, client, queue);
     TAILQ_INSERT_TAIL(&client->gateway->clients, client, queue);
@@ -43,7 +43,7 @@ void client_idle(struct client *client, int64_t milliseconds)
 
 void client_busy(struct client *client)
 {
-    client->idle = false;
+    client->idle_ms = 0;
     event_del(client->deadline);
 }
 
@@ -74,47 +74,11 @@ bool client_make_room(struct gateway *gateway)
     if (gateway->client_count < GATEWAY_CLIENTS_MAX)
         return true;
     TAILQ_FOREACH(client, &gateway->clients, queue) {
-        if (client->idle) {
+        if (client->idle_ms > 0) {
             outcome_fail(&client->outcome, "it was idle, and 1,024 connections were open");
             client_close(client);
             return true;
         }
     }
     return false;
-}
-
-void outcome_fail(struct outcome *outcome, const char *reason)
-{
-    if (!outcome->reason)
-        outcome->reason = xstrdup(reason);
-}
-
-void outcome_block(struct outcome *outcome, const char *reason, const char *finding)
-{
-    if (outcome->blocked)
-        return;
-    outcome->blocked = true;
-    outcome->finding = finding;
-    alloc_replace(&outcome->reason, reason);
-}
-
-cJSON *outcome_event(const struct outcome *outcome, const char *action,
-                     const struct destination *to)
-{
-    cJSON *event = record_new("net", action);
-
-    if (*to->host)
-        json_set_text(event, "host", to->host);
-    if (*outcome->address.text)
-        json_set_text(event, "address", outcome->address.text);
-    json_set_integer(event, "port", to->port);
-    if (to->decision.access != ACCESS_NONE)
-        json_set_text(event, "access", access_name(to->decision.access));
-    json_set_text(event, "verdict", outcome->blocked ? "blocked" : "allowed");
-    json_set_text(event, "rule", to->decision.rule ? to->decision.rule->text : NULL);
-    json_set_text(event, "reason", outcome->reason);
-    json_set_text(event, "finding", outcome->finding);
-    json_set_integer(event, "sent", outcome->sent);
-    json_set_integer(event, "received", outcome->received);
-    return event;
 }

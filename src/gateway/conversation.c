@@ -68,7 +68,7 @@ static bool read_request(struct conversation *conversation)
         conversation->head_begun = false;
         conversation->client->unreported = false;
         if (!conversation->pool)
-            conversation->pool = upstream_pool_new();
+            conversation->pool = fetch_pool_new();
         conversation->exchange = exchange_new(stream, conversation->pool, &request);
     } else if (result == PARSE_INVALID) {
         refuse_malformed(conversation, &request);
@@ -97,11 +97,15 @@ static bool advance_exchange(struct conversation *conversation)
         exchange_free(TAKE(conversation->exchange));
         return true;
     }
-    /* Without TLS, a client may close its sending half and still wait for the reply. */
-    if (stream->ended && (stream->tls || exchange->stage == EXCHANGE_READING))
+    if (stream->ended && (stream->tls || exchange->stage == EXCHANGE_READING)) {
         stream->failed = true;
-    else if (exchange->transfer && !stream_is_full(stream))
-        transfer_resume(exchange->transfer);
+        return false;
+    }
+    /* Without TLS, a client may close its sending half and wait; or it may have left for good. */
+    if (stream->ended)
+        client_idle(conversation->client, CLIENT_IDLE_MS);
+    if (exchange->fetch && !stream_is_full(stream))
+        fetch_resume(exchange->fetch);
     return false;
 }
 

@@ -40,7 +40,7 @@ void exchange_give_up(struct exchange *exchange, int status)
     } else if (outcome->blocked) {
         buf_printf(&text, ". For the rules, the user can run: claude-sandbox explain %s", to->host);
     }
-    exchange->reply.closes |= exchange->framing.state != BODY_DONE;
+    exchange->reply.closes |= exchange->framing.state != FRAMING_DONE;
     if (exchange->reply.begun)
         exchange->cut_short = true;
     else
@@ -252,10 +252,12 @@ static void report_fetch(const struct exchange *exchange)
 
 static void report(struct exchange *exchange)
 {
+    const char *closed_for = exchange->client->outcome.reason;
+
     if (exchange->stage == EXCHANGE_READING && exchange->ruling.refusal)
         outcome_block(&exchange->outcome, exchange->ruling.refusal, exchange->ruling.finding);
     if (exchange->stage != EXCHANGE_DONE)
-        outcome_fail(&exchange->outcome, "the connection ended first");
+        outcome_fail(&exchange->outcome, closed_for ? closed_for : "the connection ended first");
     cJSON *event = outcome_event(&exchange->outcome, "request", &exchange->client->to);
 
     json_set_text(event, "method", exchange->request.method);

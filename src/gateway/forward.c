@@ -13,16 +13,10 @@
     "under git.repositories"
 #define BAD_TOKEN "the host did not accept the token that the sandbox was started with"
 
-enum {
-    WATCH_MS = 30000
-};
-
 static bool add_credential(struct exchange *exchange, const char *secret, struct strv *fields)
 {
     const struct client *client = exchange->client;
-    const struct policy_rule *rule = client->to.decision.credential;
-    const struct binding *binding =
-        rule ? &client->gateway->broker.bindings[rule->terms.binding] : NULL;
+    const struct binding *binding = broker_binding(&client->gateway->broker, &client->to.decision);
     const char *header = binding ? binding->header : "Authorization";
     const char *user = binding ? binding->basic_user : NULL;
     const char *prefix = binding ? binding->prefix : "Bearer ";
@@ -179,40 +173,20 @@ static void on_done(void *context, int failure)
     }
 }
 
-static void on_watch(evutil_socket_t fd, short what, void *context)
-{
-    struct exchange *exchange = context;
-    const int64_t progress = transfer_progress(exchange->transfer);
-    const int64_t limit = exchange->client->to.decision.access == ACCESS_MODEL
-                              ? FORWARD_MODEL_SILENCE_MS
-                              : FORWARD_SILENCE_MS;
-
-    (void)fd;
-    (void)what;
-    exchange->silent_ms = progress == exchange->progress ? exchange->silent_ms + WATCH_MS : 0;
-    exchange->progress = progress;
-    if (exchange->silent_ms < limit)
-        return;
-    AUTO_FREE char *reason = xasprintf("nothing moved to or from %s for %s", exchange->client->host,
-                                       units_duration(limit / 1000).text);
-    outcome_fail(&exchange->outcome, reason);
-    on_done(exchange, 504);
-}
-
 void forward_start(struct exchange *exchange, const char *secret)
 {
     const struct http_request *request = &exchange->request;
     const bool has_body =
         http_has_body(request) || text_in(request->method, WORDS("POST", "PUT", "PATCH"));
-    const struct transfer_handlers handlers = {on_header, on_body, on_done, exchange,
-                                               &exchange->outcome};
+    const struct fetch_handlers handlers = {
+        on_header, on_body, {on_done, exchange, &exchange->outcome}};
     AUTO_STRV struct strv fields = {0};
 
     exchange->stage = EXCHANGE_FORWARDING;
     exchange->lacks_token = exchange->ruling.secret != SECRET_NONE && *secret == '\0';
     list_fields(exchange, secret, &fields);
     mask_proxy_password(exchange);
-    const struct fetch fetch = {
+    const struct fetch_request outgoing = {
         .method = request->method,
         .target = request->target,
         .fields = &fields,
@@ -220,20 +194,15 @@ void forward_start(struct exchange *exchange, const char *secret)
         .pool = exchange->pool,
         .once = exchange->referred && has_body,
     };
-    exchange->transfer = transfer_fetch(exchange->client, &fetch, &handlers);
+    exchange->fetch = fetch_start(exchange->client, &outgoing, &handlers);
     if (*secret)
         explicit_bzero(fields.items[0], strlen(fields.items[0]));
-    exchange->watchdog =
-        gateway_event(exchange->client->gateway, -1, EV_PERSIST, on_watch, exchange);
-    gateway_arm(exchange->watchdog, WATCH_MS);
 }
 
 void forward_stop(struct exchange *exchange)
 {
     /* A head carries data out as well as a body does. */
-    if (exchange->transfer && transfer_has_asked(exchange->transfer))
+    if (exchange->fetch && fetch_has_asked(exchange->fetch))
         exchange->outcome.sent += (int64_t)exchange->request.size;
-    transfer_free(TAKE(exchange->transfer));
-    if (exchange->watchdog)
-        event_free(TAKE(exchange->watchdog));
+    fetch_free(TAKE(exchange->fetch));
 }

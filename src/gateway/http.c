@@ -209,8 +209,8 @@ bool http_names_host(const struct http_request *request, const char *host, uint1
 struct http_body http_body_start(const struct http_request *request)
 {
     if (request->chunked)
-        return (struct http_body){.state = BODY_CHUNK_SIZE, .chunked = true};
-    return (struct http_body){.state = request->length ? BODY_DATA : BODY_DONE,
+        return (struct http_body){.state = FRAMING_CHUNK_SIZE, .chunked = true};
+    return (struct http_body){.state = request->length ? FRAMING_DATA : FRAMING_DONE,
                               .left = request->length};
 }
 
@@ -223,7 +223,7 @@ static bool read_chunk_size(struct http_body *body, const char *line, size_t len
     if (digits == 0 || digits > CHUNK_DIGITS_MAX || (digits < length && line[digits] != ';'))
         return false;
     body->left = strtoll(line, NULL, 16); /* which stops at the ';' or the line's CR */
-    body->state = body->left ? BODY_DATA : BODY_TRAILER;
+    body->state = body->left ? FRAMING_DATA : FRAMING_TRAILER;
     return true;
 }
 
@@ -231,14 +231,14 @@ static bool read_chunk_line(struct http_body *body, const char *line, size_t len
 {
     if (has_control(line, length))
         return false;
-    if (body->state == BODY_CHUNK_SIZE)
+    if (body->state == FRAMING_CHUNK_SIZE)
         return read_chunk_size(body, line, length);
-    if (body->state == BODY_CHUNK_END) {
-        body->state = BODY_CHUNK_SIZE;
+    if (body->state == FRAMING_CHUNK_END) {
+        body->state = FRAMING_CHUNK_SIZE;
         return length == 0;
     }
     if (length == 0)
-        body->state = BODY_DONE;
+        body->state = FRAMING_DONE;
     return length == 0 ||
            (line[token_length(line, length)] == ':' && ++body->trailers <= HTTP_FIELDS_MAX);
 }
@@ -246,7 +246,7 @@ static bool read_chunk_line(struct http_body *body, const char *line, size_t len
 enum parse_result http_body_next(struct http_body *body, struct reader *input, struct reader *piece)
 {
     *piece = reader_over(NULL, 0);
-    while (body->state != BODY_DATA && body->state != BODY_DONE) {
+    while (body->state != FRAMING_DATA && body->state != FRAMING_DONE) {
         const size_t seen = input->left < CHUNK_LINE_MAX ? input->left : CHUNK_LINE_MAX;
         const uint8_t *end = memchr(input->next, '\n', seen);
 
@@ -257,12 +257,12 @@ enum parse_result http_body_next(struct http_body *body, struct reader *input, s
         if (length < 2 || line[length - 2] != '\r' || !read_chunk_line(body, line, length - 2))
             return PARSE_INVALID;
     }
-    if (body->state == BODY_DATA) {
+    if (body->state == FRAMING_DATA) {
         *piece = reader_part(input,
                              (uint64_t)body->left < input->left ? (size_t)body->left : input->left);
         body->left -= (int64_t)piece->left;
         if (body->left == 0)
-            body->state = body->chunked ? BODY_CHUNK_END : BODY_DONE;
+            body->state = body->chunked ? FRAMING_CHUNK_END : FRAMING_DONE;
     }
-    return body->state == BODY_DONE ? PARSE_COMPLETE : PARSE_INCOMPLETE;
+    return body->state == FRAMING_DONE ? PARSE_COMPLETE : PARSE_INCOMPLETE;
 }

@@ -72,13 +72,6 @@ static bool posts_to(const struct http_request *request, const char *ending)
            !is_devious(request->target, ";?#");
 }
 
-static const struct binding *binding_of(const struct broker *broker, const struct destination *to)
-{
-    const struct policy_rule *rule = to->decision.credential;
-
-    return rule ? &broker->bindings[rule->terms.binding] : NULL;
-}
-
 /* A client must not be able to have a secret sent in the clear just by leaving TLS out. */
 static enum secret_kind bound_secret(const struct destination *to)
 {
@@ -201,7 +194,7 @@ static bool has_foreign_credential(const struct broker *broker, const struct des
     for (size_t i = 0; i < request->field_count; i++) {
         const struct http_field *field = &request->fields[i];
 
-        if (credential_is_field(field->name, binding_of(broker, to)) &&
+        if (credential_is_field(field->name, broker_binding(broker, &to->decision)) &&
             !credential_is_ours(field->value, broker->placeholder) &&
             !admits_guest(broker, to, field))
             return true;
@@ -221,7 +214,7 @@ static struct ruling judge_brokered(const struct broker *broker, const struct de
     else if (to->decision.access == ACCESS_GIT)
         ruling = judge_git(broker, to, request);
     else
-        ruling = judge_bound(binding_of(broker, to), to, request);
+        ruling = judge_bound(broker_binding(broker, &to->decision), to, request);
 
     if (!ruling.keeps_credentials && has_foreign_credential(broker, to, request))
         return refuse("the request carries a credential that is not this session's",
@@ -289,7 +282,7 @@ bool ruling_passes_field(const struct ruling *ruling, const struct broker *broke
         return false;
     if (ruling->keeps_credentials)
         return true;
-    if (credential_is_field(field->name, binding_of(broker, to)))
+    if (credential_is_field(field->name, broker_binding(broker, &to->decision)))
         return admits_guest(broker, to, field) && !strstr(field->value, broker->placeholder);
     /* A cookie is a credential too, and a name with '_' may pass for one. */
     return strcasecmp(field->name, "Cookie") != 0 && !strchr(field->name, '_');

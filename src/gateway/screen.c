@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "gateway/policy.h"
 #include "gateway/tls_hello.h"
 
 struct screen screen_start(const char *host, uint16_t port)

@@ -70,11 +70,22 @@ static bool borrow_pipe(struct flow *flow)
     return true;
 }
 
-static enum step after_reading(ssize_t count)
+static void blame_host(struct client *client)
 {
-    if (count < 0)
-        return errno == EAGAIN ? STEP_AWAIT_INPUT : STEP_BROKEN;
-    return count > 0 ? STEP_MOVED : STEP_ENDED;
+    AUTO_FREE char *reason = xasprintf("%s failed: %s", client->host, strerror(errno));
+
+    outcome_fail(&client->outcome, reason);
+}
+
+static enum step after_reading(const struct flow *flow, ssize_t count)
+{
+    if (count >= 0)
+        return count > 0 ? STEP_MOVED : STEP_ENDED;
+    if (errno == EAGAIN)
+        return STEP_AWAIT_INPUT;
+    if (flow == &flow->tunnel->down)
+        blame_host(flow->tunnel->client);
+    return STEP_BROKEN;
 }
 
 static enum step after_writing(const struct flow *flow, ssize_t count)
@@ -85,8 +96,11 @@ static enum step after_writing(const struct flow *flow, ssize_t count)
     }
     if (errno == EAGAIN)
         return STEP_AWAIT_ROOM;
-    /* A host that has stopped reading may still have something to say. */
-    return flow == &flow->tunnel->up ? STEP_ENDED : STEP_BROKEN;
+    if (flow == &flow->tunnel->down)
+        return STEP_BROKEN;
+    if (errno == ECONNRESET)
+        blame_host(flow->tunnel->client);
+    return STEP_ENDED; /* a host that has stopped reading may still have something to say */
 }
 
 static enum step splice_once(struct flow *flow)
@@ -102,8 +116,9 @@ static enum step splice_once(struct flow *flow)
         const ssize_t count =
             splice(flow->from, NULL, flow->pipe[1], NULL, PIPE_SIZE, SPLICE_F_NONBLOCK);
         flow->piped = count > 0 ? (size_t)count : 0;
-        step = after_reading(count);
+        step = after_reading(flow, count);
     } else {
+        outcome_fail(&flow->tunnel->client->outcome, "the gateway has no descriptor left");
         return STEP_BROKEN;
     }
     if (flow->piped == 0)
@@ -131,7 +146,7 @@ static enum step read_screened(struct tunnel *tunnel)
     const ssize_t count = recv(tunnel->client->fd, block, sizeof block, 0);
 
     if (count <= 0)
-        return after_reading(count);
+        return after_reading(&tunnel->up, count);
     buf_add(&tunnel->screened, block, (size_t)count);
     tunnel->cleared = screen_pass(&tunnel->screen, tunnel->screened.data, tunnel->screened.length);
     if (!tunnel->screen.refusal)

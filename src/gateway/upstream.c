@@ -12,32 +12,13 @@
 #include "gateway/curl_loop.h"
 
 enum {
-    BUFFER_SIZE = 64 << 10,
-    BULK_SIZE = 8 << 10, /* a piece this large is probably followed by more */
-    POOL_IDLE_SECONDS = 60,
+    CONNECT_SECONDS_MAX = 30
 };
 
 struct upstream {
     struct curl_loop loop;
     int roots_file;
     X509_STORE *roots;
-};
-
-struct transfer {
-    struct upstream *upstream;
-    const struct client *client;
-    struct transfer_handlers handlers;
-    CURL *easy;
-    struct curl_slist *fields;
-    const struct spool *body;
-    int64_t offset;
-    int64_t progress;
-    bool proxied;
-    bool unchecked; /* it may dial any address */
-    bool dialled;
-    bool refused;
-    bool paused;
-    char error[CURL_ERROR_SIZE];
 };
 
 /* Parsing a machine's roots takes tens of milliseconds, so it is done once, and only if needed. */
@@ -89,6 +70,35 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
     return socket(peer->family, peer->socktype | SOCK_CLOEXEC, peer->protocol);
 }
 
+static long connect_seconds(const struct transfer *transfer)
+{
+    const int64_t timeout = transfer->client->gateway->broker.timeout_seconds;
+
+    return timeout < CONNECT_SECONDS_MAX ? (long)timeout : CONNECT_SECONDS_MAX;
+}
+
+static char *describe_failure(const struct transfer *transfer, CURLcode result)
+{
+    /* libcurl quotes a proxy's URL that it cannot use, password and all. */
+    const bool detailed = *transfer->error && !strchr(transfer->error, '@');
+    const char *detail = detailed ? transfer->error : curl_easy_strerror(result);
+
+    switch (result) {
+    case CURLE_PEER_FAILED_VERIFICATION:
+        return xasprintf("%s; to trust a private CA, set network.ca_file", detail);
+    case CURLE_OPERATION_TIMEDOUT:
+        return xasprintf("no connection within %s (%s)",
+                         units_duration(connect_seconds(transfer)).text, detail);
+#if LIBCURL_VERSION_NUM >= 0x080600
+    case CURLE_TOO_LARGE:
+#endif
+    case CURLE_OUT_OF_MEMORY: /* which is how older versions say it */
+        return xstrdup("the head of its reply is too large");
+    default:
+        return xstrdup(detail);
+    }
+}
+
 static int explain_failure(const struct transfer *transfer, CURLcode result)
 {
     struct outcome *outcome = transfer->handlers.outcome;
@@ -102,13 +112,10 @@ static int explain_failure(const struct transfer *transfer, CURLcode result)
         outcome_block(outcome, reason, FINDING_PRIVATE_ADDRESS);
         return 403;
     }
-    /* libcurl quotes a proxy's URL that it cannot use, password and all. */
-    const bool detailed = *transfer->error && !strchr(transfer->error, '@');
-    AUTO_FREE char *reason = xasprintf(
-        "%s failed%s: %s%s", host, transfer->proxied ? " through the proxy" : "",
-        detailed ? transfer->error : curl_easy_strerror(result),
-        result == CURLE_PEER_FAILED_VERIFICATION ? "; to trust a private CA, set network.ca_file"
-                                                 : "");
+    AUTO_FREE char *cause = describe_failure(transfer, result);
+    AUTO_FREE char *reason =
+        xasprintf("%s failed%s: %s", host, transfer->proxied ? " through the proxy" : "", cause);
+
     outcome_fail(outcome, reason);
     return result == CURLE_OPERATION_TIMEDOUT ? 504 : 502;
 }
@@ -135,15 +142,6 @@ struct upstream *upstream_new(const struct gateway *gateway, int roots)
     return upstream;
 }
 
-CURLSH *upstream_pool_new(void)
-{
-    CURLSH *pool = curl_share_init();
-
-    if (!pool || curl_share_setopt(pool, CURLSHOPT_SHARE, CURL_LOCK_DATA_CONNECT) != CURLSHE_OK)
-        alloc_fail();
-    return pool;
-}
-
 static void set_transport(struct transfer *transfer)
 {
     CURL *easy = transfer->easy;
@@ -154,7 +152,7 @@ static void set_transport(struct transfer *transfer)
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_DNS_CACHE_TIMEOUT, 0L);
-    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, (long)UPSTREAM_CONNECT_SECONDS);
+    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, connect_seconds(transfer));
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, trust_roots);
     curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, transfer->upstream);
@@ -169,8 +167,8 @@ static void set_transport(struct transfer *transfer)
 #endif
 }
 
-static struct transfer *new_transfer(const struct client *client, const char *url, bool direct,
-                                     const struct transfer_handlers *handlers)
+struct transfer *transfer_new(const struct client *client, const char *url, bool direct,
+                              const struct transfer_handlers *handlers)
 {
     const char *proxy =
         direct ? NULL : broker_proxy_for(&client->gateway->broker, client->host, client->to.port);
@@ -191,150 +189,40 @@ static struct transfer *new_transfer(const struct client *client, const char *ur
     return transfer;
 }
 
-static struct transfer *launch(struct transfer *transfer)
+void transfer_launch(const struct transfer *transfer)
 {
     if (curl_multi_add_handle(transfer->upstream->loop.multi, transfer->easy) != CURLM_OK)
         alloc_fail();
-    return transfer;
+}
+
+void transfer_expect_more(const struct transfer *transfer, bool more)
+{
+    transfer->upstream->loop.flowing = more;
 }
 
 struct transfer *transfer_dial(const struct client *client,
                                const struct transfer_handlers *handlers)
 {
     AUTO_FREE char *url = xasprintf("http://%s:%u/", client->host, client->to.port);
-    struct transfer *transfer = new_transfer(client, url, false, handlers);
+    struct transfer *transfer = transfer_new(client, url, false, handlers);
 
     curl_easy_setopt(transfer->easy, CURLOPT_CONNECT_ONLY, 1L);
     curl_easy_setopt(transfer->easy, CURLOPT_HTTPPROXYTUNNEL, (long)transfer->proxied);
-    return launch(transfer);
+    transfer_launch(transfer);
+    return transfer;
 }
 
 int transfer_socket(const struct transfer *transfer)
 {
+    const char *proxy = transfer->client->gateway->broker.proxy;
     curl_socket_t fd = CURL_SOCKET_BAD;
 
-    if (transfer->proxied && text_starts(transfer->client->gateway->broker.proxy, "https:")) {
+    if (transfer->proxied && strncasecmp(proxy, "https:", strlen("https:")) == 0) {
         outcome_fail(transfer->handlers.outcome, "an `allow` host needs an http:// or SOCKS proxy");
         return -1;
     }
     curl_easy_getinfo(transfer->easy, CURLINFO_ACTIVESOCKET, &fd);
     return fcntl(fd, F_DUPFD_CLOEXEC, 0);
-}
-
-static size_t take_header(char *line, size_t size, size_t count, void *context)
-{
-    struct transfer *transfer = context;
-
-    transfer->progress++;
-    return transfer->handlers.on_header(transfer->handlers.context, line, size * count) ? count : 0;
-}
-
-static size_t take_body(char *bytes, size_t size, size_t count, void *context)
-{
-    struct transfer *transfer = context;
-    const size_t taken =
-        transfer->handlers.on_body(transfer->handlers.context, bytes, size * count);
-
-    transfer->progress++;
-    transfer->paused = taken == CURL_WRITEFUNC_PAUSE;
-    transfer->upstream->loop.flowing = taken == count && count >= BULK_SIZE;
-    return taken;
-}
-
-static size_t give_body(char *out, size_t size, size_t count, void *context)
-{
-    struct transfer *transfer = context;
-    const ssize_t got = spool_read(transfer->body, out, size * count, transfer->offset);
-
-    if (got < 0)
-        return CURL_READFUNC_ABORT;
-    transfer->progress++;
-    transfer->offset += got;
-    transfer->handlers.outcome->sent = transfer->offset;
-    return (size_t)got;
-}
-
-static int rewind_body(void *context, curl_off_t offset, int origin)
-{
-    struct transfer *transfer = context;
-
-    if (offset != 0 || origin != SEEK_SET)
-        return CURL_SEEKFUNC_CANTSEEK;
-    transfer->offset = 0;
-    return CURL_SEEKFUNC_OK;
-}
-
-static void set_request(struct transfer *transfer, const struct fetch *fetch)
-{
-    CURL *easy = transfer->easy;
-
-    STRV_FOREACH(line, fetch->fields) {
-        transfer->fields = curl_slist_append(transfer->fields, line);
-        if (!transfer->fields)
-            alloc_fail();
-    }
-    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->fields);
-    curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
-    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, fetch->method);
-    curl_easy_setopt(easy, CURLOPT_NOBODY, (long)text_equal(fetch->method, "HEAD"));
-    if (!fetch->body)
-        return;
-    transfer->body = fetch->body;
-    curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
-    curl_easy_setopt(easy, CURLOPT_INFILESIZE_LARGE, (curl_off_t)fetch->body->length);
-    curl_easy_setopt(easy, CURLOPT_READFUNCTION, give_body);
-    curl_easy_setopt(easy, CURLOPT_READDATA, transfer);
-    curl_easy_setopt(easy, CURLOPT_SEEKFUNCTION, rewind_body);
-    curl_easy_setopt(easy, CURLOPT_SEEKDATA, transfer);
-}
-
-struct transfer *transfer_fetch(const struct client *client, const struct fetch *fetch,
-                                const struct transfer_handlers *handlers)
-{
-    const struct broker *broker = &client->gateway->broker;
-    const bool aliased = broker->relay_origin && text_equal(client->host, broker->relay_host);
-    AUTO_FREE char *url = aliased ? xasprintf("%s%s", broker->relay_origin, fetch->target)
-                                  : xasprintf("%s://%s:%u%s", client->to.tls ? "https" : "http",
-                                              client->host, client->to.port, fetch->target);
-    struct transfer *transfer = new_transfer(client, url, aliased, handlers);
-    CURL *easy = transfer->easy;
-
-    set_request(transfer, fetch);
-    curl_easy_setopt(easy, CURLOPT_SHARE, fetch->pool);
-    curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)fetch->once);
-    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)fetch->once);
-    curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, (long)POOL_IDLE_SECONDS);
-    /* A paused HTTP/2 transfer would go on filling memory. */
-    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)BUFFER_SIZE);
-    curl_easy_setopt(easy, CURLOPT_HTTP_CONTENT_DECODING, 0L);
-    curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, take_header);
-    curl_easy_setopt(easy, CURLOPT_HEADERDATA, transfer);
-    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_body);
-    curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
-    return launch(transfer);
-}
-
-void transfer_resume(struct transfer *transfer)
-{
-    if (!transfer->paused)
-        return;
-    transfer->paused = false;
-    curl_easy_pause(transfer->easy, CURLPAUSE_CONT);
-}
-
-bool transfer_has_asked(const struct transfer *transfer)
-{
-    long size = 0;
-
-    curl_easy_getinfo(transfer->easy, CURLINFO_REQUEST_SIZE, &size);
-    return size > 0;
-}
-
-int64_t transfer_progress(const struct transfer *transfer)
-{
-    return transfer->progress;
 }
 
 void transfer_free(struct transfer *transfer)
@@ -343,8 +231,5 @@ void transfer_free(struct transfer *transfer)
         return;
     curl_multi_remove_handle(transfer->upstream->loop.multi, transfer->easy);
     curl_easy_cleanup(transfer->easy);
-    for (const struct curl_slist *field = transfer->fields; field; field = field->next)
-        explicit_bzero(field->data, strlen(field->data));
-    curl_slist_free_all(transfer->fields);
     free(transfer);
 }

@@ -111,7 +111,7 @@ static struct endpoint classify_github(const char *method, const char *path)
     const char *resource = strchrnul(slash + 1, '/');
     if (stays_below(resource)) {
         endpoint.repository =
-            remote_spelling(GITHUB_HOST, HTTPS_PORT, path, (size_t)(resource - path));
+            remote_spelling(GITHUB_HOST, PORT_HTTPS, path, (size_t)(resource - path));
         endpoint.resource = xstrdup(resource);
     }
     return endpoint;
@@ -128,7 +128,7 @@ struct endpoint endpoint_classify(const char *method, const char *host, uint16_t
     if (text_equal(host, GITHUB_HOST) || !text_in(host, github_hosts))
         return classify_git(method, host, port, path, query);
 
-    if (port == HTTPS_PORT) {
+    if (port == PORT_HTTPS) {
         if (text_equal(host, GITHUB_API_HOST) && text_equal(method, "POST") &&
             text_equal(target, "/graphql"))
             return (struct endpoint){.kind = ENDPOINT_GRAPHQL};

@@ -13,13 +13,13 @@ static bool parse_authority(const char *authority, size_t length, struct remote 
     char *at = strrchr(copy, '@');
     const char *host = at ? at + 1 : copy;
     const char *colon = strchr(host, ':');
-    uint16_t port = HTTPS_PORT;
+    uint16_t port = PORT_HTTPS;
 
     if (colon && !units_parse_port(colon + 1, &port))
         return false;
     if (!host_name_normalize(host, strcspn(host, ":"), remote->host))
         return false;
-    remote->port = remote->https ? port : HTTPS_PORT;
+    remote->port = remote->https ? port : PORT_HTTPS;
 
     if (text_in(remote->host, WORDS("ssh." GITHUB_HOST, "www." GITHUB_HOST))) {
         memcpy(remote->host, GITHUB_HOST, sizeof GITHUB_HOST);
@@ -96,5 +96,5 @@ char *remote_spelling_of_url(const char *url)
 
 char *remote_authority(const char *host, uint16_t port)
 {
-    return port == HTTPS_PORT ? xstrdup(host) : xasprintf("%s:%u", host, port);
+    return port == PORT_HTTPS ? xstrdup(host) : xasprintf("%s:%u", host, port);
 }

@@ -49,7 +49,7 @@ bool git_scope_has_host(const struct git_scope *scope, const char *host, uint16_
         struct error ignored;
 
         if (host_rule_parse(text, &rule, &ignored) == 0 && host_rule_covers(&rule, host) &&
-            port == (rule.port ? rule.port : HTTPS_PORT))
+            port == (rule.port ? rule.port : PORT_HTTPS))
             return true;
     }
     return false;

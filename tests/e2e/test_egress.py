@@ -1,35 +1,16 @@
 """What leaves a sandbox and what does not, seen from one live session."""
-import base64
 import gzip
 import hashlib
-import json
-import shlex
 import socket
-import struct
 import threading
 
 import pytest
 from demo.web import Response
 
+from gateway_tools import python_client
 from lab import wait_until
 
 BIG = bytes(range(256)) * (96 << 10)
-RAW = """
-import socket, ssl, sys
-def connect(host, port=443, name=None):
-    plain = socket.create_connection((host, port), timeout=20)
-    if port != 443:
-        return plain
-    return ssl.create_default_context().wrap_socket(plain, server_hostname=name or host)
-def rest(peer):
-    got = b""
-    try:
-        while piece := peer.recv(65536):
-            got += piece
-    except OSError:
-        pass
-    return got.decode("latin-1")
-"""
 
 
 def docs(request):
@@ -66,7 +47,7 @@ def box(module_lab):
         "private": ["inner.read.example"],
     }})
     lab.box = lab.session()
-    lab.python = lambda code: lab.box.sh(f"python3 -c {shlex.quote(RAW + code)}").ok()
+    lab.python = lambda code: lab.box.sh(python_client(code)).ok()
     yield lab
     lab.stranger.assert_untouched()
 
@@ -275,63 +256,6 @@ def test_a_host_that_moves_stays_reachable(box, name):
     new = box.serve(f"new-{name}", lambda request: "new", tls=box.authority.context(name))
     box.dns.point(name, new.address)
     assert box.box.sh(f"curl -fsS https://{name}").ok() == "new"
-
-
-def test_a_bad_certificate_gets_no_request(box):
-    for name, tls in [("old.read.example", box.authority.context("old.read.example", expired=True)),
-                      ("other.read.example", box.authority.context("docs.example")),
-                      ("own.read.example", type(box.authority)().context("own.read.example"))]:
-        site = box.serve(name, docs, tls=tls)
-        reply = box.box.sh(f"curl -sSi https://{name}").ok()
-        assert "502" in reply and "certificate" in reply and not site.requests
-
-
-def test_a_reply_that_breaks_off_is_not_passed_as_whole(box):
-    def reset(peer):
-        peer.recv(4096)
-        peer.sendall(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n4\r\nhalf\r\n")
-        peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-    box.serve_tcp("reset.read.example", reset, port=443, tls=True)
-    assert box.box.sh("curl -fsS https://reset.read.example").status != 0
-    assert "502" in box.box.sh("curl -sSi https://nowhere.read.example").ok()
-
-
-def test_a_stalled_host_holds_up_nobody_else(box):
-    box.serve_tcp("stall.read.example", lambda peer: peer.makefile("rb").read(), port=443, tls=True)
-    assert box.box.sh("curl -m 1 https://stall.read.example & curl -fsS https://docs.example;"
-                      "wait $!; echo $?").ok() == "docs28\n"
-    assert box.await_event(type="net", action="request", host="stall.read.example")
-
-
-def test_malformed_input_costs_one_connection(box):
-    heads = [b"GET / HTTP/1.1\r\nHost: docs.example\r\nX: " + b"a" * 70000 + b"\r\n\r\n",
-             b"POST / HTTP/1.1\r\nHost: docs.example\r\nContent-Length: 1\r\n"
-             b"Transfer-Encoding: chunked\r\n\r\n",
-             b"GET http://stranger.example/ HTTP/1.1\r\nHost: docs.example\r\n\r\n", b"\0\1\2\3"]
-    box.write("heads", json.dumps([base64.b64encode(head).decode() for head in heads]))
-    assert box.python(r"""
-import base64, json, random
-for head in json.load(open("heads")):
-    peer = connect("docs.example"); peer.sendall(base64.b64decode(head)); print(rest(peer)[9:12])
-random.seed(1)
-for size in range(1, 300, 7):
-    junk = random.choice([b"", b"\x16\3\1\0\x10"]) + random.randbytes(size)
-    socket.socket(type=socket.SOCK_DGRAM).sendto(junk, ("127.0.0.53", 53))
-    for place in ("127.0.0.53", 53), ("docs.example", 443), ("open.example", 443):
-        with socket.create_connection(place) as peer:
-            peer.sendall(junk)
-""").split() == ["400"] * 4
-    assert box.box.sh("RES_OPTIONS=use-vc curl -fsS https://docs.example").ok() == "docs"
-
-
-def test_idle_connections_do_not_crowd_out_work(box):
-    assert box.python("""
-import resource, urllib.request
-resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
-address = socket.gethostbyname("docs.example")
-idle = [socket.create_connection((address, 443)) for _ in range(2000)]
-print(urllib.request.urlopen("https://docs.example").read().decode())""") == "docs\n"
-    assert box.await_event(lambda event: "1,024" in event.get("reason", ""), type="net")
 
 
 def test_a_port_works_again_after_its_listener_made_room(box):

@@ -4,17 +4,25 @@ import os
 import select
 import signal
 import socket
+import threading
 from pathlib import Path
 
 import pytest
+from demo.web import Response
+
+from gateway_tools import gateway_of
+from lab import wait_until
 
 REACH = "for host in {}; do curl -s -o /dev/null -w '%{{http_code}} ' {} https://$host; done; true"
 
 
-def gateway_of(launcher):
-    children = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split()
-    (pid,) = [pid for pid in children if b"gateway" in Path(f"/proc/{pid}/cmdline").read_bytes()]
-    return int(pid)
+def kill_gateway(lab, launcher):
+    os.kill(gateway_of(launcher), signal.SIGKILL)
+    result = launcher.wait()
+    assert result.status == 125 and "gateway was ended by signal 9" in result.stderr
+    assert not lab.sessions() or "intact" in lab.cli("logs", "--verify").output
+    lab.assert_nothing_left()
+    assert not list(lab.state.glob("run/*"))
 
 
 def test_the_gateway_is_confined_and_its_death_ends_the_session(lab):
@@ -26,10 +34,47 @@ def test_the_gateway_is_confined_and_its_death_ends_the_session(lab):
     assert lab.api_key.encode() not in Path(f"/proc/{pid}/environ").read_bytes()
     assert not [fd for fd in Path(f"/proc/{pid}/fd").iterdir() if str(lab.home) in os.readlink(fd)]
 
-    os.kill(pid, signal.SIGKILL)
-    result = session.wait()
-    assert result.status == 125 and "gateway was ended by signal 9" in result.stderr
-    lab.assert_nothing_left()
+    kill_gateway(lab, session)
+
+
+def test_the_gateway_may_die_while_the_sandbox_starts(lab):
+    kill_gateway(lab, lab.start("run", "--", "sleep", "100"))
+
+
+@pytest.mark.parametrize("flag", ["--read", "--allow"])
+def test_the_gateway_may_die_in_a_download(lab, flag):
+    over = threading.Event()
+
+    def pieces():
+        yield b"half\n"
+        over.wait(90)
+    lab.serve("docs.example", lambda request: Response(pieces()))
+    run = lab.start("run", flag, "docs.example", "--", "bash", "-c",
+                    "curl -fsSN https://docs.example && touch whole; sleep 100")
+    run.expect("half")
+    kill_gateway(lab, run)
+    over.set()
+    assert not (lab.repo / "whole").exists()
+
+
+def test_the_gateway_may_die_while_a_push_is_held(lab):
+    lab.add_remote()
+    lab.configure({"git": {"wait_unattended": True}})
+    session = lab.session()
+    session.begin("git push origin HEAD:refs/heads/topic")
+    held = lab.await_event(type="git", result="held")
+    kill_gateway(lab, session)
+    assert lab.cli("approve", held["id"]).status == 125
+    assert "refs/heads/topic" not in lab.github.refs("acme/project")
+    assert "refs/heads/topic" in lab.events(id=held["id"], result="expired")[0]["retry"]
+
+
+def test_the_gateway_does_not_outlive_its_supervisor(lab):
+    session = lab.session()
+    gateway = os.pidfd_open(gateway_of(session))
+    session.signal(signal.SIGKILL)
+    wait_until(lambda: select.select([gateway], [], [], 0)[0], "the gateway's end")
+    os.close(gateway)
 
 
 def test_strict_leaves_only_the_model(lab):

@@ -10,8 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     free(remote_spelling_of_url(text));
     for (const char *const *host = github_hosts; *host; host++) {
-        AUTO_ENDPOINT struct endpoint read = endpoint_classify("GET", *host, HTTPS_PORT, text);
-        AUTO_ENDPOINT struct endpoint write = endpoint_classify("POST", *host, HTTPS_PORT, text);
+        AUTO_ENDPOINT struct endpoint read = endpoint_classify("GET", *host, PORT_HTTPS, text);
+        AUTO_ENDPOINT struct endpoint write = endpoint_classify("POST", *host, PORT_HTTPS, text);
         const char *climb = strstr(text, "/../");
 
         if (climb && climb < strchrnul(text, '?') && (read.repository || write.repository))

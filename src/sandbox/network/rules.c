@@ -176,6 +176,7 @@ int network_rules_load(const struct config *config, bool brokered, struct policy
 
     alloc_replace(&broker->proxy, config->network.proxy);
     alloc_replace(&broker->no_proxy, config->network.no_proxy);
+    broker->timeout_seconds = config->network.timeout;
     git_scope_init(&broker->git, config, NULL);
     if (config->network.offline)
         return 0;

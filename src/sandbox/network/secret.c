@@ -14,6 +14,8 @@
 #include "base/text.h"
 #include "gateway/protocol.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 enum {
     SECRET_MAX = 16 << 10,
     COMMAND_TIMEOUT_MS = 60000,
@@ -55,8 +57,8 @@ static int adopt(struct secret *secret, const char *from)
 {
     AUTO_SECRET char *old = TAKE(secret->value);
     AUTO_SECRET char *copy = xstrdup(buf_text(&secret->output));
-    const char *marked = text_after(copy, "\xef\xbb\xbf");
-    const char *value = text_trim(copy + (marked ? marked - copy : 0));
+    const size_t mark = text_starts(copy, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    const char *value = text_trim(copy + mark);
     const bool overflowed = secret->output.overflowed;
 
     forget_output(secret);
@@ -206,6 +208,7 @@ static void start_command(struct secret *secret)
     int ends[2];
 
     alloc_free_secret(TAKE(secret->value));
+    secret->expires_ms = clock_ms() + RETRY_MS;
     if (pipe2(ends, O_CLOEXEC) < 0) {
         error_errno(&secret->failure, "cannot make a pipe");
         return;

@@ -1,0 +1,93 @@
+/* The gateway's limits that would take too long, or too much room, to reach from a sandbox. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/channel.h"
+#include "gateway/conversation.h"
+#include "gateway/spool.h"
+#include "gateway/tunnel.h"
+
+static struct gateway gateway;
+static struct channel supervisor;
+
+static int start_gateway(void **state)
+{
+    int ends[2];
+
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    supervisor.fd = fcntl(ends[1], F_DUPFD, GATEWAY_SOCKET_FD + 1);
+    dup2(ends[0], GATEWAY_SOCKET_FD);
+    gateway.loop = event_base_new();
+    TAILQ_INIT(&gateway.clients);
+    return 0;
+}
+
+static void uploads_share_4_gb(void **state)
+{
+    struct spool other = {.gateway = &gateway, .fd = -1, .length = 4 * GIB - 5};
+    struct spool body = {.gateway = &gateway, .fd = -1};
+
+    gateway.broker.spool_folder = (char[]){"/tmp"};
+    gateway.spooled = other.length;
+    assert_int_equal(spool_add(&body, "12345", 5), 0);
+    assert_int_equal(spool_add(&body, "6", 1), -1);
+    assert_int_equal(errno, EFBIG);
+
+    spool_free(&other);
+    assert_int_equal(spool_add(&body, "6", 1), 0);
+    spool_free(&body);
+    assert_int_equal(gateway.spooled, 0);
+}
+
+/* The deadline is brought forward by hand, and bytes that keep coming must not put it off. */
+static void trickle_a_head(void (*serve)(struct client *client))
+{
+    struct message message;
+    int ends[2];
+
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
+    AUTO_CLOSE int peer = ends[1];
+    struct client *client = client_new(&gateway, ends[0]);
+
+    client->to.port = PORT_HTTP;
+    client->unreported = true;
+    serve(client);
+    assert_true(event_pending(client->deadline, EV_TIMEOUT, NULL));
+    assert_int_equal(write(peer, "GET /", 5), 5);
+    gateway_arm(client->deadline, 20);
+    for (int sent = 0; gateway.client_count > 0 && sent < 1000; sent++) {
+        assert_int_equal(write(peer, "a", 1), 1);
+        usleep(1000);
+        event_base_loop(gateway.loop, EVLOOP_ONCE);
+    }
+    assert_int_equal(gateway.client_count, 0);
+
+    assert_int_equal(channel_receive(&supervisor, &message, 0), 1);
+    AUTO_JSON cJSON *event = cJSON_ParseWithLength(message.payload, message.length);
+    assert_string_equal(json_text(event, "reason"), "too little moved in 30s");
+}
+
+static void a_slow_head_does_not_keep_its_connection(void **state)
+{
+    trickle_a_head(conversation_serve);
+    trickle_a_head(tunnel_serve);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(uploads_share_4_gb),
+        cmocka_unit_test(a_slow_head_does_not_keep_its_connection),
+    };
+
+    return cmocka_run_group_tests(tests, start_gateway, NULL);
+}
