@@ -20,8 +20,6 @@ struct git_layout {
 /* Sets `inside_root` in any case. Returns -1 if there is a `.git` that cannot be followed. */
 int git_layout_find(struct git_layout *layout, const char *root, struct error *error);
 
-/* Whether git would take the folder for a repository of its own. */
-bool git_layout_is_repository(const char *folder);
 /* The path in a `.git` file, for the caller to free; NULL if it is no such file. */
 char *git_layout_pointer(const char *text);
 

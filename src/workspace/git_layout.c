@@ -29,7 +29,8 @@ static bool has(const char *folder, const char *name)
     return lstat(path, &status) == 0;
 }
 
-bool git_layout_is_repository(const char *folder)
+/* Whether git would take the folder for a repository of its own. */
+static bool is_repository(const char *folder)
 {
     return has(folder, "HEAD") &&
            (has(folder, "commondir") || (has(folder, "objects") && has(folder, "refs")));
@@ -61,7 +62,7 @@ static char *common_dir_of_worktree(const char *git_dir, const char *root)
     AUTO_FREE char *dot_git = path_join(root, ".git");
     AUTO_BUF struct buf back = {0};
 
-    if (!text_equal(path_name(worktrees), "worktrees") || !git_layout_is_repository(common_dir) ||
+    if (!text_equal(path_name(worktrees), "worktrees") || !is_repository(common_dir) ||
         !read_file(git_dir, "gitdir", &back) || back.length == 0 ||
         !leads_to(git_dir, text_trim(back.data), dot_git))
         return NULL;
@@ -98,7 +99,7 @@ static int follow_pointer(struct git_layout *layout, const char *root, const cha
     AUTO_FREE char *named = path_normalize(root, pointer);
     AUTO_FREE char *git_dir = realpath(named, NULL);
 
-    if (!git_dir || !git_layout_is_repository(git_dir))
+    if (!git_dir || !is_repository(git_dir))
         return error_set(error, "%s/.git points to %s, which is no repository", root, named);
 
     AUTO_FREE char *common_dir = common_dir_of_worktree(git_dir, root);

@@ -76,6 +76,18 @@ def test_a_disk_filler_is_paused(lab, disk, filler):
     assert lab.host("rm -r junk; git status --short").ok() == "" and left_behind(lab) == []
 
 
+def test_a_disk_that_was_nearly_full_may_lose_half_of_the_rest(lab, disk):
+    lab.host(f"cat /dev/zero > {disk}/junk; truncate -s -1M {disk}/junk").ok()
+    session = lab.session()
+    session.sh("head -c 400K /dev/zero > honest").ok()
+    session.begin("head -c 400K /dev/zero > more")
+    lab.await_event(action="disk", resource="free-space")
+    (disk / "junk").unlink()
+    lab.cli("resume").ok()
+    session.result().ok()
+    assert (lab.repo / "more").stat().st_size == 400 << 10
+
+
 def test_the_review_works_on_a_full_disk(lab, disk):
     keep_state_on(lab, disk)
     lab.write(".envrc", MINE)

@@ -1,14 +1,10 @@
 """For each way of planting git metadata, git on the host runs none of it afterwards."""
-import contextlib
-import select
 import signal
-import socket
-import socketserver
-import threading
 
 import pytest
 
 from lab import wait_until
+from lab.stand_in import Relay
 
 # `evil` marks the host if it runs there. `arm` makes a git folder run it on status and on commit.
 TOOLS = r"""
@@ -285,43 +281,13 @@ def test_a_remote_that_the_sandbox_may_have_added_gets_no_push(lab):
     assert "refs/heads/two" in lab.github.refs("acme/other")
 
 
-@contextlib.contextmanager
-def engine_relay(lab, before_create):
-    """The real engine, behind a socket that calls back just before a container is created."""
-    class Relay(socketserver.BaseRequestHandler):
-        def handle(self):
-            with socket.socket(socket.AF_UNIX) as engine, contextlib.suppress(OSError):
-                engine.connect(lab.engine.host.removeprefix("unix://"))
-                other = {self.request: engine, engine: self.request}
-                while engine in other:
-                    for side in select.select(list(other), [], [])[0]:
-                        data = side.recv(65536)
-                        if b"/containers/create" in data:
-                            before_create()
-                        if data:
-                            other[side].sendall(data)
-                        else:
-                            other.pop(side).shutdown(socket.SHUT_WR)
-
-    path = lab.folder / "relay.sock"
-    with socketserver.ThreadingUnixStreamServer(str(path), Relay) as server:
-        server.daemon_threads = True
-        path.chmod(0o666)
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield {"DOCKER_HOST": f"unix://{path}"}
-        finally:
-            server.shutdown()
-            path.unlink()
-
-
 def test_a_link_that_appears_during_the_launch_stops_it(lab):
-    with engine_relay(lab, lambda: None) as env:
-        lab.sh("true", env=env).ok()
+    with Relay(lab):
+        lab.sh("true").ok()
     lab.mkdir("decoy")
     swap = "mv .git/hooks .git/old && ln -s ../decoy .git/hooks"
-    with engine_relay(lab, lambda: lab.host(swap).ok()) as env:
-        result = lab.sh("touch ran", env=env)
+    with Relay(lab, lambda host_config: lab.host(swap).ok()):
+        result = lab.sh("touch ran")
     assert result.status == 125 and ".git/hooks is not mounted as planned" in result.stderr
     assert not (lab.repo / "ran").exists()
 

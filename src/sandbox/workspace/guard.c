@@ -101,7 +101,7 @@ static void check_metadata(struct workspace_guard *guard)
     report_others(guard);
     sweep_run(sweep, NULL);
     guard->rounds_with_plants += guard->planted_this_round;
-    /* If this fails, a review after a crash sets more aside than it must, and loses nothing. */
+    /* Only a review after a crash reads it. If this fails, the next check tries again. */
     if (sweep->baseline_changed && baseline_save_metadata(sweep->baseline, &error) == 0)
         sweep->baseline_changed = false;
 }
