@@ -152,14 +152,11 @@ static int take_back(const char *state, const cJSON *record, struct error *error
     return 0;
 }
 
-static int drop(const char *state, const char *kind, const char *id, struct error *error)
+static int drop_clone(const char *state, const char *id, struct error *error)
 {
-    AUTO_FREE char *folder = xasprintf("%s/%s/%s", state, kind, id);
+    AUTO_FREE char *folder = xasprintf("%s/" CLONE_FOLDER "/%s", state, id);
 
-    if (stored_remove(folder) < 0)
-        return error_errno(error, "cannot remove %s", folder);
-    say("removed %s", id);
-    return 0;
+    return stored_remove(folder) < 0 ? error_errno(error, "cannot remove %s", folder) : 0;
 }
 
 static int act(const struct invocation *call, const char *id, struct error *error)
@@ -167,8 +164,12 @@ static int act(const struct invocation *call, const char *id, struct error *erro
     AUTO_FREE char *state = find_owner(ASIDE_FOLDER, id);
     AUTO_FREE char *clone_state = state ? NULL : find_owner(CLONE_FOLDER, id);
 
-    if (clone_state && invocation_has(call, "drop"))
-        return drop(clone_state, CLONE_FOLDER, id, error);
+    if ((state || clone_state) && invocation_has(call, "drop")) {
+        if ((state ? aside_drop(state, id, error) : drop_clone(clone_state, id, error)) < 0)
+            return -1;
+        say("removed %s", id);
+        return 0;
+    }
     if (clone_state) {
         AUTO_FREE char *work_tree = clone_work_tree(clone_state, id);
         return error_set(error, "%s is a clone; copy what you need from %s", id, work_tree);
@@ -176,8 +177,6 @@ static int act(const struct invocation *call, const char *id, struct error *erro
     if (!state)
         return error_set(error, "nothing was set aside as \"%s\" (see `claude-sandbox restore`)",
                          id);
-    if (invocation_has(call, "drop"))
-        return drop(state, ASIDE_FOLDER, id, error);
     AUTO_JSON cJSON *record = aside_record(state, id, error);
     if (!record)
         return -1;
