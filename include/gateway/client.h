@@ -28,6 +28,8 @@ struct client *client_new(struct gateway *gateway, int fd);
 /* Marks it idle: it is closed after this long, or sooner if its place is needed. */
 void client_idle(struct client *client, int64_t milliseconds);
 void client_busy(struct client *client);
+/* Has it see a reset when it is closed, and not a clean end. */
+void client_mark_broken(const struct client *client);
 void client_close(struct client *client);
 /* Closes the longest-idle client if there is no room for one more. False if there is still none. */
 bool client_make_room(struct gateway *gateway);

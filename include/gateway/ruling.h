@@ -14,6 +14,7 @@
 #define FINDING_PRIVATE_ADDRESS "net.private-address"
 #define FINDING_UPLOAD_REFUSED "net.upload-refused"
 
+#define BODY_SMALL_MAX (64 * KIB)
 #define BODY_QUERY_MAX (16 * MIB) /* of a POST that only fetches */
 #define BODY_MODEL_MAX (64 * MIB)
 #define BODY_UPLOAD_MAX (4 * GIB)
@@ -24,6 +25,7 @@ enum body_kind {
     BODY_JSON,
     BODY_MODEL,
     BODY_LFS_DOWNLOAD,
+    BODY_LFS_LOCKS,
     BODY_UPLOAD_PACK,
 };
 

@@ -47,6 +47,12 @@ void client_busy(struct client *client)
     event_del(client->deadline);
 }
 
+void client_mark_broken(const struct client *client)
+{
+    setsockopt(client->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+               sizeof(struct linger));
+}
+
 void client_close(struct client *client)
 {
     struct gateway *gateway = client->gateway;

@@ -89,6 +89,12 @@ static bool advance_exchange(struct conversation *conversation)
 
     if (exchange->stage == EXCHANGE_READING)
         exchange_read_body(exchange);
+    /* In HTTP/1.0, a clean close could pass for the reply's end. */
+    if (exchange->cut_short && exchange->request.legacy) {
+        client_mark_broken(conversation->client);
+        stream->failed = true;
+        return false;
+    }
     if (exchange->stage == EXCHANGE_DONE) {
         if (exchange->reply.closes || exchange->cut_short)
             start_closing(conversation, !exchange->cut_short);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "gateway/credential.h"
+#include "push/lfs.h"
 
 #define NO_TOKEN                                                                                   \
     "this repository needs a token, and the sandbox was started without one. On the host, run "    \
@@ -44,7 +45,8 @@ static const char *checked_type(enum body_kind body)
         [BODY_ANY] = NULL,
         [BODY_JSON] = "application/json",
         [BODY_MODEL] = "application/json",
-        [BODY_LFS_DOWNLOAD] = "application/vnd.git-lfs+json",
+        [BODY_LFS_DOWNLOAD] = LFS_CONTENT_TYPE,
+        [BODY_LFS_LOCKS] = LFS_CONTENT_TYPE,
         [BODY_UPLOAD_PACK] = "application/x-git-upload-pack-request",
     };
 

@@ -148,7 +148,7 @@ static struct ruling judge_sign_in(const struct broker *broker, const struct des
                       NULL);
     if (to->tls && text_equal(request->method, "POST") &&
         text_in(request->target, WORDS("/v1/oauth/token", "/v1/oauth/token/revoke")))
-        return pass(BODY_ANY, 64 * KIB);
+        return pass(BODY_ANY, BODY_SMALL_MAX);
     return refuse("this host is open for signing in only", FINDING_UPLOAD_REFUSED);
 }
 
@@ -162,8 +162,12 @@ static struct ruling judge_git(const struct broker *broker, const struct destina
     if (route.action == GIT_REFUSE)
         return refuse(route.reason, route.finding ? route.finding : FINDING_UPLOAD_REFUSED);
     if (route.action == GIT_FORWARD) {
-        ruling = judge_read(request);
-        ruling.secret = route.token == GIT_TOKEN_READ && to->tls ? SECRET_GIT_READ : SECRET_NONE;
+        const bool own = route.token == GIT_TOKEN_READ && to->tls;
+
+        ruling = own && posts_to(request, "/info/lfs/locks/verify")
+                     ? pass(BODY_LFS_LOCKS, BODY_SMALL_MAX)
+                     : judge_read(request);
+        ruling.secret = own ? SECRET_GIT_READ : SECRET_NONE;
     } else if (!to->tls) {
         return refuse("a git host takes writes over HTTPS only", NULL);
     } else if (http_field(request, "Content-Encoding")) {

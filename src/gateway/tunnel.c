@@ -179,8 +179,7 @@ static void give_up(struct tunnel *tunnel, int status)
                       status, client->outcome.reason);
         send(client->fd, reply, strlen(reply), 0);
     } else {
-        setsockopt(client->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
-                   sizeof(struct linger));
+        client_mark_broken(client);
     }
     client_close(client);
 }

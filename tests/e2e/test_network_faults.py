@@ -143,6 +143,16 @@ class TestASilentHost:
         box.await_reason("the client read nothing for 2s")
         box.lab.write("seen", "")
 
+    def test_at_the_lookup(self, box, monkeypatch):
+        """Last, since the lookup's thread keeps its sockets until the C library gives up."""
+        def answer(query, usual=box.lab.dns._answer):
+            if b"mute" in query:
+                raise OSError("lost")
+            return usual(query)
+        monkeypatch.setattr(box.lab.dns, "_answer", answer)
+        assert "no connection within 2s" in box.sh("curl -s http://mute.read.example")
+        box.assert_works()
+
 
 class TestOneSession:
     @pytest.fixture(scope="class")
@@ -165,6 +175,10 @@ class TestOneSession:
         assert re.search(ending, read) and re.search(ending, model) and not allow.endswith(" 0")
         for name in READ, MODEL, ALLOW:
             box.await_reason(f"{name} failed", host=name)
+
+    def test_a_client_that_reads_up_to_the_close_sees_a_reset_too(self, box):
+        box.lab.serve_tcp(READ, after(HALF, reset), port=80)
+        assert box.sh(f"curl -s --http1.0 http://{READ} >/dev/null; echo $?") == "56\n"
 
     def test_a_host_that_does_not_exist_or_listen_is_named(self, box):
         box.lab.serve_tcp("shut.open.example", stall, port=1)

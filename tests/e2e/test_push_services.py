@@ -1,8 +1,11 @@
 """Writes that go beside a push: LFS uploads by real git-lfs, and calls to GitHub's API."""
 import hashlib
+import threading
 
 import pytest
 from demo.web import Response
+
+from lab import wait_until
 
 REPO = "acme/project"
 STORAGE = "github-cloud.s3.amazonaws.com"
@@ -113,6 +116,16 @@ def test_only_the_approved_bytes_are_uploaded_and_no_token_comes_back(lab):
     assert session.sh(f"seq 9999 | {put}").status == 22
 
 
+def test_locks_can_be_checked_in_an_own_repository(lab):
+    lab.add_remote()
+    lab.github.route(r".*/info/lfs/locks/verify", lambda request: {"ours": [], "theirs": []})
+    result = lab.sh("""git lfs locks --verify &&
+        curl -s -d {} https://github.com/evil/drop.git/info/lfs/locks/verify""")
+    assert "downloads only" in result.ok()
+    assert [(request.path, lab.github.token_of(request)) for request in lab.github.requests] == [
+        (f"/{REPO}.git/info/lfs/locks/verify", lab.github.read_token)]
+
+
 def call(method, path, body):
     return (f"curl -s -X {method} -H \"Authorization: token $GH_TOKEN\" "
             f"-H 'Content-Type: application/json' -d '{body}' https://api.github.com{path}")
@@ -158,3 +171,22 @@ def test_allow_covers_neither_mutations_nor_calls_that_act_like_force(lab):
 
     assert seen(lab, api) == [("POST", "/graphql", lab.github.read_token),
                               ("POST", f"/repos/{REPO}/pulls", lab.github.write_token)]
+
+
+def test_the_gate_holds_8_requests_and_works_on_64(lab):
+    url = lab.add_remote()
+    over = threading.Event()
+    lab.github.route(r".*/info/refs", lambda request: str(over.wait(90)))
+    lab.configure({"git": {"wait_unattended": True}})
+    session = lab.session()
+    refs = f"'{url}/info/refs?service=git-receive-pack'"
+    write = call("POST", f"/repos/{REPO}/pulls", "{}")
+
+    session.sh(f"for n in {{1..8}}; do {write} >/dev/null & done")
+    wait_until(lambda: len(lab.events(type="git", result="held")) == 8)
+    assert "too many requests already wait" in session.sh(write).stdout
+    session.sh(f"curl -sZ --parallel-immediate --parallel-max 56 {' '.join([refs] * 56)} &")
+    wait_until(lambda: len(lab.github.requests) == 56)
+    assert "under way already" in session.sh(f"curl -s {refs}").stdout
+    lab.await_event(lambda event: "under way" in event.get("reason", ""), type="net", status=429)
+    over.set()

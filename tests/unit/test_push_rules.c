@@ -76,15 +76,15 @@ static struct verdict decide(enum push_mode mode, struct push_case *request)
     return push_rules_decide(config, request);
 }
 
-static enum verdict_kind ruling_on_push(const char *const *lines)
+static enum verdict_kind verdict_on_push(const char *const *lines)
 {
     AUTO_CASE struct push_case request = push_of(lines);
 
     return decide(PUSH_ALLOW, &request).kind;
 }
 
-static enum verdict_kind ruling_on_call(const char *kind, const char *method, const char *target,
-                                        const char *body)
+static enum verdict_kind verdict_on_call(const char *kind, const char *method, const char *target,
+                                         const char *body)
 {
     const char *host = text_equal(kind, JUDGE_LFS_BATCH) ? "github.com" : "api.github.com";
     AUTO_CASE struct push_case request = case_of(method, host, target, report_on(kind, body));
@@ -128,11 +128,11 @@ static void risky_pushes_are_held_even_when_allowed(void **state)
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        if (ruling_on_push(cases[i]) != VERDICT_HOLD)
+        if (verdict_on_push(cases[i]) != VERDICT_HOLD)
             fail_msg("case %zu was not held", i);
     }
-    assert_int_equal(ruling_on_push(WORDS("shallow " TWO, CREATE "refs/heads/main-2| atomic",
-                                          CREATE "refs/tags/v1", "", "PACK")),
+    assert_int_equal(verdict_on_push(WORDS("shallow " TWO, CREATE "refs/heads/main-2| atomic",
+                                           CREATE "refs/tags/v1", "", "PACK")),
                      VERDICT_SEND);
 }
 
@@ -159,7 +159,7 @@ static void pushes_that_could_be_read_in_two_ways_are_refused(void **state)
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        if (ruling_on_push(cases[i]) != VERDICT_REFUSE)
+        if (verdict_on_push(cases[i]) != VERDICT_REFUSE)
             fail_msg("case %zu was not refused", i);
     }
 }
@@ -224,7 +224,7 @@ static void only_routine_api_calls_pass_when_allowed(void **state)
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         AUTO_FREE char *target = xasprintf("/repos/acme/project%s", cases[i].resource);
-        assert_int_equal(ruling_on_call(JUDGE_API, cases[i].method, target, "{}"), cases[i].kind);
+        assert_int_equal(verdict_on_call(JUDGE_API, cases[i].method, target, "{}"), cases[i].kind);
     }
 }
 
@@ -247,8 +247,8 @@ static void a_mutation_cannot_be_disguised(void **state)
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        if (ruling_on_call(JUDGE_GRAPHQL, "POST", "/graphql", cases[i].body) != cases[i].kind)
-            fail_msg("wrong ruling on %s", cases[i].body);
+        if (verdict_on_call(JUDGE_GRAPHQL, "POST", "/graphql", cases[i].body) != cases[i].kind)
+            fail_msg("wrong verdict on %s", cases[i].body);
     }
 }
 
@@ -270,8 +270,8 @@ static void an_lfs_upload_cannot_pass_for_a_download(void **state)
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        if (ruling_on_call(JUDGE_LFS_BATCH, "POST", BATCH, cases[i].body) != cases[i].kind)
-            fail_msg("wrong ruling on %s", cases[i].body);
+        if (verdict_on_call(JUDGE_LFS_BATCH, "POST", BATCH, cases[i].body) != cases[i].kind)
+            fail_msg("wrong verdict on %s", cases[i].body);
     }
 }
 

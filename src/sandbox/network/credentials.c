@@ -1,3 +1,4 @@
+/* Which secrets a session has, which host gets which, and what stands for them inside. */
 #include "sandbox/network/state.h"
 
 #include <stdio.h>
@@ -7,17 +8,11 @@
 #include "base/digest.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "config/credentials.h"
 
 #define API_KEY "ANTHROPIC_API_KEY"
 #define AUTH_TOKEN "ANTHROPIC_AUTH_TOKEN"
 #define SIGN_IN_FILE ".credentials.json"
-
-static const char *first_exported(const char *const *names)
-{
-    while (*names && text_is_empty(getenv(*names)))
-        names++;
-    return *names;
-}
 
 /* Whether the user chose to hand a variable in with -e. */
 static bool is_passed_in(const struct config *config, const char *name)
@@ -85,7 +80,7 @@ static int choose_model_credential(struct network *network, struct error *error)
     struct session *session = network->session;
     struct broker *broker = &network->broker;
     struct host_rule host = {.port = broker->relay_host ? broker->relay_port : PORT_HTTPS};
-    const char *variable = session->brokered ? first_exported(WORDS(AUTH_TOKEN, API_KEY)) : NULL;
+    const char *variable = session->brokered ? credentials_model_variable() : NULL;
 
     snprintf(host.name, sizeof host.name, "%s",
              broker->relay_host ? broker->relay_host : MODEL_HOST);
@@ -94,6 +89,8 @@ static int choose_model_credential(struct network *network, struct error *error)
         broker->relay_host
             ? xasprintf(", for %s", broker->relay_origin ? broker->relay_origin : host.name)
             : xstrdup("");
+    /* A key that comes with an LLM gateway's address is meant for it; a sign-in is not. */
+    const bool key_is_for_relay = variable && broker->relay_host;
 
     if (decision.access == ACCESS_NONE && session->brokered)
         session_note(session, "warning", "%s is %s, so Claude Code cannot work", host.name,
@@ -105,9 +102,7 @@ static int choose_model_credential(struct network *network, struct error *error)
         offer_placeholder(network, API_KEY);
         session_note(session, "model", "the secret under credentials, kept on the host%s", route);
     } else if (is_passed_in(session->config, "CLAUDE_CODE_OAUTH_TOKEN") ||
-               /* A key that comes with an LLM gateway's address is meant for it; a sign-in is not.
-                */
-               (is_signed_in(session) && !(variable && broker->relay_host))) {
+               (is_signed_in(session) && !key_is_for_relay)) {
         broker->guest = GUEST_BEARER;
         session_note(session, "model", "your sign-in, readable inside%s%s", route,
                      variable ? "; the exported key is not used" : "");
@@ -126,8 +121,7 @@ static int choose_model_credential(struct network *network, struct error *error)
 static int choose_git_secret(struct session *session, const struct secret_source *source,
                              const char *own_variable, struct git_secret *out, struct error *error)
 {
-    const char *variable =
-        first_exported(WORDS(own_variable, "GIT_KEY_SANDBOX", "GH_TOKEN", "GITHUB_TOKEN"));
+    const char *variable = credentials_git_variable(own_variable);
 
     if (source->env || source->file || source->command.count) {
         out->secret = secret_new(session, source, error);

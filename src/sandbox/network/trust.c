@@ -1,3 +1,4 @@
+/* The certificates that the gateway trusts, and how the sandbox comes to trust the session's CA. */
 #include "sandbox/network/state.h"
 
 #include <openssl/evp.h>
