@@ -282,11 +282,10 @@ def test_a_remote_that_the_sandbox_may_have_added_gets_no_push(lab):
 
 
 def test_a_link_that_appears_during_the_launch_stops_it(lab):
-    with Relay(lab):
-        lab.sh("true").ok()
     lab.mkdir("decoy")
-    swap = "mv .git/hooks .git/old && ln -s ../decoy .git/hooks"
-    with Relay(lab, lambda host_config: lab.host(swap).ok()):
+    moves = iter(["true", "mv .git/hooks .git/old && ln -s ../decoy .git/hooks"])
+    with Relay(lab, lambda host_config: lab.host(next(moves)).ok()):
+        lab.sh("true").ok()
         result = lab.sh("touch ran")
     assert result.status == 125 and ".git/hooks is not mounted as planned" in result.stderr
     assert not (lab.repo / "ran").exists()
