@@ -13,8 +13,8 @@
 #define LOG_EVENTS_FILE "events.jsonl"
 #define LOG_SEAL_FILE "seal"
 
-/* The text kept of one event: as much as Linux lets a command's arguments hold by default. */
-#define LINE_TEXT_MAX ((size_t)2 << 20)
+/* The text kept of one event: the arguments of any exec that init lets run, and its paths. */
+#define LINE_TEXT_MAX ((size_t)(2048 + 64) << 10)
 /* A byte takes up to eight in JSON. */
 #define LINE_SIZE_MAX (9 * LINE_TEXT_MAX)
 #define LINE_DEPTH_MAX 32

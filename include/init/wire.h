@@ -31,8 +31,12 @@ enum listener_kind {
 /* A hook reports by executing init with this first argument; the exec itself is the message. */
 #define WIRE_REPORT_ARGUMENT "--report"
 
-/* An exec with more bytes of arguments fails with E2BIG, as it does under the usual stack limit. */
+/*
+ * An exec with more bytes of arguments, their pointers included, fails with E2BIG, as it does under
+ * the usual stack limit. A line of the journal holds that many.
+ */
 #define WIRE_ARGUMENTS_MAX (2 << 20)
+#define WIRE_ARGUMENT_COUNT_MAX (WIRE_ARGUMENTS_MAX / 8)
 #define WIRE_JOBS_LISTED_MAX 20
 
 enum wire_type {

@@ -25,6 +25,7 @@ enum {
 static int read_arguments(pid_t pid, uint64_t vector, struct buf *out)
 {
     uint64_t pointers[POINTERS_AT_ONCE];
+    size_t pointer_bytes = 0;
 
     while (vector) {
         const size_t in_page = (PAGE - vector % PAGE + sizeof *pointers - 1) / sizeof *pointers;
@@ -33,9 +34,12 @@ static int read_arguments(pid_t pid, uint64_t vector, struct buf *out)
         if (!target_read(pid, vector, pointers, count * sizeof *pointers))
             return EFAULT;
         for (size_t i = 0; i < count; i++) {
-            const int failure = pointers[i] ? target_read_string(pid, pointers[i], out) : 0;
-            if (failure || !pointers[i])
-                return failure;
+            if (!pointers[i])
+                return 0;
+            const int failure = target_read_string(pid, pointers[i], out);
+            pointer_bytes += sizeof *pointers;
+            if (failure || out->length + pointer_bytes > WIRE_ARGUMENTS_MAX)
+                return failure ? failure : E2BIG;
         }
         vector += count * sizeof *pointers;
     }

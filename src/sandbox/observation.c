@@ -1,6 +1,7 @@
 #include "sandbox/observation.h"
 
 #include <arpa/inet.h>
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,6 +19,18 @@ static void set_unless_empty(cJSON *event, const char *key, const char *text)
     json_set_text(event, key, text_is_empty(text) ? NULL : text);
 }
 
+/* Not inside a character, nor inside a word, since half of a secret would escape redaction. */
+static int length_to_keep(const char *text)
+{
+    int length = (int)strnlen(text, INPUT_TEXT_MAX);
+
+    while (length > 0 && (text[length] & 0xc0) == 0x80)
+        length--;
+    while (length > 0 && isgraph((unsigned char)text[length]) && !strchr("\"'", text[length]))
+        length--;
+    return length;
+}
+
 static cJSON *shortened(const cJSON *input)
 {
     cJSON *result = cJSON_CreateObject();
@@ -25,8 +38,8 @@ static cJSON *shortened(const cJSON *input)
     JSON_FOREACH(member, cJSON_IsObject(input) ? input : NULL) {
         AUTO_FREE char *text =
             cJSON_IsString(member) ? xstrdup(member->valuestring) : json_print(member);
-        AUTO_FREE char *cut =
-            xasprintf("%.*s%s", INPUT_TEXT_MAX, text, strlen(text) > INPUT_TEXT_MAX ? "..." : "");
+        const int kept = length_to_keep(text);
+        AUTO_FREE char *cut = xasprintf("%.*s%s", kept, text, text[kept] ? "..." : "");
         cJSON_AddStringToObject(result, member->string, cut);
     }
     return result;
@@ -104,7 +117,7 @@ static cJSON *decode_exec(struct reader *payload, int64_t claude_uid, bool *awai
     AUTO_STRV struct strv argv = {0};
     cJSON *event = NULL;
 
-    while (payload->left > 0 && !payload->failed)
+    while (payload->left > 0 && !payload->failed && argv.count < WIRE_ARGUMENT_COUNT_MAX)
         strv_add(&argv, reader_string(payload));
     if (!flags && argv.count > 2 && text_equal(path, WIRE_INIT_PATH) &&
         text_equal(argv.items[1], WIRE_REPORT_ARGUMENT))

@@ -85,6 +85,17 @@ def test_megabyte_arguments_are_recorded_and_more_are_refused(box, module_lab):
     assert module_lab.events(type="exec", refused=True)
 
 
+@pytest.mark.parametrize("length", [1, 1015])
+def test_the_longest_arguments_that_may_run_are_recorded_whole(lab, length):
+    most = (2 << 20) // (length + 9)
+    result = lab.sh(f"""ulimit -s unlimited; for count in {most} {most + 1}; do
+        python3 -c "import os; os.execv('/bin/true', ['x' * {length}] * $count)"; echo $?; done""")
+    assert result.ok() == "0\n1\n" and "too long" in result.stderr
+    ran, refused = lab.events(path="/bin/true")
+    assert ran["argv"] == ["x" * length] * most and ran["cwd"] == lab.workspace
+    assert refused["refused"] and "refused" not in ran
+
+
 def test_raw_addresses_stray_writes_and_temporary_programs_are_recorded(box, module_lab):
     box.sh(f"echo >/dev/tcp/{module_lab.stranger.address}/4444; cd /etc; echo >cron.d/x; "
            "echo >/tmp/tool; chmod +x /tmp/tool; mkdir /tmp/folder; chmod 755 /tmp/folder")

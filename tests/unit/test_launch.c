@@ -73,6 +73,31 @@ static void only_init_itself_makes_an_exec_a_report(void **state)
     assert_null(decode_exec("/bin/x", WORDS("x"), 1));
 }
 
+static void a_tools_input_is_cut_between_words_and_characters(void **state)
+{
+    static const char *const endings[][2] = {
+        {"fits", "fits"}, {"a ghp_0123456789", "a..."}, {"éééééé", "éé..."}};
+
+    for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
+        AUTO_FREE char *call = xasprintf("{\"tool_input\":{\"t\":\"%995s%s\"}}", "", endings[i][0]);
+        AUTO_JSON cJSON *event =
+            decode_exec(WIRE_INIT_PATH, WORDS("i", "--report", "tool", call), 0);
+        assert_string_equal(json_text(json_get(event, "input"), "t") + 995, endings[i][1]);
+    }
+}
+
+static void more_arguments_than_init_would_send_are_malformed(void **state)
+{
+    AUTO_STRV struct strv argv = {0};
+
+    while (argv.count < WIRE_ARGUMENT_COUNT_MAX)
+        strv_add(&argv, "");
+    AUTO_JSON cJSON *most = decode_exec("/bin/x", strv_array(&argv), 0);
+    assert_non_null(most);
+    strv_add(&argv, "");
+    assert_null(decode_exec("/bin/x", strv_array(&argv), 0));
+}
+
 static const char healthy[] =
     "{\"MemTotal\": 8589934592, \"NCPU\": 4, \"SecurityOptions\": [\"name=seccomp,profile=x\"],"
     "\"MemoryLimit\": true, \"SwapLimit\": true, \"CpuCfsQuota\": true, \"PidsLimit\": true}";
@@ -130,6 +155,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_clipboard_filter_holds_wherever_output_is_split),
         cmocka_unit_test(only_init_itself_makes_an_exec_a_report),
+        cmocka_unit_test(a_tools_input_is_cut_between_words_and_characters),
+        cmocka_unit_test(more_arguments_than_init_would_send_are_malformed),
         cmocka_unit_test(a_default_gives_way_to_the_engine_but_a_users_limit_does_not),
         cmocka_unit_test(gpus_come_through_cdi_where_the_engine_lists_them),
     };
