@@ -49,6 +49,9 @@ int gpu_request(struct spec *spec, const char *wanted, const struct engine_facts
     const bool automatic = text_equal(wanted, "auto");
     struct stat device;
 
+    /* As an engine's default runtime, NVIDIA's would go by the image's own wish. */
+    if (text_equal(wanted, "none") && facts->nvidia_runtime)
+        spec_set_env(spec, "NVIDIA_VISIBLE_DEVICES", "void");
     if (text_equal(wanted, "none") || (automatic && !gpu_on_host()))
         return 0;
     const enum gpu_offer offer = gpu_offer(facts, podman);

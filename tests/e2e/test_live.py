@@ -129,3 +129,10 @@ def test_gpus_are_asked_for_as_the_docker_cli_asks(lab, wanted):
                              for request in each["HostConfig"]["DeviceRequests"])
     assert ours == dockers == pasted and ours["Capabilities"] == [["gpu"]]
     assert not requests[0]["HostConfig"]["CapAdd"]
+    assert "NVIDIA_VISIBLE_DEVICES=void" not in requests[0]["Env"]
+
+
+def test_no_gpus_outranks_an_images_own_wish(lab):
+    with MockEngine(lab, Runtimes={"nvidia": {}}) as engine:
+        lab.sh("true", "--gpus", "none")
+    assert "NVIDIA_VISIBLE_DEVICES=void" in engine.created[0].json()["Env"]
