@@ -5,10 +5,12 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -20,6 +22,14 @@ static struct event_base *loop;
 static struct file_watch *watch;
 static struct strv seen;
 static struct error error;
+static int watches_left;
+
+/* Stands before libc's, since the kernel's own limit is the whole machine's. */
+int inotify_add_watch(int fd, const char *path, uint32_t mask)
+{
+    errno = ENOSPC;
+    return watches_left-- > 0 ? (int)syscall(SYS_inotify_add_watch, fd, path, mask) : -1;
+}
 
 static void collect(void *context, cJSON *event)
 {
@@ -31,6 +41,7 @@ static int begin(void **state)
 {
     static const struct spec no_mounts;
 
+    watches_left = INT32_MAX;
     folder = xstrdup("/tmp/file-watch-XXXXXX");
     loop = event_base_new();
     watch = file_watch_new(loop, &no_mounts, (struct record_sink){collect, NULL}, &error);
@@ -149,6 +160,24 @@ static void an_overflow_is_said_and_survived(void **state)
     expect("read /in/.env");
 }
 
+static void too_few_watches_stop_the_start(void **state)
+{
+    put("area/.env");
+    watches_left = 1;
+    assert_int_equal(file_watch_add(watch, AREA_WORKSPACE, "area", "/in", &error), -1);
+    assert_true(text_ends(error.text, "raise fs.inotify.max_user_watches"));
+}
+
+static void running_out_of_watches_later_is_said_once(void **state)
+{
+    watches_left = 1;
+    start(AREA_WORKSPACE);
+    mkdir("area/first", 0700);
+    expect("dropped ");
+    mkdir("area/second", 0700);
+    expect("");
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, begin, end)
 
 int main(void)
@@ -159,6 +188,8 @@ int main(void)
         TEST(links_are_not_followed),
         TEST(replacing_a_folder_does_not_use_up_the_watches),
         TEST(an_overflow_is_said_and_survived),
+        TEST(too_few_watches_stop_the_start),
+        TEST(running_out_of_watches_later_is_said_once),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

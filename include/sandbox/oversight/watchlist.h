@@ -37,6 +37,7 @@ struct watchlist {
     struct area *areas;
     struct target *targets; /* new ones go to the end; any change moves them */
     size_t target_count;
+    bool starved; /* the kernel has refused a watch for lack of room */
 };
 
 /* Returns 0, or -1 with errno set. */

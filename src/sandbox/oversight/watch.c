@@ -60,15 +60,19 @@ static void on_folder_arrived(struct file_watch *watch, struct area *area, const
     }
 }
 
-static void on_overflow(struct file_watch *watch)
+static void report_gap(const struct file_watch *watch, const char *message)
 {
     cJSON *event = record_new("resource", "dropped");
 
     json_set_text(event, "finding", "resource.limit");
     json_set_text(event, "resource", "file-events");
-    json_set_text(event, "message",
-                  "Files changed too fast to follow; reads and changes may be missing");
+    json_set_text(event, "message", message);
     watch->sink.emit(watch->sink.context, event);
+}
+
+static void on_overflow(struct file_watch *watch)
+{
+    report_gap(watch, "Files changed too fast to follow; reads and changes may be missing");
     for (struct area *area = watch->list.areas; area; area = area->next) {
         if (area->root >= 0)
             watchlist_search(&watch->list, area, "");
@@ -112,6 +116,7 @@ static bool read_notices(struct file_watch *watch)
 {
     _Alignas(struct inotify_event) char bytes[8192];
     const ssize_t got = read(watch->list.fd, bytes, sizeof bytes);
+    const bool was_starved = watch->list.starved;
 
     watchlist_renew(&watch->list);
     for (ssize_t offset = 0; offset < got;) {
@@ -120,6 +125,8 @@ static bool read_notices(struct file_watch *watch)
         on_notice(watch, notice);
         offset += (ssize_t)(sizeof *notice + notice->len);
     }
+    if (watch->list.starved && !was_starved)
+        report_gap(watch, "New files go unwatched: fs.inotify.max_user_watches is used up");
     return got > 0;
 }
 
@@ -150,11 +157,11 @@ struct file_watch *file_watch_new(struct event_base *loop, const struct spec *sp
 int file_watch_add(struct file_watch *watch, enum area_kind kind, const char *path,
                    const char *inside, struct error *error)
 {
-    if (watchlist_add_area(&watch->list, kind, path, inside) == 0)
-        return 0;
-    if (errno == ENOSPC)
+    const int result = watchlist_add_area(&watch->list, kind, path, inside);
+
+    if (watch->list.starved)
         return error_set(error, "cannot watch %s: raise fs.inotify.max_user_watches", path);
-    return error_errno(error, "cannot watch %s", path);
+    return result < 0 ? error_errno(error, "cannot watch %s", path) : 0;
 }
 
 void file_watch_stop(struct file_watch *watch)

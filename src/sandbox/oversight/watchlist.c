@@ -1,6 +1,7 @@
 #include "sandbox/oversight/watchlist.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -42,6 +43,7 @@ static int add_target(struct watchlist *list, const char *host_path, uint32_t ma
     const bool is_folder = mask & IN_ONLYDIR;
     const int descriptor = inotify_add_watch(list->fd, host_path, mask | IN_MASK_ADD);
 
+    list->starved |= descriptor < 0 && errno == ENOSPC;
     if (descriptor < 0)
         return -1;
     if (!watchlist_find(list, descriptor)) {
