@@ -1,4 +1,5 @@
 """Whatever breaks, the sandbox ends, the record survives, and the next run clears up."""
+import contextlib
 import json
 import os
 import signal
@@ -7,6 +8,9 @@ import subprocess
 import pytest
 
 from lab import wait_until
+from lab.lab import Lab
+from lab.other_engines import OtherEngine
+from lab.stand_in import Relay
 
 
 def test_a_killed_supervisor_takes_the_sandbox_with_it(lab):
@@ -85,6 +89,38 @@ def test_a_container_killed_from_outside_is_named(lab):
     lab.docker("kill", lab.containers()[0]).ok()
     result = box.wait()
     assert result.status == 137 and "init was killed" in result.stderr
+
+
+def assert_ended_cleanly(lab, result, cause):
+    assert result.status == 125 and cause in result.stderr, result.stderr
+    assert lab.events(type="exec", argv=["touch", "kept"])
+    assert "intact" in lab.cli("logs", "--verify").output
+    lab.sh("test -e kept").ok()
+    lab.assert_nothing_left()
+    assert not list(lab.state.glob("run/*"))
+
+
+def test_an_engine_that_hangs_up_ends_the_session(lab):
+    """As in a crash, the container is left running."""
+    with Relay(lab):
+        box = lab.session()
+        box.sh("touch kept").ok()
+    assert_ended_cleanly(lab, box.wait(), "engine went away")
+
+
+@pytest.mark.parametrize("name, cause", [("rootless-docker", "engine shut down"),
+                                         ("rootless-podman", "engine went away")])
+def test_an_engine_restart_ends_the_session(bench, name, cause):
+    with contextlib.ExitStack() as engines:
+        def start_engine():
+            return engines.enter_context(contextlib.closing(OtherEngine(bench, name)))
+
+        with contextlib.closing(Lab(start_engine().bench)) as lab:
+            box = lab.session()
+            box.sh("touch kept").ok()
+            engines.close()
+            start_engine()
+            assert_ended_cleanly(lab, box.wait(), cause)
 
 
 def test_a_fork_bomb_meets_the_limit_and_the_session_still_ends(lab):

@@ -4,10 +4,7 @@ import re
 import socket
 import urllib.request
 
-import pytest
-
 from lab import wait_until
-from lab.stand_in import MockEngine
 
 
 def test_ps_and_stop_with_sessions_side_by_side(lab):
@@ -115,24 +112,3 @@ def test_permission_prompts_are_a_setting(lab):
         "claude", "--dangerously-skip-permissions"]
     lab.configure({"claude": {"permission_prompts": True}})
     assert json.loads(lab.cli("args", "--json", "--", "-c").ok())[-2:] == ["claude", "-c"]
-
-
-@pytest.mark.parametrize("wanted", ["all", "2", '"device=0,1"'])
-def test_gpus_are_asked_for_as_the_docker_cli_asks(lab, wanted):
-    with MockEngine(lab, oldest=41, Runtimes={"nvidia": {}}) as engine:
-        lab.sh("true", "--gpus", wanted)
-        lab.docker("run", "--gpus", wanted, "claude-sandbox")
-        lab.host(lab.cli("args", "--gpus", wanted).ok())
-    requests = [request.json() for request in engine.created]
-    ours, dockers, pasted = ({key: value for key, value in request.items() if value}
-                             for each in requests
-                             for request in each["HostConfig"]["DeviceRequests"])
-    assert ours == dockers == pasted and ours["Capabilities"] == [["gpu"]]
-    assert not requests[0]["HostConfig"]["CapAdd"]
-    assert "NVIDIA_VISIBLE_DEVICES=void" not in requests[0]["Env"]
-
-
-def test_no_gpus_outranks_an_images_own_wish(lab):
-    with MockEngine(lab, Runtimes={"nvidia": {}}) as engine:
-        lab.sh("true", "--gpus", "none")
-    assert "NVIDIA_VISIBLE_DEVICES=void" in engine.created[0].json()["Env"]

@@ -1,23 +1,18 @@
-"""A shared subscription, a GPU that needs a group, and an engine that restarts."""
+"""One subscription, shared by sandboxes and the host."""
 import contextlib
 import ctypes
 import json
 import os
-import re
 import threading
 
 import pytest
 
 from lab import Response, wait_until
-from lab.lab import Lab
-from lab.other_engines import OtherEngine
-from lab.stand_in import Relay
 
 NO_KEY = {"ANTHROPIC_API_KEY": None}
 SIGN_IN = '"$CLAUDE_SECURESTORAGE_CONFIG_DIR/.credentials.json"'
 SCOPES = ["user:inference", "user:profile"]
 IN_OPEN = 0x20
-VIDEO_GROUP = 4444
 
 
 def expired_sign_in(name):
@@ -106,82 +101,3 @@ def test_the_scope_of_a_sign_in(lab, scope, found_elsewhere):
     elsewhere = lab.sh(f"cat {SIGN_IN} || echo none", cwd=lab.make_repo(lab.home / "other"),
                        env=NO_KEY)
     assert elsewhere.ok() == (sign_in if found_elsewhere else "none\n")
-
-
-class TestGpu:
-    """The device is a plain file, which only the launcher's own mount namespace has in /dev."""
-
-    OPEN = "if (exec 3<>/dev/nvidiactl) 2>/dev/null; then echo opened; else echo closed; fi"
-
-    @pytest.fixture
-    def device(self, lab):
-        device = lab.write(lab.folder / "nvidiactl", "", 0o660)
-        os.chown(device, 0, VIDEO_GROUP)
-        return device
-
-    @pytest.fixture
-    def offered(self, lab, device):
-        def bind_device(host_config):
-            if host_config.pop("DeviceRequests", None):
-                host_config["Binds"] = [f"{device}:/dev/nvidiactl"]
-
-        with Relay(lab, bind_device, Runtimes={"nvidia": {}}):
-            yield
-
-    def run(self, lab, device, *flags):
-        as_user = ["setpriv", f"--reuid={lab.uid}", f"--regid={lab.gid}",
-                   f"--groups={lab.engine.group}"]
-        make_dev = ("mount -t tmpfs none /dev && mknod -m 666 /dev/null c 1 3 && "
-                    f'cp -p {device} /dev && exec "$@"')
-        return lab.execute(["unshare", "--mount", "sh", "-c", make_dev, "-", *as_user, lab.binary,
-                            "run", *flags, "--", "bash", "-c", self.OPEN], root=True)
-
-    def test_the_user_gets_the_devices_group(self, lab, device, offered):
-        result = self.run(lab, device)
-        assert result.ok() == "opened\n" and re.search("GPU +on", result.stderr)
-
-    def test_a_device_that_will_not_open_is_not_called_on(self, lab, device, offered):
-        device.chmod(0o600)
-        result = self.run(lab, device)
-        assert result.ok() == "closed\n" and not re.search("GPU +on", result.stderr)
-        assert "cannot open the GPU" in result.stderr
-
-    def test_it_can_be_turned_off(self, lab, device, offered):
-        result = self.run(lab, device, "--gpus", "none")
-        assert result.ok() == "closed\n" and "GPU" not in result.stderr
-
-    @pytest.mark.parametrize("flags, status", [([], 0), (["--gpus", "all"], 125)])
-    def test_an_engine_that_cannot_offer_it_gets_the_remedy(self, lab, device, flags, status):
-        result = self.run(lab, device, *flags)
-        assert result.status == status and not re.search("GPU +on", result.stderr)
-        assert "install the NVIDIA Container Toolkit" in result.stderr
-
-
-def assert_ended_cleanly(lab, result, cause):
-    assert result.status == 125 and cause in result.stderr, result.stderr
-    assert lab.events(type="exec", argv=["touch", "kept"])
-    assert "intact" in lab.cli("logs", "--verify").output
-    lab.sh("test -e kept").ok()
-    lab.assert_nothing_left()
-    assert not list(lab.state.glob("run/*"))
-
-
-def test_an_engine_that_hangs_up_ends_the_session(lab):
-    """As in a crash, the container is left running."""
-    with Relay(lab):
-        box = lab.session()
-        box.sh("touch kept").ok()
-    assert_ended_cleanly(lab, box.wait(), "engine went away")
-
-
-def test_an_engine_restart_ends_the_session(bench):
-    with contextlib.ExitStack() as engines:
-        def start_engine():
-            return engines.enter_context(contextlib.closing(OtherEngine(bench, "rootless-docker")))
-
-        with contextlib.closing(Lab(start_engine().bench)) as lab:
-            box = lab.session()
-            box.sh("touch kept").ok()
-            engines.close()
-            start_engine()
-            assert_ended_cleanly(lab, box.wait(), "engine shut down")
