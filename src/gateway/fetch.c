@@ -18,7 +18,6 @@ struct fetch {
     struct curl_slist *fields;
     const struct spool *body;
     int64_t offset;
-    bool asked;
     bool paused;
     struct event *watchdog;
     int64_t moved_ms; /* when bytes last moved, either way */
@@ -39,7 +38,9 @@ static void on_watchdog(evutil_socket_t fd, short what, void *context)
     const struct client *client = fetch->transfer->client;
     const struct transfer_handlers *handlers = &fetch->handlers.transfer;
     const int64_t seconds = client->gateway->broker.timeout_seconds;
-    const int64_t left_ms = fetch->moved_ms + seconds * 1000 - clock_ms();
+    /* Until there is a connection to ask on, libcurl keeps the time. */
+    const int64_t silent_ms = fetch_has_asked(fetch) ? clock_ms() - fetch->moved_ms : 0;
+    const int64_t left_ms = seconds * 1000 - silent_ms;
 
     (void)fd;
     (void)what;
@@ -53,22 +54,6 @@ static void on_watchdog(evutil_socket_t fd, short what, void *context)
                   fetch->paused ? "read nothing" : "was silent", units_duration(seconds).text);
     outcome_fail(handlers->outcome, reason);
     handlers->on_done(handlers->context, 504);
-}
-
-/* Until there is a connection, libcurl keeps the time. */
-/* NOLINTNEXTLINE(readability-non-const-parameter): the type is libcurl's */
-static int on_connected(void *context, char *peer, char *own, int peer_port, int own_port)
-{
-    struct fetch *fetch = context;
-
-    (void)peer;
-    (void)own;
-    (void)peer_port;
-    (void)own_port;
-    fetch->asked = true;
-    fetch->moved_ms = clock_ms();
-    gateway_arm(fetch->watchdog, fetch->transfer->client->gateway->broker.timeout_seconds * 1000);
-    return CURL_PREREQFUNC_OK;
 }
 
 static size_t take_header(char *line, size_t size, size_t count, void *context)
@@ -115,7 +100,7 @@ static int rewind_body(void *context, curl_off_t offset, int origin)
     return CURL_SEEKFUNC_OK;
 }
 
-static void set_connection(struct fetch *fetch, const struct fetch_request *request)
+static void set_connection(const struct fetch *fetch, const struct fetch_request *request)
 {
     CURL *easy = fetch->transfer->easy;
 
@@ -125,8 +110,6 @@ static void set_connection(struct fetch *fetch, const struct fetch_request *requ
     curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, (long)POOL_IDLE_SECONDS);
     /* A paused HTTP/2 transfer would go on filling memory. */
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
-    curl_easy_setopt(easy, CURLOPT_PREREQDATA, fetch);
 }
 
 static void set_request(struct fetch *fetch, const struct fetch_request *request)
@@ -180,7 +163,9 @@ struct fetch *fetch_start(const struct client *client, const struct fetch_reques
         .transfer = transfer_new(client, url, aliased, &handlers->transfer),
         .handlers = *handlers,
         .watchdog = gateway_event(client->gateway, -1, 0, on_watchdog, fetch),
+        .moved_ms = clock_ms(),
     };
+    gateway_arm(fetch->watchdog, broker->timeout_seconds * 1000);
     set_connection(fetch, request);
     set_request(fetch, request);
     set_reply(fetch);
@@ -198,7 +183,10 @@ void fetch_resume(struct fetch *fetch)
 
 bool fetch_has_asked(const struct fetch *fetch)
 {
-    return fetch->asked;
+    long size = 0;
+
+    curl_easy_getinfo(fetch->transfer->easy, CURLINFO_REQUEST_SIZE, &size);
+    return size > 0;
 }
 
 void fetch_free(struct fetch *fetch)
