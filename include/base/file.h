@@ -11,6 +11,12 @@
 #include "base/error.h"
 #include "base/strv.h"
 
+/* Who is to own what we make for a sandbox. It is ourselves, unless we are root. */
+struct file_owner {
+    uid_t uid;
+    gid_t gid;
+};
+
 /* These return 0 (or a close-on-exec descriptor), or -1 with errno set. */
 
 /* Writes everything, waiting if the descriptor is non-blocking. */
@@ -18,17 +24,20 @@ int fd_write_all(int fd, const void *bytes, size_t count);
 /* Appends up to the end of the file; EFBIG past the buffer's cap. */
 int fd_read_all(int fd, struct buf *out);
 int fd_set_nonblocking(int fd);
+int fd_give(int fd, struct file_owner owner);
 /* The names in a folder, without "." and "..", in no order. */
 int fd_list(int folder, struct strv *names);
 
 /* Never blocks on a FIFO. ELOOP at a symbolic link, EXDEV for a way out. */
 int file_open_beneath(int folder, const char *path, int flags, mode_t mode);
-/* Opens a folder, making what is missing of its path. */
-int file_make_folders_beneath(int folder, const char *path, mode_t mode);
 /* EINVAL for anything but a regular file. */
 int file_read_beneath(int folder, const char *path, struct buf *out);
 /* Removes a file, or a folder with all in it, following no link. A missing one is fine. */
 int file_remove_tree(int folder, const char *name);
+
+/* Makes what is missing of a path below `root`, and gives that to the owner. */
+int file_make_folders_beneath(const char *root, const char *path, struct file_owner owner,
+                              struct error *error);
 
 /* These take paths that only the user controls. */
 

@@ -28,8 +28,6 @@ void link_free(struct link *link);
 /* Takes `fd`, which may be -1. A failure shows as on_close, later. */
 void link_send(struct link *link, uint16_t type, const void *payload, size_t length, int fd);
 void link_send_json(struct link *link, uint16_t type, const cJSON *payload, int fd);
-/* Bytes queued and not yet sent. */
-size_t link_backlog(const struct link *link);
 
 /* Waits once, outside the loop, and handles what came. False if nothing did or the link is over. */
 bool link_pump(struct link *link, int64_t timeout_ms);

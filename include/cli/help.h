@@ -5,9 +5,6 @@
 #include "cli/command.h"
 #include "config/settings.h"
 
-/* The heading of each group that is shown. */
-extern const char *const help_group_titles[GROUP_INTERNAL];
-
 /* Every option of a command, settings too; ends with {0}. The caller frees the array alone. */
 struct command_option *help_options(const struct command *command);
 /* "-m, --memory SIZE", for the caller to free. */

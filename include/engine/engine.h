@@ -6,8 +6,6 @@
 #include "base/error.h"
 #include "base/json.h"
 
-#define AUTO_ENGINE __attribute__((cleanup(engine_free_at)))
-
 struct engine {
     char *socket_path;
     int api_minor; /* the negotiated version is 1.this */
@@ -25,7 +23,6 @@ struct engine_choice {
 char *engine_locate(const struct engine_choice *choice, struct error *error);
 struct engine *engine_connect(const struct engine_choice *choice, struct error *error);
 void engine_free(struct engine *engine);
-void engine_free_at(struct engine **slot);
 
 struct engine_request {
     const char *method;

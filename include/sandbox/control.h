@@ -39,7 +39,5 @@ cJSON *control_call(const char *id, const char *verb, const cJSON *request, stru
 /* The same, with a copy of a descriptor. */
 cJSON *control_call_with_fd(const char *id, const char *verb, const cJSON *request, int fd,
                             struct error *error);
-/* Whether the session's supervisor still runs. */
-bool control_is_live(const char *id);
 
 #endif

@@ -7,14 +7,7 @@
 
 #define GPU_REMEDY "install the NVIDIA Container Toolkit, then restart the engine"
 
-enum gpu_offer {
-    GPU_NOT_OFFERED,
-    GPU_BY_RUNTIME,
-    GPU_BY_CDI,
-};
-
 bool gpu_on_host(void);
-enum gpu_offer gpu_offer(const struct engine_facts *facts, bool podman);
 /* `wanted` is the setting `gpus`. Only "auto" may come to nothing without an error. */
 int gpu_request(struct spec *spec, const char *wanted, const struct engine_facts *facts,
                 bool podman, struct error *error);

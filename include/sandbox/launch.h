@@ -13,8 +13,7 @@ struct launch {
     struct engine_facts facts;
     /* From blueprint.h, with the command itself as `command`. The session takes it. */
     struct spec spec;
-    uid_t owner_uid;
-    gid_t owner_gid;
+    struct file_owner owner;
     bool brokered;
     bool entrypoint; /* go through the generated entrypoint */
     bool quiet;      /* no summaries, unless there is an alert to tell of */

@@ -8,6 +8,7 @@
 #include <event2/event.h>
 #include <sys/types.h>
 
+#include "base/file.h"
 #include "base/record.h"
 #include "config/config.h"
 #include "engine/spec.h"
@@ -29,15 +30,14 @@ struct session {
 
     struct event_base *loop;
     struct spec spec;
-    uid_t owner_uid; /* on the host, of what the sandbox must be able to write */
-    gid_t owner_gid;
-    char *folder;         /* private, and removed at the end; the container sees none of it... */
-    char *shared_folder;  /* ...but this, read-only at INSIDE_SHARED */
-    char *log_folder;     /* this session's */
-    char *sign_in_folder; /* at INSIDE_SIGN_IN, or NULL */
-    struct strv exposed;  /* host paths that the user mounted read-only, to be watched */
-    struct strv decoys;   /* this session's fake secrets */
-    pid_t init_pid;       /* as the host sees it, once started */
+    struct file_owner owner; /* on the host, of what the sandbox must be able to write */
+    char *folder;            /* private, and removed at the end; the container sees none of it... */
+    char *shared_folder;     /* ...but this, read-only at INSIDE_SHARED */
+    char *log_folder;        /* this session's */
+    char *sign_in_folder;    /* at INSIDE_SIGN_IN, or NULL */
+    struct strv exposed;     /* host paths that the user mounted read-only, to be watched */
+    struct strv decoys;      /* this session's fake secrets */
+    pid_t init_pid;          /* as the host sees it, once started */
     bool paused;
 
     struct control *control;
@@ -74,6 +74,9 @@ struct record_sink session_sink(struct session *session);
 /* A value that must never be written to a log. */
 void session_add_secret(struct session *session, const char *secret);
 
+/* Whether the supervisor of any session, this one or another, still runs. */
+bool session_is_live(const char *id);
+
 /* Ends everything inside at once. The first call's status and reason stand. */
 void session_stop(struct session *session, int status, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Freezes the sandbox until `resume`; stops it if that fails. The caller notifies. */
@@ -89,8 +92,5 @@ int session_share_file(struct session *session, const char *name, const void *by
                        mode_t mode, struct error *error);
 /* A git setting for the sandbox, such as ("push.default", "current"). Call it from `open`. */
 void session_git_config(struct session *session, const char *key, const char *value);
-/* Makes a folder that the sandbox's user can write, following no link below `root`. */
-int session_make_folder(const struct session *session, const char *root, const char *path,
-                        struct error *error);
 
 #endif

@@ -5,6 +5,7 @@
 #ifndef WORKSPACE_CLONE_H
 #define WORKSPACE_CLONE_H
 
+#include "base/file.h"
 #include "workspace/git_config.h"
 #include "workspace/git_view.h"
 
@@ -16,8 +17,7 @@ struct clone_order {
     const char *source;              /* a work tree, or for a URL our own copy of its repository */
     const char *url;                 /* or NULL */
     const struct git_config *config; /* the source's, for its remotes */
-    uid_t owner_uid;
-    gid_t owner_gid;
+    struct file_owner owner;
 };
 
 /* Where a session's clone is, and where a URL's repository is. The caller frees them. */

@@ -186,8 +186,7 @@ int plan_launch(struct request *request, struct launch *launch, struct error *er
     /* Podman would take the value from its own environment instead. */
     if (!launch->engine->podman)
         unset_variables(&launch->spec, &launch->config->env);
-    launch->owner_uid = getuid();
-    launch->owner_gid = getgid();
+    launch->owner = (struct file_owner){getuid(), getgid()};
     launch->brokered = request->brokered;
     /* `docker port` knows nothing of our ports, so the summary must name the one we chose. */
     launch->quiet = !request->free_port;

@@ -60,6 +60,11 @@ int fd_set_nonblocking(int fd)
     return flags < 0 ? -1 : fcntl(fd, F_SETFL, flags | O_NONBLOCK);
 }
 
+int fd_give(int fd, struct file_owner owner)
+{
+    return getuid() == 0 ? fchown(fd, owner.uid, owner.gid) : 0;
+}
+
 int fd_list(int folder, struct strv *names)
 {
     AUTO_CLOSE int own = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -88,20 +93,28 @@ int file_open_beneath(int folder, const char *path, int flags, mode_t mode)
     return (int)syscall(SYS_openat2, folder, *path ? path : ".", &how, sizeof how);
 }
 
-int file_make_folders_beneath(int folder, const char *path, mode_t mode)
+int file_make_folders_beneath(const char *root, const char *path, struct file_owner owner,
+                              struct error *error)
 {
+    AUTO_CLOSE int current = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_STRV struct strv parts = {0};
-    AUTO_CLOSE int current = file_open_beneath(folder, ".", O_RDONLY | O_DIRECTORY, 0);
 
     strv_split(&parts, path, "/");
-    STRV_FOREACH(part, &parts) {
-        if (current < 0 || (mkdirat(current, part, mode) < 0 && errno != EEXIST))
-            return -1;
-        const int next = file_open_beneath(current, part, O_RDONLY | O_DIRECTORY, 0);
-        fd_close(&current);
-        current = next;
+    for (size_t i = 0; i < parts.count && current >= 0; i++) {
+        AUTO_CLOSE int above = fd_take(&current);
+        const bool made = mkdirat(above, parts.items[i], 0755) == 0;
+
+        if (made || errno == EEXIST)
+            current = file_open_beneath(above, parts.items[i], O_RDONLY | O_DIRECTORY, 0);
+        if (made && current >= 0 && fd_give(current, owner) < 0)
+            fd_close(&current);
     }
-    return fd_take(&current);
+    if (current >= 0)
+        return 0;
+    error_errno(error, "cannot make the folder %s/%s", root, path);
+    return error->code == ELOOP || error->code == ENOTDIR
+               ? error_advise(error, "remove the link or file that is in the way")
+               : -1;
 }
 
 int file_read_beneath(int folder, const char *path, struct buf *out)

@@ -162,11 +162,6 @@ void link_send_json(struct link *link, uint16_t type, const cJSON *payload, int 
     link_send(link, type, text, strlen(text), fd);
 }
 
-size_t link_backlog(const struct link *link)
-{
-    return link->backlog;
-}
-
 bool link_pump(struct link *link, int64_t timeout_ms)
 {
     struct pollfd peer = {.fd = link->channel.fd, .events = POLLIN | (link->backlog ? POLLOUT : 0)};

@@ -26,12 +26,13 @@ static int store_seccomp_profile(struct spec *spec, struct error *error)
 static int make_home(const struct launch *launch, struct error *error)
 {
     const char *home = launch->project->home;
-    const struct session owner = {.owner_uid = launch->owner_uid, .owner_gid = launch->owner_gid};
 
     if (file_make_folders(launch->project->state, 0700, error) < 0 ||
-        session_make_folder(&owner, launch->project->state, path_name(home), error) < 0)
+        file_make_folders_beneath(launch->project->state, path_name(home), launch->owner, error) <
+            0)
         return -1;
-    return session_make_folder(&owner, home, path_below(INSIDE_CLAUDE_CONFIG, INSIDE_HOME), error);
+    return file_make_folders_beneath(home, path_below(INSIDE_CLAUDE_CONFIG, INSIDE_HOME),
+                                     launch->owner, error);
 }
 
 static void add_variables(struct spec *spec, const struct config *config)

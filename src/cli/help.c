@@ -9,7 +9,7 @@ enum {
     OPTION_COLUMN = 30,
 };
 
-const char *const help_group_titles[GROUP_INTERNAL] = {
+static const char *const group_titles[GROUP_INTERNAL] = {
     [GROUP_START] = "Start a sandbox",
     [GROUP_LIVE] = "Act on a live session",
     [GROUP_REVIEW] = "Review",
@@ -92,7 +92,7 @@ void help_print_overview(void)
          "Runs Claude Code in a hardened container, and keeps secrets, network decisions\n"
          "and the audit trail on the host.");
     for (enum command_group group = GROUP_START; group < GROUP_INTERNAL; group++) {
-        printf("\n%s:\n", help_group_titles[group]);
+        printf("\n%s:\n", group_titles[group]);
         for (const struct command *const *command = command_table; *command; command++) {
             if ((*command)->group == group)
                 print_entry((*command)->name, (*command)->summary, COMMAND_COLUMN);

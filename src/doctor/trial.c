@@ -203,7 +203,7 @@ int trial_run(struct trial *trial, const struct launch *usual, const char *image
                             .messages.max = TEXT_MAX,
                             .heard.max = TEXT_MAX};
     if (file_make_folders(state, 0700, error) < 0)
-        return error_set(error, "%s; make it writable, or set XDG_STATE_HOME", error->text);
+        return error_advise(error, "make it writable, or set XDG_STATE_HOME");
     /* Trials take turns, so a scratch folder that is there now is a killed one's. */
     AUTO_CLOSE int lock = open(state, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (lock < 0 || flock(lock, LOCK_EX) < 0 || file_remove_tree(lock, SCRATCH_NAME) < 0)

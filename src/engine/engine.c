@@ -169,13 +169,16 @@ static int negotiate(struct engine *engine, struct error *error)
 
 struct engine *engine_connect(const struct engine_choice *choice, struct error *error)
 {
-    AUTO_ENGINE struct engine *engine = xcalloc(1, sizeof *engine);
+    struct engine *engine = xcalloc(1, sizeof *engine);
 
     engine->curl = curl_easy_init();
     if (!engine->curl)
         alloc_fail();
     engine->socket_path = engine_locate(choice, error);
-    return engine->socket_path && negotiate(engine, error) == 0 ? TAKE(engine) : NULL;
+    if (engine->socket_path && negotiate(engine, error) == 0)
+        return engine;
+    engine_free(engine);
+    return NULL;
 }
 
 void engine_free(struct engine *engine)
@@ -185,11 +188,6 @@ void engine_free(struct engine *engine)
     curl_easy_cleanup(engine->curl);
     free(engine->socket_path);
     free(engine);
-}
-
-void engine_free_at(struct engine **slot)
-{
-    engine_free(TAKE(*slot));
 }
 
 static int dial(const struct engine *engine, struct error *error)

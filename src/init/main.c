@@ -8,11 +8,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/host_rule.h"
 #include "base/process.h"
 #include "init/init.h"
 
 enum {
-    HTTPS_PORT = 443,
     DNS_PORT = 53,
     /* Helpers that end with the command get this long before they count as jobs. */
     STRAGGLER_GRACE_MS = 300,
@@ -37,7 +37,7 @@ static int open_listeners(const struct init *init, struct reader *setup, struct 
     }
     if (init->flags & SETUP_LEAVE_443)
         return 0;
-    return sockets_listen(init, LISTENER_TCP, INADDR_ANY, HTTPS_PORT, error);
+    return sockets_listen(init, LISTENER_TCP, INADDR_ANY, PORT_HTTPS, error);
 }
 
 static void offer_folder(const struct init *init, const char *path)

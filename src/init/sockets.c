@@ -2,6 +2,7 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "base/host_rule.h"
 #include "base/socket.h"
 #include "init/init.h"
 
@@ -51,7 +52,7 @@ static bool is_open(const struct init *init, in_addr_t address, uint16_t port)
             socket_is_internet(door->fd, SOCK_STREAM, true))
             return true;
     }
-    return port == 443 && !(init->flags & SETUP_LEAVE_443);
+    return port == PORT_HTTPS && !(init->flags & SETUP_LEAVE_443);
 }
 
 void sockets_open_door(struct init *init, in_addr_t address, uint16_t port)

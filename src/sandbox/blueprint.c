@@ -144,17 +144,14 @@ static void set_user(struct launch *launch)
 {
     struct stat workspace;
 
-    launch->owner_uid = getuid();
-    launch->owner_gid = getgid();
-    if (launch->owner_uid == 0 && launch->project->root &&
-        stat(launch->project->root, &workspace) == 0) {
-        launch->owner_uid = workspace.st_uid;
-        launch->owner_gid = workspace.st_gid;
-    }
+    launch->owner = (struct file_owner){getuid(), getgid()};
+    if (launch->owner.uid == 0 && launch->project->root &&
+        stat(launch->project->root, &workspace) == 0)
+        launch->owner = (struct file_owner){workspace.st_uid, workspace.st_gid};
     /* A rootless engine maps its own user to root, and every other id to a stranger's. */
     launch->spec.user = launch->facts.rootless
                             ? xstrdup("0:0")
-                            : xasprintf("%u:%u", launch->owner_uid, launch->owner_gid);
+                            : xasprintf("%u:%u", launch->owner.uid, launch->owner.gid);
 }
 
 static void set_environment(struct spec *spec)

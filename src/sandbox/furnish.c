@@ -11,7 +11,6 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "sandbox/control.h"
 #include "sandbox/entrypoint.h"
 #include "sandbox/spine.h"
 
@@ -105,7 +104,7 @@ static int make_owned(const struct session *session, const char *path, struct er
 {
     if (file_make_folders(path, 0700, error) < 0)
         return -1;
-    if (getuid() == 0 && chown(path, session->owner_uid, session->owner_gid) < 0)
+    if (getuid() == 0 && chown(path, session->owner.uid, session->owner.gid) < 0)
         return error_errno(error, "cannot hand %s to the workspace's owner", path);
     return 0;
 }
@@ -123,10 +122,11 @@ static int furnish_home(struct session *session, struct error *error)
     spec_set_env(&session->spec, "TMPDIR", temporary);
     if (make_owned(session, project->home, error) < 0 ||
         make_owned(session, session->sign_in_folder, error) < 0 ||
-        session_make_folder(session, project->home, path_below(INSIDE_CLAUDE_CONFIG, INSIDE_HOME),
-                            error) < 0)
+        file_make_folders_beneath(project->home, path_below(INSIDE_CLAUDE_CONFIG, INSIDE_HOME),
+                                  session->owner, error) < 0)
         return -1;
-    return session_make_folder(session, project->home, path_below(temporary, INSIDE_HOME), error);
+    return file_make_folders_beneath(project->home, path_below(temporary, INSIDE_HOME),
+                                     session->owner, error);
 }
 
 static bool is_present_beneath(const char *root, const char *path)
@@ -147,14 +147,14 @@ static int make_mount_point_in_home(const struct session *session, const struct 
     if (!path || is_present_beneath(home, path))
         return 0;
     if (mount->kind != MOUNT_BIND || file_is_folder(mount->source))
-        return session_make_folder(session, home, path, error);
+        return file_make_folders_beneath(home, path, session->owner, error);
 
     AUTO_FREE char *parent = path_parent(path);
-    if (session_make_folder(session, home, parent, error) < 0)
+    if (file_make_folders_beneath(home, parent, session->owner, error) < 0)
         return -1;
     AUTO_CLOSE int root = open(home, O_PATH | O_CLOEXEC);
     AUTO_CLOSE int file = file_open_beneath(root, path, O_RDONLY | O_CREAT, 0644);
-    if (file >= 0 && (getuid() != 0 || fchown(file, session->owner_uid, session->owner_gid) == 0))
+    if (file >= 0 && fd_give(file, session->owner) == 0)
         return 0;
     return error_errno(error, "cannot make the mount point %s/%s", home, path);
 }
@@ -279,7 +279,7 @@ void furnish_clear(const struct session *session)
     if (all < 0 || fd_list(all, &ids) < 0)
         return;
     STRV_FOREACH(id, &ids) {
-        if (text_equal(id, session->id) || !control_is_live(id))
+        if (text_equal(id, session->id) || !session_is_live(id))
             file_remove_tree(all, id);
     }
 }

@@ -8,13 +8,19 @@
 
 #define CONTROL_DEVICE "/dev/nvidiactl"
 
+enum gpu_offer {
+    GPU_NOT_OFFERED,
+    GPU_BY_RUNTIME,
+    GPU_BY_CDI,
+};
+
 bool gpu_on_host(void)
 {
     return file_exists(CONTROL_DEVICE) ||
            (file_exists("/dev/dxg") && file_exists("/usr/lib/wsl/lib/nvidia-smi"));
 }
 
-enum gpu_offer gpu_offer(const struct engine_facts *facts, bool podman)
+static enum gpu_offer gpu_offer(const struct engine_facts *facts, bool podman)
 {
     /* Podman drops any request but CDI's without a word, and does not list what it has. */
     if (podman)

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/host_rule.h"
 #include "base/socket.h"
 #include "sandbox/network/network.h"
 #include "sandbox/observation.h"
@@ -19,7 +20,6 @@
 
 enum {
     CONNECT_TIMEOUT_MS = 30000,
-    HTTPS_PORT = 443,
 };
 
 void init_link_send(struct session *session, enum wire_type type, uint32_t value, int fd)
@@ -157,7 +157,7 @@ static void send_setup(const struct session *session)
 
     flags |= session->spine->launch->entrypoint ? SETUP_ENTRYPOINT : 0;
     flags |= spec->writable_root ? 0 : SETUP_WATCH_WRITES;
-    flags |= ports_take_inside(session->spine->ports, HTTPS_PORT) ? SETUP_LEAVE_443 : 0;
+    flags |= ports_take_inside(session->spine->ports, PORT_HTTPS) ? SETUP_LEAVE_443 : 0;
     buf_add_u32(&setup, flags);
     buf_add_u32(&setup, (uint32_t)(capabilities >> 32));
     buf_add_u32(&setup, (uint32_t)capabilities);

@@ -261,8 +261,7 @@ int launch_run(struct launch *launch, struct error *error)
                                           (isatty(STDIN_FILENO) || isatty(STDERR_FILENO)),
                               .loop = event_base_new(),
                               .spec = launch->spec,
-                              .owner_uid = launch->owner_uid,
-                              .owner_gid = launch->owner_gid,
+                              .owner = launch->owner,
                               .spine = &spine};
     launch->spec = (struct spec){0};
 

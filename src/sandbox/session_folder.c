@@ -75,7 +75,7 @@ void session_folder_close(struct session *session, bool container_gone)
     free(TAKE(session->shared_folder));
 }
 
-bool control_is_live(const char *id)
+bool session_is_live(const char *id)
 {
     AUTO_FREE char *runs = path_state("run");
     AUTO_FREE char *path = path_join(runs, id);
@@ -122,7 +122,7 @@ void session_folder_sweep(struct engine *engine)
     if (all < 0 || flock(all, LOCK_EX) < 0 || fd_list(all, &ids) < 0 || flock(all, LOCK_UN) < 0)
         return;
     STRV_FOREACH(id, &ids) {
-        if (!control_is_live(id))
+        if (!session_is_live(id))
             sweep_one(engine, all, id);
     }
 }

@@ -171,27 +171,3 @@ void session_git_config(struct session *session, const char *key, const char *va
 {
     git_config_write(&session->spine->git_config, key, value);
 }
-
-int session_make_folder(const struct session *session, const char *root, const char *path,
-                        struct error *error)
-{
-    AUTO_CLOSE int current = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO_STRV struct strv parts = {0};
-
-    strv_split(&parts, path, "/");
-    STRV_FOREACH(part, &parts) {
-        const bool made = current >= 0 && mkdirat(current, part, 0755) == 0;
-        const int next =
-            current < 0 ? -1 : file_open_beneath(current, part, O_RDONLY | O_DIRECTORY, 0);
-
-        fd_close(&current);
-        current = next;
-        if (made && current >= 0 && getuid() == 0 &&
-            fchown(current, session->owner_uid, session->owner_gid) < 0)
-            fd_close(&current);
-    }
-    if (current >= 0)
-        return 0;
-    error_errno(error, "cannot make the folder %s/%s", root, path);
-    return error_advise(error, "remove any link or file in the way");
-}

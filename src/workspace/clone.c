@@ -123,7 +123,7 @@ static int hand_over(const struct clone_order *order, struct error *error)
     int result = walk ? 0 : error_errno(error, "cannot read %s", top);
 
     for (const FTSENT *entry; result == 0 && (entry = fts_read(walk));) {
-        if (lchown(entry->fts_path, order->owner_uid, order->owner_gid) < 0)
+        if (lchown(entry->fts_path, order->owner.uid, order->owner.gid) < 0)
             result = error_errno(error, "cannot give %s to the sandbox's user", entry->fts_path);
     }
     if (walk)
@@ -139,7 +139,7 @@ int clone_make(const struct clone_order *order, struct error *error)
     if (file_make_folders(folder, S_IRWXU, error) < 0 ||
         (order->url ? clone_url : clone_folder)(order, git_dir, error) < 0)
         return -1;
-    return order->owner_uid == geteuid() ? 0 : hand_over(order, error);
+    return order->owner.uid == geteuid() ? 0 : hand_over(order, error);
 }
 
 /* Keeps those of `refs` whose commit neither the launch nor `other` (or NULL) had. */

@@ -105,13 +105,17 @@ static void nothing_beneath_follows_a_link(void **state)
 {
     char name[] = "/tmp/beneath-XXXXXX";
     AUTO_CLOSE int root = open(mkdtemp(name), O_RDONLY | O_DIRECTORY);
-    AUTO_CLOSE int kept = file_make_folders_beneath(root, "outside/kept", 0700);
-    AUTO_CLOSE int inner = file_make_folders_beneath(root, "inner", 0700);
+    const struct file_owner owner = {getuid(), getgid()};
+    struct error error;
 
+    assert_int_equal(file_make_folders_beneath(name, "outside/kept", owner, &error), 0);
+    assert_int_equal(file_make_folders_beneath(name, "inner", owner, &error), 0);
+    AUTO_CLOSE int inner = openat(root, "inner", O_DIRECTORY);
     assert_int_equal(symlinkat("../outside", inner, "link"), 0);
     assert_int_equal(file_open_beneath(inner, "link/kept", O_RDONLY, 0), -1);
     assert_int_equal(file_open_beneath(inner, "../outside", O_RDONLY, 0), -1);
-    assert_int_equal(file_make_folders_beneath(inner, "link/new", 0700), -1);
+    assert_int_equal(file_make_folders_beneath(name, "inner/link/new", owner, &error), -1);
+    assert_true(text_ends(error.text, "remove the link or file that is in the way"));
     assert_int_equal(file_remove_tree(root, "inner"), 0);
     assert_int_equal(faccessat(root, "outside/kept", F_OK, 0), 0);
     assert_int_equal(file_remove_tree(AT_FDCWD, name), 0);

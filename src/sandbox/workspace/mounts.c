@@ -265,7 +265,7 @@ static int shadow(const struct workspace_mounts *mounts, const char *path, struc
         AUTO_CLOSE int point = exists ? -1 : tree_make_folder(mounts->tree, path);
         if (!exists && point < 0)
             return error_errno(error, "workspace.shadow: cannot create %s", path);
-        if (session_make_folder(mounts->session, project->state, name, error) < 0)
+        if (file_make_folders_beneath(project->state, name, mounts->session->owner, error) < 0)
             return -1;
         mount_over(mounts, path, MOUNT_BIND, source, false);
         session_note(mounts->session, "shadow", "the sandbox has its own %s", relative);

@@ -65,8 +65,7 @@ static int enter_clone(struct session *session, struct error *error)
         .source = store ? store : project->root,
         .url = project->url,
         .config = &project->git_config,
-        .owner_uid = session->owner_uid,
-        .owner_gid = session->owner_gid,
+        .owner = session->owner,
     };
     if (clone_make(&order, error) < 0)
         return -1;
