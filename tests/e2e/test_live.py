@@ -1,4 +1,5 @@
 """Acting on live sessions, ports, and what a project keeps."""
+import hashlib
 import json
 import re
 import socket
@@ -87,6 +88,15 @@ def test_the_home_persists_for_one_project_and_no_other(lab):
     assert lab.sh("cat ~/.cache/mark; find ~/.cache/tmp -name scratch").ok() == "kept\n"
     other = lab.make_repo(lab.home / "elsewhere/project")
     assert lab.sh("cat ~/.cache/mark", cwd=other).status == 1
+
+
+def test_a_home_and_a_sign_in_are_found_where_the_first_release_kept_them(lab):
+    repo = lab.make_repo(lab.home / "my.app")
+    key = f"my-app-{hashlib.sha256(bytes(repo)).hexdigest()[:16]}"
+    lab.write(lab.state / f"projects/{key}/home/note", "home\n")
+    lab.write(lab.state / "sign-in/note", "sign-in\n")
+    assert lab.sh("cat ~/note $CLAUDE_SECURESTORAGE_CONFIG_DIR/note", cwd=repo,
+                  env={"ANTHROPIC_API_KEY": None}).ok() == "home\nsign-in\n"
 
 
 def test_the_users_own_files_come_in_and_leave_no_litter(lab):
