@@ -17,6 +17,7 @@
 #define INIT_FAMILIES_MAX 33 /* the command, and 32 shells */
 #define INIT_RECOVERIES_MAX 16
 #define INIT_DOORS_MAX 32
+#define INIT_PAGE 4096 /* no read crosses a multiple of it, as the next page may be missing */
 
 /* A child of ours and its descendants, which share one filter. */
 struct family {
@@ -37,6 +38,14 @@ struct door {
     in_addr_t address;
     uint16_t port; /* 0 for none */
     int fd;
+};
+
+/* The page of a process that was read last, since its strings mostly lie side by side. */
+struct page {
+    pid_t pid;
+    bool loaded;
+    uint64_t start;
+    char bytes[INIT_PAGE];
 };
 
 struct init {
@@ -99,7 +108,7 @@ void restart_after_sigchld(const struct seccomp_notif *call);
 bool target_read(pid_t pid, uint64_t address, void *out, size_t count);
 bool target_write(pid_t pid, uint64_t address, void *bytes, size_t count);
 /* Appends the string and its NUL. Returns 0, EFAULT, EPERM or E2BIG. */
-int target_read_string(pid_t pid, uint64_t address, struct buf *out);
+int target_read_string(struct page *page, uint64_t address, struct buf *out);
 /* A link in /proc/PID, or "". The caller frees it. */
 char *target_link(pid_t pid, const char *name);
 /* A file in /proc/PID. */

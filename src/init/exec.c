@@ -18,25 +18,25 @@
 enum {
     RECOVERY_MS = 50,
     POINTERS_AT_ONCE = 32,
-    PAGE = 4096,
 };
 
 /* Returns 0, EFAULT, EPERM or E2BIG. */
-static int read_arguments(pid_t pid, uint64_t vector, struct buf *out)
+static int read_arguments(struct page *page, uint64_t vector, struct buf *out)
 {
     uint64_t pointers[POINTERS_AT_ONCE];
     size_t pointer_bytes = 0;
 
     while (vector) {
-        const size_t in_page = (PAGE - vector % PAGE + sizeof *pointers - 1) / sizeof *pointers;
+        const size_t in_page =
+            (INIT_PAGE - vector % INIT_PAGE + sizeof *pointers - 1) / sizeof *pointers;
         const size_t count = in_page < POINTERS_AT_ONCE ? in_page : POINTERS_AT_ONCE;
 
-        if (!target_read(pid, vector, pointers, count * sizeof *pointers))
+        if (!target_read(page->pid, vector, pointers, count * sizeof *pointers))
             return EFAULT;
         for (size_t i = 0; i < count; i++) {
             if (!pointers[i])
                 return 0;
-            const int failure = target_read_string(pid, pointers[i], out);
+            const int failure = target_read_string(page, pointers[i], out);
             pointer_bytes += sizeof *pointers;
             if (failure || out->length + pointer_bytes > WIRE_ARGUMENTS_MAX)
                 return failure ? failure : E2BIG;
@@ -114,14 +114,15 @@ int exec_observe(struct init *init, int filter, const struct seccomp_notif *call
     AUTO_BUF struct buf path = {.max = PATH_MAX};
     AUTO_BUF struct buf arguments = {.max = WIRE_ARGUMENTS_MAX};
     AUTO_BUF struct buf payload = {0};
-    int failure = target_read_string(pid, call->data.args[at], &path);
+    struct page page = {.pid = pid};
+    int failure = target_read_string(&page, call->data.args[at], &path);
 
     if (failure == E2BIG)
         return ENAMETOOLONG;
     if (!failure && surely_missing(init, path.data))
         return ENOENT;
     if (!failure)
-        failure = read_arguments(pid, call->data.args[1 + at], &arguments);
+        failure = read_arguments(&page, call->data.args[1 + at], &arguments);
     /* What we could not read, the kernel might: another thread can map it meanwhile. */
     if (failure == EFAULT)
         return EFAULT;

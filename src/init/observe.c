@@ -59,9 +59,10 @@ static void observe_file(const struct init *init, const struct seccomp_notif *ca
     const __u64 *arguments = call->data.args;
     const pid_t pid = (pid_t)call->pid;
     AUTO_BUF struct buf given = {.max = PATH_MAX};
+    struct page page = {.pid = pid};
     struct stat status;
 
-    if (shape->path != NONE && target_read_string(pid, arguments[shape->path], &given) != 0)
+    if (shape->path != NONE && target_read_string(&page, arguments[shape->path], &given) != 0)
         return;
     AUTO_FREE char *joined = target_join(
         pid, shape->folder == NONE ? AT_FDCWD : (int)arguments[shape->folder], buf_text(&given));

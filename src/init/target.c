@@ -12,10 +12,7 @@
 #include "init/init.h"
 
 enum {
-    /* No read crosses a multiple of this, since the next page may not be mapped. */
-    PAGE = 4096,
-    FIRST_READ = 256,
-    PROC_PATH_SIZE = 64,
+    PROC_PATH_SIZE = 64
 };
 
 static struct iovec span_at(uint64_t address, size_t count)
@@ -41,18 +38,20 @@ bool target_write(pid_t pid, uint64_t address, void *bytes, size_t count)
     return process_vm_writev(pid, &local, 1, &remote, 1, 0) == (ssize_t)count;
 }
 
-int target_read_string(pid_t pid, uint64_t address, struct buf *out)
+int target_read_string(struct page *page, uint64_t address, struct buf *out)
 {
-    char piece[PAGE];
+    while (!out->overflowed) {
+        const size_t offset = address % INIT_PAGE;
+        const size_t count = INIT_PAGE - offset;
 
-    for (size_t most = FIRST_READ; !out->overflowed; most = PAGE) {
-        const size_t in_page = PAGE - address % PAGE;
-        const size_t count = in_page < most ? in_page : most;
-
-        if (!target_read(pid, address, piece, count))
+        if (!page->loaded || page->start != address - offset) {
+            page->start = address - offset;
+            page->loaded = target_read(page->pid, page->start, page->bytes, INIT_PAGE);
+        }
+        if (!page->loaded)
             return errno == EFAULT ? EFAULT : EPERM;
-        const size_t length = strnlen(piece, count);
-        buf_add(out, piece, length + (length < count));
+        const size_t length = strnlen(page->bytes + offset, count);
+        buf_add(out, page->bytes + offset, length + (length < count));
         if (length < count && !out->overflowed)
             return 0;
         address += count;
