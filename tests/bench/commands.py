@@ -64,7 +64,7 @@ def execs(rig):
     loop = _spawn_loop(rig)
     yield ratio_row("Fork and exec in a loop, each", *rig.medians(
         lambda: float(rig.output(rig.sandbox(*loop))),
-        lambda: float(rig.output(rig.docker(*loop)))), 1.3)
+        lambda: float(rig.output(rig.docker(*loop))), repeat=5), 1.3)
 
 
 def build(rig):
