@@ -28,9 +28,11 @@ struct engine_facts engine_facts_read(const cJSON *info, const char *kernel)
 {
     /* Podman 4 says so in a field of its own. */
     const bool rootless = has_security_option(info, "name=rootless") || json_flag(info, "Rootless");
-    /* Rootless on cgroup v1, Podman claims every limit and applies none. */
-    const bool cgroups = !text_equal(json_text(info, "CgroupDriver"), "none") &&
-                         (!rootless || text_equal(json_text(info, "CgroupVersion"), "2"));
+    const char *driver = json_text(info, "CgroupDriver");
+    /* Rootless Podman claims every limit, though only systemd on cgroup v2 can grant it any. */
+    const bool cgroups = rootless ? text_equal(driver, "systemd") &&
+                                        text_equal(json_text(info, "CgroupVersion"), "2")
+                                  : !text_equal(driver, "none");
     struct engine_facts facts = {
         .memory = json_integer(info, "MemTotal"),
         .cpus = json_integer(info, "NCPU"),

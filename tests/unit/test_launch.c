@@ -136,6 +136,21 @@ static void a_default_gives_way_to_the_engine_but_a_users_limit_does_not(void **
     spec_free(&spec);
 }
 
+static void a_rootless_engine_has_limits_only_through_systemd_on_cgroup_v2(void **state)
+{
+    static const char *const cases[][2] = {{"2", "systemd"}, {"2", "cgroupfs"}, {"1", "systemd"}};
+    struct spec spec = {0};
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        AUTO_FREE char *info =
+            xasprintf("{\"Rootless\": true, \"CgroupVersion\": \"%s\", \"CgroupDriver\": \"%s\"}",
+                      cases[i][0], cases[i][1]);
+        assert_int_equal(harden(&spec, info, NULL, NULL), 0);
+        assert_int_equal(spec.pids, i == 0 ? 4096 : 0);
+    }
+    spec_free(&spec);
+}
+
 static void gpus_come_through_cdi_where_the_engine_lists_them(void **state)
 {
     struct spec spec = {0};
@@ -158,6 +173,7 @@ int main(void)
         cmocka_unit_test(a_tools_input_is_cut_between_words_and_characters),
         cmocka_unit_test(more_arguments_than_init_would_send_are_malformed),
         cmocka_unit_test(a_default_gives_way_to_the_engine_but_a_users_limit_does_not),
+        cmocka_unit_test(a_rootless_engine_has_limits_only_through_systemd_on_cgroup_v2),
         cmocka_unit_test(gpus_come_through_cdi_where_the_engine_lists_them),
     };
 
