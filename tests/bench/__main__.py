@@ -37,6 +37,7 @@ def main():
         print(f"{rig.describe()}\n\n{HEADING}", file=table, flush=True)
         for name in options.names or BENCHMARKS:
             started = time.monotonic()
+            rig.configure()
             try:
                 for row in BENCHMARKS[name](rig):
                     print(row, file=table, flush=True)

@@ -11,6 +11,7 @@ from lab.bench import CHECKOUT
 from .table import Row, duration, growth_row, ratio_row
 
 FILES = 100_000
+RULES_IN_A_CONFIG = 7000  # what its 1 MB holds
 STOPPED_BY_MONITOR = 123
 
 
@@ -95,9 +96,8 @@ def rules(rig):
             for number in range(count)]})
         return float(rig.output(rig.sandbox(*loop)))
 
-    count = rig.size(1000)
+    count = min(rig.size(1000), RULES_IN_A_CONFIG)
     times = rig.medians(lambda: measure(count // 10), lambda: measure(count))
-    rig.configure()
     yield growth_row(f"Fork and exec under {count // 10:,} and {count:,} more monitor rules",
                      *times)
 

@@ -38,15 +38,16 @@ class Rig(contextlib.ExitStack):
         bench = self.enter_context(contextlib.closing(Bench()))
         bench.engine = self._start_engine(bench)
         self.lab = self.enter_context(contextlib.closing(Lab(bench)))
-        self.configure()
         self.lab.write("ca.pem", self.lab.authority.pem)
 
     def size(self, full):
         return max(1, round(full * self.scale))
 
     def configure(self, more_hosts=(), **sections):
-        network = {"allow": [ALLOW_HOST], "read": [*more_hosts, READ_HOST]}
-        self.lab.configure({"network": network, **sections})
+        network = {"allow": [ALLOW_HOST], "read": [READ_HOST]}
+        if more_hosts:  # too many for a config file
+            network["list"] = str(self.lab.write(self.lab.home / "hosts", "\n".join(more_hosts)))
+        self.lab.configure(json.dumps({"network": network, **sections}))
 
     def _start_engine(self, bench):
         """All contenders share it. Its bridge and firewall rules stay in the lab's namespace."""

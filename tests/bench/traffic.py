@@ -102,7 +102,6 @@ def connections(rig):
     few, many, few_rules, many_rules = rig.medians(
         lambda: total(count), lambda: total(count * 10),
         lambda: total(count, hosts // 10), lambda: total(count, hosts))
-    rig.configure()
     yield growth_row(f"{count:,} and {count * 10:,} connections", few, many)
     yield growth_row(f"{count:,} connections under {hosts // 10:,} and {hosts:,} host rules",
                      few_rules, many_rules)
