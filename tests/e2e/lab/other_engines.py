@@ -104,7 +104,7 @@ class OtherEngine:
         process = subprocess.Popen(
             COMMANDS[name](run, self._folder / "data"), cwd="/", start_new_session=True,
             env={"PATH": PATH, "HOME": str(self._folder), "XDG_RUNTIME_DIR": str(run),
-                 "SSL_CERT_FILE": str(ca_file),
+                 "SSL_CERT_FILE": str(ca_file), "TMPDIR": str(run),
                  "FTP_PROXY": f"http://user:{ENGINE_SECRET}@proxy.example"},
             user=self._owner[0], group=self._owner[1], extra_groups=[], stdin=subprocess.DEVNULL,
             stdout=self._cleanup.enter_context(log.open("w")), stderr=subprocess.STDOUT)
