@@ -1,4 +1,4 @@
-/* Unix sockets named by a folder's descriptor, so that no path is too long for one. */
+/* Sockets. A Unix one is named by a folder's descriptor, so that no path is too long for it. */
 #ifndef BASE_SOCKET_H
 #define BASE_SOCKET_H
 
@@ -11,5 +11,7 @@ int socket_accept(int listener);
 
 /* Whether a descriptor from elsewhere is an IP socket of this type, listening or not. */
 bool socket_is_internet(int fd, int type, bool listening);
+/* Makes closing a TCP socket reset its connection, and drop what is unsent. */
+void socket_reset_on_close(int fd);
 
 #endif

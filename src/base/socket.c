@@ -54,3 +54,8 @@ bool socket_is_internet(int fd, int type, bool listening)
     return (family == AF_INET || family == AF_INET6) && option_of(fd, SO_TYPE) == type &&
            option_of(fd, SO_ACCEPTCONN) == listening;
 }
+
+void socket_reset_on_close(int fd)
+{
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
+}

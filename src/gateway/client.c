@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/socket.h"
+
 enum {
     CROWD = 32
 };
@@ -49,8 +51,7 @@ void client_busy(struct client *client)
 
 void client_mark_broken(const struct client *client)
 {
-    setsockopt(client->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
-               sizeof(struct linger));
+    socket_reset_on_close(client->fd);
 }
 
 void client_close(struct client *client)

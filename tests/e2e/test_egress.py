@@ -276,6 +276,13 @@ print(len(listeners()) <= 256, 5432 in listeners(), rest(connect("db.example", 5
     assert box.box.sh("curl -fsS https://docs.example").ok() == "docs"
 
 
+def test_finished_fetches_hold_none_of_the_hosts_ports(box):
+    site = box.serve("brief.read.example", docs)
+    assert box.box.sh("for _ in {1..5}; do curl -fsS http://brief.read.example; done").ok() \
+        == "docs" * 5
+    wait_until(lambda: not box.host(f"ss -Htan dst {site.address}").ok(), timeout=20)
+
+
 def test_a_flood_of_lookups_is_recorded_whole(box):
     box.python("""
 for number in range(3000):
