@@ -77,9 +77,17 @@ def reset(peer):
     peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
 
+def take_request(peer):
+    """Its body too, which may come apart from its head. Of a TLS hello, what has come."""
+    head, _, body = peer.recv(65536).partition(b"\r\n\r\n")
+    length = re.search(rb"(?i)content-length: *(\d+)", head)
+    while length and len(body) < int(length[1]) and (more := peer.recv(65536)):
+        body += more
+
+
 def after(reply, ending):
     def handler(peer):
-        peer.recv(65536)
+        take_request(peer)
         peer.sendall(reply)
         ending(peer)
     return handler

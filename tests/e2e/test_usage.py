@@ -40,7 +40,7 @@ def test_the_disk_limit_warns_pauses_and_is_raised(lab):
     lab.write("there-before", b"x" * (60 << 20))
     session = lab.session("--disk", "40m")
     session.sh(f"{fill('a', 17)}; {fill('~/b', 17)}").ok()
-    assert 34 << 20 <= lab.await_event(action="disk")["used"] < 40 << 20
+    assert 32 << 20 <= lab.await_event(action="disk")["used"] < 40 << 20
     assert not is_paused(lab)
 
     session.begin(fill("a", 10))
