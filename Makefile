@@ -23,7 +23,7 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wcast-qua
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings $(if $(WERROR),-Werror)
 HARDENING := -fstack-protector-strong -fstack-clash-protection -fPIE
 
-CPPFLAGS_ALL = -Iinclude -I$(BUILD)/generated -D_GNU_SOURCE -DVERSION='"$(VERSION)"' $(CPPFLAGS)
+CPPFLAGS_ALL = -Iinclude -Isrc -I$(BUILD)/generated -D_GNU_SOURCE -DVERSION='"$(VERSION)"' $(CPPFLAGS)
 CFLAGS_ALL = -std=c11 $(WARNINGS) $(HARDENING) $(CFLAGS)
 LDFLAGS_ALL = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
 LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -pthread
@@ -37,8 +37,8 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/assets.o
 COMMANDS := $(patsubst src/cli/cmd_%.c,%,$(sort $(wildcard src/cli/cmd_*.c)))
 ASSETS := $(wildcard Dockerfile entrypoint.sh security/* assets/*)
 
-INIT_BASE := alloc buf channel clock error file path process say socket strv text units
-INIT_SOURCES := $(wildcard src/init/*.c) $(INIT_BASE:%=src/base/%.c)
+INIT_BASE := alloc buf clock error file path process say socket strv text units
+INIT_SOURCES := $(wildcard src/init/*.c) $(INIT_BASE:%=src/base/%.c) src/protocol/channel.c
 INIT_OBJECTS := $(INIT_SOURCES:%.c=$(BUILD)/static/%.o)
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))

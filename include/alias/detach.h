@@ -2,7 +2,7 @@
 #ifndef ALIAS_DETACH_H
 #define ALIAS_DETACH_H
 
-#include "sandbox/launch.h"
+#include "supervisor/launch.h"
 
 /*
  * Returns twice. The caller's process gets 0 once the sandbox runs and its id is printed, or the

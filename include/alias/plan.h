@@ -3,7 +3,7 @@
 #define ALIAS_PLAN_H
 
 #include "alias/request.h"
-#include "sandbox/launch.h"
+#include "supervisor/launch.h"
 
 /* The user's settings, with the request's on top. */
 struct config *plan_config(const struct request *request, struct error *error);

@@ -3,7 +3,7 @@
 #define DOCTOR_SURVEY_H
 
 #include "doctor/report.h"
-#include "sandbox/launch.h"
+#include "supervisor/launch.h"
 
 /* These three say whether a sandbox can be tried. The first connects the launch to the engine. */
 bool survey_engine(struct report *report, struct launch *launch);

@@ -6,7 +6,7 @@
 #define DOCTOR_TRIAL_H
 
 #include "audit/verify.h"
-#include "sandbox/launch.h"
+#include "supervisor/launch.h"
 
 #define AUTO_TRIAL __attribute__((cleanup(trial_free)))
 

@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "gateway/policy.h"
-#include "push/route.h"
+#include "protocol/git_route.h"
 
 /* How a secret is put into a request. */
 struct binding {

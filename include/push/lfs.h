@@ -8,8 +8,8 @@
 #include <sys/queue.h>
 
 #include "base/digest.h"
+#include "protocol/git_route.h"
 #include "push/push_case.h"
-#include "push/route.h"
 
 #define LFS_CONTENT_TYPE "application/vnd.git-lfs+json"
 /* Past this, the oldest is forgotten. */

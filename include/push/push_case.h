@@ -3,10 +3,10 @@
 #define PUSH_PUSH_CASE_H
 
 #include "base/json.h"
-#include "push/endpoint.h"
+#include "protocol/git_endpoint.h"
 
 struct push_case {
-    struct endpoint endpoint;
+    struct git_endpoint endpoint;
     char *method;
     char *url;
     char *path; /* without the query, which may be a signature */

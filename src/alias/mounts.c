@@ -7,7 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "sandbox/session.h"
+#include "session/session.h"
 
 /* Where hand-hardened containers keep their logs. Ours stay on the host. */
 #define INSIDE_LOGS "/var/log/security"

@@ -1,13 +1,13 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "agent/image.h"
 #include "alias/handover.h"
 #include "alias/plan.h"
 #include "base/process.h"
 #include "base/say.h"
 #include "base/text.h"
 #include "engine/image.h"
-#include "sandbox/image_plan.h"
 
 /* The real docker knows the user's registry logins and credential helpers, and we need not. */
 static int pull_with_docker(const char *docker, const struct request *request,
@@ -35,9 +35,9 @@ static int fetch(const struct request *request, const struct launch *launch, str
 
     /* Ours is in no registry, where a stranger's might have its name. */
     if (text_in(spec->image, WORDS(IMAGE_DEFAULT, IMAGE_DEFAULT ":latest")))
-        return image_plan_build(launch->engine, launch->config,
-                                &(struct image_order){.rebuild = request->pull == PULL_ALWAYS},
-                                error);
+        return agent_image_build(
+            launch->engine, launch->config,
+            &(struct agent_image_options){.rebuild = request->pull == PULL_ALWAYS}, error);
     if (!request->quiet_pull)
         say("pulling the image %s", spec->image);
     if ((docker ? pull_with_docker(docker, request, launch->engine, error)

@@ -9,7 +9,7 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "sandbox/blueprint.h"
+#include "supervisor/container_spec.h"
 
 /* The entrypoint of our own image, and of those built on it. */
 #define OUR_ENTRYPOINT "/bin/sh /usr/local/bin/entrypoint.sh"
@@ -102,7 +102,7 @@ static int bind_path(struct launch *launch, const struct mount *mount, bool may_
 
     if (creates && file_make_folders(source, 0755, error) < 0)
         return -1;
-    if (blueprint_bind(launch, source, mount->target, mount->read_only, error) == 0)
+    if (container_mounts_add_bind(launch, source, mount->target, mount->read_only, error) == 0)
         return 0;
     if (creates)
         rmdir(source);
@@ -115,7 +115,8 @@ static int add_mount(struct launch *launch, const struct request *request,
     if (mount->kind == MOUNT_BIND)
         return bind_path(launch, mount, strv_contains(&request->folders, mount->source), error);
     if (mount->kind == MOUNT_VOLUME)
-        return blueprint_volume(launch, mount->source, mount->target, mount->read_only, error);
+        return container_mounts_add_volume(launch, mount->source, mount->target, mount->read_only,
+                                           error);
     spec_mount(&launch->spec, MOUNT_TMPFS, mount->source, mount->target, mount->read_only);
     return 0;
 }
@@ -167,7 +168,7 @@ static void furnish_our_image(struct spec *spec)
 
 int plan_launch(struct request *request, struct launch *launch, struct error *error)
 {
-    if (blueprint_check_engine(&launch->facts, error) < 0 ||
+    if (container_spec_check_engine(&launch->facts, error) < 0 ||
         check_flags(request, &launch->facts, error) < 0)
         return -1;
     AUTO_JSON cJSON *image = plan_image(request, launch, error);
@@ -176,7 +177,8 @@ int plan_launch(struct request *request, struct launch *launch, struct error *er
         return -1;
 
     take_plain_flags(&launch->spec, &request->spec, defaults);
-    if (set_command(launch, request, defaults, error) < 0 || blueprint_harden(launch, error) < 0 ||
+    if (set_command(launch, request, defaults, error) < 0 ||
+        container_spec_harden(launch, error) < 0 ||
         set_swap(launch, request->spec.memory_swap, error) < 0 ||
         add_mounts(launch, request, error) < 0 ||
         add_image_volumes(&launch->spec, defaults, error) < 0)

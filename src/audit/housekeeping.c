@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "base/record.h"
 #include "base/text.h"
-#include "init/wire.h"
+#include "protocol/init.h"
 
 #define NAME_BYTES "abcdefghijklmnopqrstuvwxyz0123456789-"
 #define PATH_BYTES NAME_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZ/._"

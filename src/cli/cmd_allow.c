@@ -2,7 +2,7 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "sandbox/control.h"
+#include "supervisor/control.h"
 
 static int change_session(const char *id, const char *rule, bool read, struct error *error)
 {

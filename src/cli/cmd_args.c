@@ -8,7 +8,7 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "cli/setup.h"
-#include "sandbox/workspace/workspace.h"
+#include "workspace/feature.h"
 
 /* The command must run as pasted, and the docker CLI reads the profile from a file. */
 static int store_seccomp_profile(struct spec *spec, struct error *error)

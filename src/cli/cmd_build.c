@@ -1,7 +1,7 @@
+#include "agent/image.h"
 #include "base/say.h"
 #include "base/text.h"
 #include "cli/setup.h"
-#include "sandbox/image_plan.h"
 
 /* The image would bear the pinned version's tag, and hold another. */
 static int check_unpinned(const struct config *config, struct error *error)
@@ -16,7 +16,7 @@ static int check_unpinned(const struct config *config, struct error *error)
 static int run(const struct invocation *call, struct error *error)
 {
     const bool update = invocation_has(call, "update");
-    const struct image_order order = {
+    const struct agent_image_options order = {
         .rebuild = true,
         .fresh = update || invocation_has(call, "no-cache"),
         .claude_version = update ? "latest" : NULL,
@@ -25,9 +25,9 @@ static int run(const struct invocation *call, struct error *error)
 
     if (setup_load(&setup, call, false, error) < 0 ||
         (update && check_unpinned(setup.config, error) < 0) || setup_connect(&setup, error) < 0 ||
-        image_plan_build(setup.launch.engine, setup.config, &order, error) < 0)
+        agent_image_build(setup.launch.engine, setup.config, &order, error) < 0)
         return -1;
-    AUTO_FREE char *name = image_plan_name(setup.config, error);
+    AUTO_FREE char *name = agent_image_name(setup.config, error);
     if (!name)
         return -1;
     say("the image %s is ready", name);

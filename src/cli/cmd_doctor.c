@@ -1,10 +1,10 @@
+#include "agent/image.h"
 #include "base/confine.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "cli/setup.h"
 #include "doctor/layers.h"
 #include "doctor/survey.h"
-#include "sandbox/image_plan.h"
 
 static void report_no_answers(struct report *report, const struct trial *trial)
 {

@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/explain_command.h"
-#include "sandbox/network/rules.h"
-#include "sandbox/project.h"
+#include "gateway/policy/load.h"
+#include "workspace/project.h"
 
 static void print_rule(const char *label, const struct policy_rule *rule)
 {

@@ -9,7 +9,7 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "cli/log_folders.h"
-#include "sandbox/project.h"
+#include "workspace/project.h"
 
 enum {
     STATUS_TAMPERED = 1,

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/command.h"
-#include "sandbox/control.h"
+#include "supervisor/control.h"
 
 #define ROW "%-22s%-11s%-9s%-16s %s\n"
 

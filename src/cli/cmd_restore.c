@@ -6,10 +6,10 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "sandbox/project.h"
 #include "workspace/aside.h"
 #include "workspace/baseline.h"
 #include "workspace/clone.h"
+#include "workspace/project.h"
 #include "workspace/stored.h"
 
 /* Names and contents come from the sandbox. */

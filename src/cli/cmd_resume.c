@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/command.h"
-#include "sandbox/control.h"
+#include "supervisor/control.h"
 
 static int run(const struct invocation *call, struct error *error)
 {

@@ -1,13 +1,14 @@
 #include <string.h>
 
+#include "agent/image.h"
 #include "base/text.h"
 #include "cli/setup.h"
-#include "sandbox/image_plan.h"
 
 static int build_image(const struct launch *launch, const char *image, struct error *error)
 {
     (void)image;
-    return image_plan_build(launch->engine, launch->config, &(struct image_order){0}, error);
+    return agent_image_build(launch->engine, launch->config, &(struct agent_image_options){0},
+                             error);
 }
 
 /* To Claude Code, -p is a prompt. */

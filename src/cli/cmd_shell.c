@@ -7,13 +7,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/channel.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "init/wire.h"
-#include "sandbox/control.h"
-#include "sandbox/streams.h"
-#include "sandbox/terminal.h"
+#include "protocol/channel.h"
+#include "protocol/init.h"
+#include "supervisor/control.h"
+#include "terminal/streams.h"
+#include "terminal/terminal.h"
 
 enum {
     OPEN_TIMEOUT_MS = 15000,
@@ -44,7 +44,7 @@ static int ask(struct channel *init, const char *id, const struct strv *words, b
     return reply ? 0 : -1;
 }
 
-static int complain(const struct message *message, struct error *error)
+static int complain(const struct channel_message *message, struct error *error)
 {
     struct reader payload = reader_over(message->payload, message->length);
 
@@ -55,7 +55,7 @@ static int complain(const struct message *message, struct error *error)
 
 static int receive_stream(struct channel *init, bool terminal, struct error *error)
 {
-    struct message message = {.fd = -1};
+    struct channel_message message = {.fd = -1};
     struct stat status;
 
     channel_receive(init, &message, OPEN_TIMEOUT_MS);
@@ -91,7 +91,7 @@ static int attend(struct channel *init, int signals, int terminal, struct error 
 {
     struct pollfd watched[] = {{.fd = init->fd, .events = POLLIN},
                                {.fd = signals, .events = POLLIN}};
-    struct message message = {.fd = -1};
+    struct channel_message message = {.fd = -1};
     struct signalfd_siginfo signal;
 
     while (channel_next(init, &message) == PARSE_INCOMPLETE) {

@@ -4,8 +4,8 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "sandbox/control.h"
-#include "sandbox/session.h"
+#include "session/session.h"
+#include "supervisor/control.h"
 
 enum {
     END_TIMEOUT_MS = 60000,

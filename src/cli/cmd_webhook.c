@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "cli/command.h"
-#include "sandbox/oversight/webhook.h"
+#include "monitor/webhook.h"
 
 static int run(const struct invocation *call, struct error *error)
 {

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "monitor/monitor.h"
-#include "sandbox/session.h"
+#include "session/session.h"
 
 static const char *const consequences[] = {
     [RESPONSE_LOG] = "it would run, and be logged",

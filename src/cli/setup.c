@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "sandbox/blueprint.h"
-#include "sandbox/terminal.h"
+#include "supervisor/container_spec.h"
+#include "terminal/terminal.h"
 
 int setup_load(struct setup *setup, const struct invocation *call, bool needs_project,
                struct error *error)
@@ -38,7 +38,7 @@ int setup_plan(struct setup *setup, const struct invocation *call, struct error 
 
     spec->tty = terminal_is_present();
     alloc_replace(&spec->name, invocation_value(call, "name"));
-    return blueprint_for_project(&setup->launch, &call->words, error);
+    return container_spec_for_project(&setup->launch, &call->words, error);
 }
 
 void setup_free(struct setup *setup)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "sandbox/control.h"
+#include "supervisor/control.h"
 
 /* Two lists of one length. */
 struct found {

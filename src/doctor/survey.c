@@ -5,15 +5,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agent/image.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "config/credentials.h"
+#include "engine/gpu.h"
 #include "engine/image.h"
-#include "sandbox/blueprint.h"
-#include "sandbox/gpu.h"
-#include "sandbox/image_plan.h"
+#include "supervisor/container_spec.h"
 
 static bool fail(struct report *report, const char *name, const struct error *error)
 {
@@ -28,7 +28,7 @@ bool survey_engine(struct report *report, struct launch *launch)
 
     launch->engine = engine_connect(NULL, &error);
     if (!launch->engine || engine_facts_fetch(launch->engine, &launch->facts, &error) < 0 ||
-        blueprint_check_engine(facts, &error) < 0)
+        container_spec_check_engine(facts, &error) < 0)
         return fail(report, "engine", &error);
     report_add(report, "engine", OUTCOME_OK, "%s%s %s at %s, with %" PRId64 " CPUs and %s",
                facts->rootless ? "rootless " : "", launch->engine->podman ? "Podman" : "Docker",
@@ -44,7 +44,7 @@ bool survey_settings(struct report *report, struct launch *launch)
     struct error error;
 
     launch->spec.user = xasprintf("%u", launch->facts.rootless ? 0 : getuid());
-    if (blueprint_harden(launch, &error) < 0)
+    if (container_spec_harden(launch, &error) < 0)
         return fail(report, "settings", &error);
     strv_add(&files, file_exists(config->user_file) ? config->user_file : "the defaults");
     if (config->repository_file)
@@ -58,7 +58,7 @@ bool survey_settings(struct report *report, struct launch *launch)
 bool survey_image(struct report *report, const struct launch *launch)
 {
     struct error error;
-    AUTO_FREE char *name = image_plan_name(launch->config, &error);
+    AUTO_FREE char *name = agent_image_name(launch->config, &error);
     AUTO_JSON cJSON *image = name ? image_inspect(launch->engine, name, &error) : NULL;
 
     if (image) {

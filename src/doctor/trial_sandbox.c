@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "doctor/trial.h"
-#include "sandbox/blueprint.h"
+#include "supervisor/container_spec.h"
 
 /* Small, so that the probe can run into them without burdening the machine. */
 enum {
@@ -117,7 +117,7 @@ static int launch_probe(const struct trial *trial, const char *scratch, const ch
     strv_add_all(&words, WORDS("python3", "-I", "probe.py"));
     strv_add_owned(&words, write_plan(trial, scratch, port));
     if (project_locate(&project, repository, error) < 0 ||
-        blueprint_for_project(&launch, &words, error) < 0)
+        container_spec_for_project(&launch, &words, error) < 0)
         return -1;
     if (image)
         alloc_replace(&launch.spec.image, image);

@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/link.h"
 #include "gateway/authority.h"
 #include "gateway/exchange.h"
 #include "gateway/jail.h"
 #include "gateway/listener.h"
+#include "protocol/async_channel.h"
 
 /* A tunnel takes two sockets and, while it is behind, two pipes. */
 #define DESCRIPTORS_WANTED (8 * GATEWAY_CLIENTS_MAX)
@@ -55,7 +55,7 @@ void gateway_arm(struct event *timer, int64_t milliseconds)
     event_add(timer, &interval);
 }
 
-static bool set_up(struct gateway *gateway, struct message *message, struct error *error)
+static bool set_up(struct gateway *gateway, struct channel_message *message, struct error *error)
 {
     AUTO_JSON cJSON *setup = cJSON_ParseWithLength(message->payload, message->length);
     AUTO_BUF struct buf certificate = {0};
@@ -92,7 +92,7 @@ static _Noreturn void stop(const struct gateway *gateway)
     _exit(0);
 }
 
-static bool on_message(void *context, struct message *message)
+static bool on_message(void *context, struct channel_message *message)
 {
     struct run *run = context;
     struct gateway *gateway = &run->gateway;
@@ -150,8 +150,8 @@ int gateway_run(struct error *error)
     TAILQ_INIT(&run.gateway.clients);
 
     error_set(error, "the gateway has no supervisor; `claude-sandbox run` starts it");
-    link_new(run.gateway.loop, GATEWAY_SOCKET_FD,
-             &(struct link_handlers){on_message, on_close, &run});
+    async_channel_new(run.gateway.loop, GATEWAY_SOCKET_FD,
+                      &(struct async_channel_handlers){on_message, on_close, &run});
     event_base_dispatch(run.gateway.loop);
     return -1;
 }

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "init/wire.h"
+#include "protocol/init.h"
 
-#define FIRST_ADDRESS (WIRE_STAND_IN_NETWORK + 1)
+#define FIRST_ADDRESS (WIRE_FAKE_IP_NETWORK + 1)
 
 struct stand_in {
     const char *name;

@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/curl_loop.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "gateway/curl_loop.h"
 
 enum {
     CONNECT_SECONDS_MAX = 30

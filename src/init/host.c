@@ -40,7 +40,7 @@ void host_send(const struct init *init, enum wire_type type, const struct buf *p
         init_exit(init);
 }
 
-void host_receive(struct init *init, struct message *message)
+void host_receive(struct init *init, struct channel_message *message)
 {
     if (channel_receive(&init->host, message, -1) <= 0)
         init_exit(init);
@@ -55,7 +55,7 @@ static void dial(const struct init *init, struct reader *request)
     host_send(init, WIRE_DIALED, &reply, connection);
 }
 
-static void carry_out(struct init *init, struct message *message)
+static void carry_out(struct init *init, struct channel_message *message)
 {
     struct reader request = reader_over(message->payload, message->length);
 
@@ -70,7 +70,7 @@ static void carry_out(struct init *init, struct message *message)
 
 static void carry_out_buffered(struct init *init)
 {
-    for (struct message message; channel_next(&init->host, &message) == PARSE_COMPLETE;)
+    for (struct channel_message message; channel_next(&init->host, &message) == PARSE_COMPLETE;)
         carry_out(init, &message);
 }
 
@@ -83,7 +83,7 @@ void host_serve(struct init *init)
 
 int host_await_verdict(struct init *init)
 {
-    struct message message;
+    struct channel_message message;
 
     for (host_receive(init, &message); message.type != WIRE_VERDICT; host_receive(init, &message))
         carry_out(init, &message);

@@ -52,7 +52,7 @@ static void offer_folder(const struct init *init, const char *path)
 
 static int set_up(struct init *init, const char *const *command, struct error *error)
 {
-    struct message message;
+    struct channel_message message;
 
     host_receive(init, &message);
     struct reader setup = reader_over(message.payload, message.length);
@@ -212,6 +212,6 @@ int main(int argc, char **argv)
 
     /* The host takes a last look at our cgroup before it hangs up. */
     host_send(&init, WIRE_IDLE, &(struct buf){0}, -1);
-    for (struct message ignored;; fd_close(&ignored.fd))
+    for (struct channel_message ignored;; fd_close(&ignored.fd))
         host_receive(&init, &ignored);
 }

@@ -95,7 +95,7 @@ static void observe_ipv4(struct init *init, uint32_t pid, uint16_t port, in_addr
 {
     const in_addr_t address = ntohl(wire);
 
-    if ((address & WIRE_STAND_IN_MASK) == WIRE_STAND_IN_NETWORK && port != 0)
+    if ((address & WIRE_FAKE_IP_MASK) == WIRE_FAKE_IP_NETWORK && port != 0)
         sockets_open_door(init, address, port);
     else if (address >> IN_CLASSA_NSHIFT != IN_LOOPBACKNET && address != INADDR_ANY)
         report_address(init, pid, port, &wire, sizeof wire);

@@ -95,7 +95,7 @@ static int explain_failure(int cause, struct error *error)
 static int start(const struct init *init, struct family *family, const struct child *child,
                  struct error *error)
 {
-    struct message reply = {.type = EPIPE, .fd = -1};
+    struct channel_message reply = {.type = EPIPE, .fd = -1};
     int ends[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -156,7 +156,7 @@ static int start_shell(struct init *init, struct channel *client, struct child *
     struct family *family = free_family(init);
     AUTO_STRV struct strv argv = {0};
     struct winsize size = {0};
-    struct message message;
+    struct channel_message message;
 
     if (!family)
         return error_set(error, "%d shells are open already", INIT_FAMILIES_MAX - 1);

@@ -30,23 +30,23 @@ void lfs_grants_free(struct lfs_grants *grants)
     }
 }
 
-static bool is_same_server(const struct remote *left, const struct remote *right)
+static bool is_same_server(const struct git_remote *left, const struct git_remote *right)
 {
     return left->port == right->port && text_equal(left->host, right->host);
 }
 
-static void add_grant(struct lfs_grants *grants, const struct remote *origin, const cJSON *approved,
-                      const char *method, const cJSON *action)
+static void add_grant(struct lfs_grants *grants, const struct git_remote *origin,
+                      const cJSON *approved, const char *method, const cJSON *action)
 {
     const char *href = json_text_or(action, "href", "");
-    struct remote place;
+    struct git_remote place;
 
-    if (strlen(href) > URL_LENGTH_MAX || !remote_parse(href, &place) || !place.https)
+    if (strlen(href) > URL_LENGTH_MAX || !git_remote_parse(href, &place) || !place.https)
         return;
     if (grants->count == LFS_GRANTS_MAX)
         remove_grant(grants, TAILQ_FIRST(&grants->list));
 
-    AUTO_FREE char *authority = remote_authority(place.host, place.port);
+    AUTO_FREE char *authority = git_remote_authority(place.host, place.port);
     struct lfs_grant *grant = xcalloc(1, sizeof *grant);
     *grant = (struct lfs_grant){
         .method = method,
@@ -74,14 +74,14 @@ static const cJSON *find_approved(const struct push_case *batch, const char *oid
  * Some hosts tell the client to send the very Authorization that the batch came with, which is the
  * user's token. Only GitHub's signatures for its storage, each good for one object, are passed on.
  */
-static void remove_credentials(cJSON *action, const struct remote *origin)
+static void remove_credentials(cJSON *action, const struct git_remote *origin)
 {
     cJSON *header = cJSON_GetObjectItem(action, "header");
-    struct remote place;
+    struct git_remote place;
 
     if (text_equal(origin->host, GITHUB_HOST) &&
-        remote_parse(json_text_or(action, "href", ""), &place) &&
-        endpoint_is_github_storage(place.host))
+        git_remote_parse(json_text_or(action, "href", ""), &place) &&
+        git_endpoint_is_github_storage(place.host))
         return;
     while (cJSON_GetObjectItem(header, "Authorization"))
         cJSON_DeleteItemFromObject(header, "Authorization");
@@ -91,10 +91,10 @@ char *lfs_accept_reply(struct lfs_grants *grants, const struct push_case *batch,
                        size_t length)
 {
     AUTO_JSON cJSON *root = cJSON_ParseWithLength(reply, length);
-    struct remote origin;
+    struct git_remote origin;
     cJSON *object;
 
-    if (!cJSON_IsObject(root) || !remote_parse(batch->url, &origin))
+    if (!cJSON_IsObject(root) || !git_remote_parse(batch->url, &origin))
         return NULL;
     cJSON_ArrayForEach(object, cJSON_GetObjectItem(root, "objects")) {
         const cJSON *approved = find_approved(batch, json_text(object, "oid"));

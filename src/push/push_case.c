@@ -4,7 +4,7 @@
 
 void push_case_free(struct push_case *request)
 {
-    endpoint_free(&request->endpoint);
+    git_endpoint_free(&request->endpoint);
     free(request->method);
     free(request->url);
     free(request->path);

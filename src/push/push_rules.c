@@ -74,7 +74,7 @@ static bool is_routine_call(const struct push_case *request)
 static void list_risks(const struct config *config, const struct push_case *request,
                        struct strv *risks)
 {
-    const enum endpoint_kind kind = request->endpoint.kind;
+    const enum git_endpoint_kind kind = request->endpoint.kind;
 
     if (kind == ENDPOINT_PUSH)
         add_push_risks(request->report, risks);
@@ -107,7 +107,7 @@ static const char *find_bar(const struct config *config, const struct push_case 
 
 static bool only_reads(const struct push_case *request)
 {
-    const enum endpoint_kind kind = request->endpoint.kind;
+    const enum git_endpoint_kind kind = request->endpoint.kind;
 
     return (kind == ENDPOINT_LFS_BATCH && cJSON_IsFalse(json_get(request->report, "upload"))) ||
            (kind == ENDPOINT_GRAPHQL && cJSON_IsFalse(json_get(request->report, "mutation")));

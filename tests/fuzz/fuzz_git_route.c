@@ -2,16 +2,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "push/endpoint.h"
+#include "protocol/git_endpoint.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_FREE char *text = xstrndup((const char *)data, size);
 
-    free(remote_spelling_of_url(text));
+    free(git_remote_spelling_of_url(text));
     for (const char *const *host = github_hosts; *host; host++) {
-        AUTO_ENDPOINT struct endpoint read = endpoint_classify("GET", *host, PORT_HTTPS, text);
-        AUTO_ENDPOINT struct endpoint write = endpoint_classify("POST", *host, PORT_HTTPS, text);
+        AUTO_ENDPOINT struct git_endpoint read =
+            git_endpoint_classify("GET", *host, PORT_HTTPS, text);
+        AUTO_ENDPOINT struct git_endpoint write =
+            git_endpoint_classify("POST", *host, PORT_HTTPS, text);
         const char *climb = strstr(text, "/../");
 
         if (climb && climb < strchrnul(text, '?') && (read.repository || write.repository))

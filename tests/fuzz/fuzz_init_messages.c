@@ -1,11 +1,11 @@
 /* Any bytes as the frames that init sends. */
-#include "sandbox/observation.h"
+#include "supervisor/observation.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct channel channel = {.fd = -1};
     struct observation seen;
-    struct message message;
+    struct channel_message message;
 
     buf_add(&channel.input, data, size);
     while (channel_next(&channel, &message) == PARSE_COMPLETE) {

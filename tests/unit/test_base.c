@@ -12,12 +12,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/channel.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "protocol/channel.h"
 
 static void a_buffer_stops_at_its_cap_and_a_reader_at_its_end(void **state)
 {
@@ -139,7 +139,7 @@ static void a_tree_of_any_depth_is_removed(void **state)
     assert_false(file_exists(name));
 }
 
-static int receive_raw(const char *bytes, size_t count, int fd, struct message *message)
+static int receive_raw(const char *bytes, size_t count, int fd, struct channel_message *message)
 {
     int ends[2];
 
@@ -154,7 +154,7 @@ static int receive_raw(const char *bytes, size_t count, int fd, struct message *
 
 static void a_channel_refuses_a_huge_frame_and_a_missing_descriptor(void **state)
 {
-    struct message message;
+    struct channel_message message;
 
     assert_int_equal(receive_raw("\0\7\0\1\0\0\0\1x", 9, STDERR_FILENO, &message), 1);
     assert_true(message.type == 7 && message.length == 1 && close(message.fd) == 0);

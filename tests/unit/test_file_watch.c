@@ -15,7 +15,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "sandbox/oversight/watch.h"
+#include "monitor/file_watch.h"
 
 static char *folder;
 static struct event_base *loop;

@@ -11,10 +11,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/channel.h"
 #include "gateway/conversation.h"
 #include "gateway/spool.h"
 #include "gateway/tunnel.h"
+#include "protocol/channel.h"
 
 static struct gateway gateway;
 static struct channel supervisor;
@@ -51,7 +51,7 @@ static void uploads_share_4_gb(void **state)
 /* The deadline is brought forward by hand, and bytes that keep coming must not put it off. */
 static void trickle_a_head(void (*serve)(struct client *client))
 {
-    struct message message;
+    struct channel_message message;
     int ends[2];
 
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);

@@ -6,8 +6,8 @@
 #include <cmocka.h>
 
 #include "base/text.h"
-#include "push/remote.h"
-#include "push/route.h"
+#include "protocol/git_remote.h"
+#include "protocol/git_route.h"
 
 #define FETCH "/info/refs?service=git-upload-pack"
 #define API "api.github.com"
@@ -60,7 +60,7 @@ static void remotes_have_one_spelling(void **state)
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        AUTO_FREE char *spelling = remote_spelling_of_url(cases[i][0]);
+        AUTO_FREE char *spelling = git_remote_spelling_of_url(cases[i][0]);
         if (!text_equal(spelling, cases[i][1]))
             fail_msg("%s became %s", cases[i][0], spelling ? spelling : "nothing");
     }

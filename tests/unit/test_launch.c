@@ -9,10 +9,10 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "init/wire.h"
-#include "sandbox/blueprint.h"
-#include "sandbox/observation.h"
-#include "sandbox/osc_filter.h"
+#include "protocol/init.h"
+#include "supervisor/container_spec.h"
+#include "supervisor/observation.h"
+#include "terminal/osc_filter.h"
 
 static struct error error;
 
@@ -55,8 +55,8 @@ static cJSON *decode_exec(const char *path, const char *const *argv, size_t cut)
         buf_add_string(&payload, *text);
     for (; *argv; argv++)
         buf_add_string(&payload, *argv);
-    observation_decode(&(struct message){WIRE_EXEC, payload.data, payload.length - cut, -1}, 3,
-                       &seen);
+    observation_decode(&(struct channel_message){WIRE_EXEC, payload.data, payload.length - cut, -1},
+                       3, &seen);
     return seen.event;
 }
 
@@ -115,7 +115,7 @@ static int harden(struct spec *spec, const char *change, const char *flag, const
     AUTO_CONFIG struct config *config =
         config_load(&(struct config_sources){.file = "/dev/null", .flags = &flags}, &error);
     struct launch launch = {.config = config, .facts = engine_facts_read(info, "6.1")};
-    const int result = blueprint_harden(&launch, &error);
+    const int result = container_spec_harden(&launch, &error);
     spec_free(spec);
     *spec = launch.spec;
     return result;

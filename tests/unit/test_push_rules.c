@@ -45,7 +45,7 @@ static struct push_case case_of(const char *method, const char *host, const char
                                 cJSON *report)
 {
     return (struct push_case){
-        .endpoint = endpoint_classify(method, host, 443, target),
+        .endpoint = git_endpoint_classify(method, host, 443, target),
         .method = xstrdup(method),
         .url = xasprintf("https://%s%s", host, target),
         .own = true,

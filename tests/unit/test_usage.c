@@ -13,9 +13,9 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "sandbox/usage/cgroup.h"
-#include "sandbox/usage/load.h"
-#include "sandbox/usage/walk.h"
+#include "resources/cgroup.h"
+#include "resources/disk_usage.h"
+#include "resources/load.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 #define SCOPE "system.slice/docker-" ID ".scope"

@@ -12,9 +12,9 @@
 
 #include "base/file.h"
 #include "base/units.h"
-#include "sandbox/control.h"
-#include "sandbox/oversight/oversight.h"
-#include "sandbox/usage/disk.h"
+#include "monitor/feature.h"
+#include "resources/disk_limit.h"
+#include "supervisor/control.h"
 
 /* The session around the watch, and a disk of 100 GB, are played by the functions below. */
 static struct session session;

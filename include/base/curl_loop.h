@@ -1,0 +1,21 @@
+/* Runs libcurl's transfers on the event loop. */
+#ifndef BASE_CURL_LOOP_H
+#define BASE_CURL_LOOP_H
+
+#include <curl/curl.h>
+
+#include "gateway/gateway.h"
+
+struct curl_loop {
+    const struct gateway *gateway;
+    CURLM *multi;
+    struct event *timer;
+    bool flowing; /* a write callback sets this when more is likely to be waiting */
+    /* With the transfer's CURLOPT_PRIVATE. */
+    void (*on_done)(void *transfer, CURLcode result);
+};
+
+void curl_loop_open(struct curl_loop *loop, const struct gateway *gateway,
+                    void (*on_done)(void *transfer, CURLcode result));
+
+#endif

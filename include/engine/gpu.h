@@ -1,0 +1,15 @@
+/* Asking the engine for NVIDIA GPUs, in the way that it offers them. */
+#ifndef ENGINE_GPU_H
+#define ENGINE_GPU_H
+
+#include "engine/facts.h"
+#include "engine/spec.h"
+
+#define GPU_REMEDY "install the NVIDIA Container Toolkit, then restart the engine"
+
+bool gpu_on_host(void);
+/* `wanted` is the setting `gpus`. Only "auto" may come to nothing without an error. */
+int gpu_request(struct spec *spec, const char *wanted, const struct engine_facts *facts,
+                bool podman, struct error *error);
+
+#endif

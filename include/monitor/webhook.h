@@ -1,0 +1,22 @@
+/*
+ * Posts a notice to a Slack-compatible webhook. The supervisor writes an order, and a child
+ * process reads it from its standard input, so that the secret URL is in no argument list.
+ */
+#ifndef MONITOR_WEBHOOK_H
+#define MONITOR_WEBHOOK_H
+
+#include "config/config.h"
+
+#define WEBHOOK_ORDER_MAX ((size_t)1 << 20)
+
+/* The order holds secrets; the caller wipes and frees it. */
+char *webhook_order(const struct config *config, const char *text);
+/* Waits for the answer, and returns the child's exit status. */
+int webhook_post(const cJSON *order);
+/* That status in words, which never include the URL. */
+const char *webhook_failure(int status);
+
+/* Turns &, < and > into entities. The caller frees the result. */
+char *webhook_escape_markup(const char *text);
+
+#endif

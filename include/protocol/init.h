@@ -1,0 +1,85 @@
+/*
+ * What init and the supervisor say to each other, in frames of base/channel.h. Below, u16 and u32
+ * are big-endian, `text` ends with a NUL, and `texts` fill the rest of the frame.
+ */
+#ifndef PROTOCOL_INIT_H
+#define PROTOCOL_INIT_H
+
+/* Init answers DNS here, on port 53. */
+#define WIRE_RESOLVER "127.0.0.53"
+/* The gateway names each allowed host by an address in 127.77.0.0/16. */
+#define WIRE_FAKE_IP_NETWORK 0x7f4d0000U
+#define WIRE_FAKE_IP_MASK 0xffff0000U
+
+/*
+ * At the start init opens both DNS sockets, and port 443 on every address. It opens any other
+ * stand-in address and port when a program first connects there, so that the sandbox's own
+ * servers keep their ports; it does so again if the gateway has closed that listener.
+ */
+enum listener_kind {
+    LISTENER_DNS_UDP,
+    LISTENER_DNS_TCP,
+    LISTENER_TCP,
+    LISTENER_HOST_PORT, /* for the supervisor itself */
+};
+
+/* Init listens here for the supervisor, once. */
+#define WIRE_SOCKET_FOLDER "/run/claude-sandbox-link"
+#define WIRE_SOCKET_NAME "init"
+#define WIRE_INIT_PATH "/run/claude-sandbox/init"
+#define WIRE_ENTRYPOINT_PATH "/run/claude-sandbox/entrypoint.sh"
+/* A hook reports by executing init with this first argument; the exec itself is the message. */
+#define WIRE_REPORT_ARGUMENT "--report"
+
+/*
+ * An exec with more bytes of arguments, their pointers included, fails with E2BIG, as it does under
+ * the usual stack limit. A line of the journal holds that many.
+ */
+#define WIRE_ARGUMENTS_MAX (2 << 20)
+#define WIRE_ARGUMENT_COUNT_MAX (WIRE_ARGUMENTS_MAX / 8)
+#define WIRE_JOBS_LISTED_MAX 20
+
+enum wire_type {
+    /* From the supervisor. */
+    WIRE_SETUP = 1, /* u32 flags; u32 high and u32 low bits of the capabilities asked for;
+                       u32 count, u16 host ports; texts: folders that take writes */
+    WIRE_VERDICT,   /* u32: 0 lets the last exec go ahead, else it fails with this errno */
+    WIRE_SIGNAL,    /* u32, for the command */
+    WIRE_DIAL,      /* u32 id, u16 port on loopback */
+    WIRE_SHELL,     /* a socket to the `shell` command, which sends WIRE_SHELL_OPEN */
+
+    /* From init. */
+    WIRE_FAILED,     /* text */
+    WIRE_LISTENER,   /* u32 listener_kind, and the socket */
+    WIRE_FOLDER,     /* text path, and a descriptor by which the host sees it fill up */
+    WIRE_READY,      /* u32 flags; the command now waits in its first exec */
+    WIRE_EXEC,       /* u32 flags, pid, ppid, uid; text path, cwd, stdin, stdout; texts argv */
+    WIRE_CONNECT,    /* u32 pid, u16 port, then 4 or 16 bytes of address */
+    WIRE_WRITE,      /* u32 pid, text path */
+    WIRE_EXECUTABLE, /* u32 pid, text path */
+    WIRE_DIALED,     /* u32 id, and the socket unless it failed */
+    WIRE_JOBS,       /* the command has exited: u32 count of what still runs, texts naming some */
+    WIRE_DISMISSED,  /* the engine has sent SIGTERM */
+    WIRE_IDLE,       /* nothing runs; init exits with the command's status once we hang up */
+
+    /* Between `shell` and init. */
+    WIRE_SHELL_OPEN,   /* u16 rows (0: no terminal), u16 columns, text TERM, texts argv */
+    WIRE_SHELL_STREAM, /* a terminal's master; or three of these, for stdin, stdout and stderr */
+    WIRE_SHELL_EXIT,   /* u32 status */
+};
+
+enum {
+    SETUP_ENTRYPOINT = 1,   /* go through the generated entrypoint, if the image has a shell */
+    SETUP_WATCH_WRITES = 2, /* report attempts to write outside the folders given */
+    SETUP_LEAVE_443 = 4,    /* the sandbox serves on it itself */
+    SETUP_NEEDS_ACCESS = 8, /* the working folder and the home must be usable */
+    SETUP_AWAIT_JOBS = 16,  /* say what outlives the command, instead of ending it */
+
+    READY_GPU = 1, /* the sandbox's user can open the GPU */
+
+    EXEC_UNREADABLE = 1,
+    EXEC_RECOVERED = 2, /* read from the new process; it runs already, and awaits no verdict */
+    EXEC_TOO_LONG = 4,
+};
+
+#endif

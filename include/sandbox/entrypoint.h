@@ -1,8 +1,0 @@
-/* Makes a session's entrypoint from the template, entrypoint.sh. */
-#ifndef SANDBOX_ENTRYPOINT_H
-#define SANDBOX_ENTRYPOINT_H
-
-/* Claude Code will open in these folders (ended by NULL) without asking. The caller frees it. */
-char *entrypoint_generate(const char *const *folders);
-
-#endif

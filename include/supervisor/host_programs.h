@@ -1,0 +1,10 @@
+/* Keeps the programs that we run on the host from being ones that the sandbox can write. */
+#ifndef SUPERVISOR_HOST_PROGRAMS_H
+#define SUPERVISOR_HOST_PROGRAMS_H
+
+#include "supervisor/launch.h"
+
+/* Takes such folders off our PATH, and refuses a command setting that names a file in one. */
+int host_programs_secure(const struct launch *launch, struct error *error);
+
+#endif

@@ -1,0 +1,29 @@
+/* Running a sandbox from start to end. */
+#ifndef SUPERVISOR_LAUNCH_H
+#define SUPERVISOR_LAUNCH_H
+
+#include "engine/engine.h"
+#include "engine/facts.h"
+#include "session/session.h"
+
+struct launch {
+    const struct config *config;
+    struct project *project; /* NULL when standing in for `docker run` */
+    struct engine *engine;
+    struct engine_facts facts;
+    /* From blueprint.h, with the command itself as `command`. The session takes it. */
+    struct spec spec;
+    struct file_owner owner;
+    bool brokered;
+    bool entrypoint; /* go through the generated entrypoint */
+    bool quiet;      /* no summaries, unless there is an alert to tell of */
+    /* Both may be NULL. `provide_image` runs if the engine lacks the image. */
+    int (*provide_image)(const struct launch *launch, const char *image, struct error *error);
+    void (*on_ready)(const struct launch *launch, const char *container);
+    void *context;
+};
+
+/* Returns the exit status, or -1 if nothing ran. */
+int launch_run(struct launch *launch, struct error *error);
+
+#endif

@@ -1,0 +1,36 @@
+/*
+ * Carries standard input, output and error to and from a sandbox. Each direction has a thread,
+ * so that a reader who has stopped, such as a pager, never holds up the supervisor's loop.
+ */
+#ifndef TERMINAL_STREAMS_H
+#define TERMINAL_STREAMS_H
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+struct streams;
+
+/* The descriptors become the streams' own. */
+struct streams_options {
+    int input;      /* takes our stdin; -1 for none */
+    int output;     /* gives our stdout... */
+    int errors;     /* ...and stderr; -1 for none */
+    bool framed;    /* `output` has both, in the engine's frames */
+    bool terminal;  /* the far end is a terminal, which knows no end of input */
+    bool clipboard; /* let clipboard sequences through to our terminal */
+};
+
+struct streams *streams_start(const struct streams_options *options, struct error *error);
+/* Until this, our stdin is left unread. */
+void streams_begin_input(struct streams *streams);
+/* Becomes readable when all output is out, or can go nowhere. */
+int streams_done_fd(const struct streams *streams);
+/* Then: 0, or the errno value with which writing failed. */
+int streams_failure(const struct streams *streams);
+/* Stops reading our stdin, and leaves it to the caller. */
+void streams_release_input(struct streams *streams);
+/* Gives up whatever is not out yet. */
+void streams_free(struct streams *streams);
+
+#endif

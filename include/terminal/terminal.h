@@ -1,0 +1,19 @@
+/* The user's terminal, on standard input and output. */
+#ifndef TERMINAL_TERMINAL_H
+#define TERMINAL_TERMINAL_H
+
+#include <stdbool.h>
+#include <sys/ioctl.h>
+
+bool terminal_is_present(void);
+/* 24 by 80 if it does not say. */
+struct winsize terminal_size(void);
+
+/* The old modes come back even if this process is killed. */
+void terminal_make_raw(void);
+void terminal_restore(void);
+bool terminal_is_raw(void);
+/* Undoes what a full-screen program that was killed had no chance to. */
+void terminal_reset_screen(void);
+
+#endif

@@ -1,0 +1,46 @@
+#include "agent/entrypoint.h"
+
+#include <string.h>
+
+#include "base/asset.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "protocol/init.h"
+
+/* Claude Code remembers an approved key by its last 20 characters. Every placeholder ends so. */
+#define PLACEHOLDER_ENDING "-sandbox-placeholder"
+
+static char *claude_state(const char *const *folders)
+{
+    AUTO_JSON cJSON *state = cJSON_CreateObject();
+    cJSON *projects = json_set(state, "projects", cJSON_CreateObject());
+
+    json_set_flag(state, "hasCompletedOnboarding", true);
+    json_set_texts(json_set(state, "customApiKeyResponses", cJSON_CreateObject()), "approved",
+                   WORDS(PLACEHOLDER_ENDING));
+    for (; *folders; folders++)
+        json_set_flag(json_set(projects, *folders, cJSON_CreateObject()), "hasTrustDialogAccepted",
+                      true);
+    return json_print(state);
+}
+
+static void assign(struct buf *script, const char *name, const char *value)
+{
+    buf_printf(script, "%s=", name);
+    text_shell_quote(script, value);
+    buf_add_char(script, '\n');
+}
+
+char *entrypoint_generate(const char *const *folders)
+{
+    const char *template = asset_find("entrypoint.sh")->data;
+    AUTO_FREE char *state = claude_state(folders);
+    struct buf script = {0};
+
+    buf_add(&script, template, (size_t)(strstr(template, "# BEGIN SESSION VALUES") - template));
+    assign(&script, "reporter", WIRE_INIT_PATH);
+    assign(&script, "briefing", asset_find("assets/briefing.md")->data);
+    assign(&script, "claude_state", state);
+    buf_add_text(&script, strstr(template, "# END SESSION VALUES"));
+    return buf_take(&script);
+}

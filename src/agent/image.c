@@ -1,0 +1,173 @@
+#include "agent/image.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/asset.h"
+#include "base/digest.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "engine/image.h"
+
+enum {
+    EXTRA_CA_MAX = 96 << 10 /* it reaches each step as one variable */
+};
+
+static bool is_ours(const struct config *config)
+{
+    return text_in(config->image.name, WORDS(IMAGE_DEFAULT, IMAGE_DEFAULT ":latest"));
+}
+
+/* The arguments of our own Dockerfile that make it another image. */
+static cJSON *variation(const struct config *config)
+{
+    cJSON *arguments = cJSON_CreateObject();
+    AUTO_FREE char *packages = strv_join(&config->image.packages, " ");
+
+    json_set_text(arguments, "BASE", config->image.base);
+    json_set_text(arguments, "CLAUDE_CODE_VERSION", config->image.claude_version);
+    json_set_text(arguments, "PACKAGES", *packages ? packages : NULL);
+    return arguments;
+}
+
+static char *parent_name(const struct config *config)
+{
+    AUTO_JSON cJSON *arguments = variation(config);
+    AUTO_FREE char *text = json_print(arguments);
+
+    if (!arguments->child || !is_ours(config))
+        return xstrdup(config->image.name);
+    return xasprintf(IMAGE_DEFAULT ":%.12s", digest_sha256(text, strlen(text)).hex);
+}
+
+static int add_file(struct buf *context, const char *path, const char *name, struct error *error)
+{
+    AUTO_BUF struct buf contents = {0};
+
+    if (file_read(path, &contents, error) < 0)
+        return -1;
+    return image_context_add(context, name, contents.data, contents.length, error);
+}
+
+static int project_context(const struct config *config, struct buf *context, struct error *error)
+{
+    STRV_FOREACH(file, &config->image.files) {
+        if (add_file(context, file, path_name(file), error) < 0)
+            return -1;
+    }
+    return add_file(context, config->image.dockerfile, "Dockerfile", error);
+}
+
+char *agent_image_name(const struct config *config, struct error *error)
+{
+    AUTO_FREE char *parent = parent_name(config);
+    AUTO_BUF struct buf sources = {0};
+
+    /* --image is the last word. */
+    if (config_layer_of(config, "image.name") == LAYER_FLAG)
+        return xstrdup(config->image.name);
+    if (!is_ours(config) && (config->image.base || config->image.packages.count)) {
+        error_set(error,
+                  "image.base and image.packages change our own image, so they do not go "
+                  "with image.name (set by %s); remove one or the other",
+                  config_origin_of(config, "image.name"));
+        return NULL;
+    }
+    if (!config->image.dockerfile)
+        return TAKE(parent);
+    buf_add_string(&sources, parent);
+    if (project_context(config, &sources, error) < 0)
+        return NULL;
+    return xasprintf(IMAGE_DEFAULT "-project:%.12s",
+                     digest_sha256(sources.data, sources.length).hex);
+}
+
+/* The host's own additions to its trust store count too, as they do for the gateway. */
+static int add_network(cJSON *arguments, const struct config *config, struct error *error)
+{
+    AUTO_BUF struct buf authorities = {.max = EXTRA_CA_MAX};
+    struct error ignored;
+    glob_t local = {0};
+
+    glob("/usr/local/share/ca-certificates/*.crt", 0, NULL, &local);
+    for (size_t i = 0; i < local.gl_pathc; i++) {
+        if (file_read(local.gl_pathv[i], &authorities, &ignored) == 0 &&
+            !text_ends(buf_text(&authorities), "\n"))
+            buf_add_char(&authorities, '\n');
+    }
+    globfree(&local);
+    if (config->network.ca_file && file_read(config->network.ca_file, &authorities, error) < 0)
+        return error_prefix(error, "network.ca_file");
+    json_set_text(arguments, "EXTRA_CA", authorities.data ? text_trim(authorities.data) : "");
+    for (const char *const *name = WORDS("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY");
+         *name; name++)
+        json_set_text(arguments, *name, config->network.proxy);
+    json_set_text(arguments, "no_proxy", config->network.no_proxy);
+    json_set_text(arguments, "NO_PROXY", config->network.no_proxy);
+    return 0;
+}
+
+static void build_free(struct image_build *build)
+{
+    buf_free(&build->context);
+    cJSON_Delete(build->arguments);
+}
+
+static int run_build(struct engine *engine, const struct config *config, struct image_build *build,
+                     struct error *error)
+{
+    if (add_network(build->arguments, config, error) < 0)
+        return -1;
+    say("building the image %s", build->tag);
+    if (image_build(engine, build, error) == 0)
+        return 0;
+    return error_set(error,
+                     "cannot build the image %s: %.600s; behind a proxy, set network.proxy "
+                     "and network.ca_file",
+                     build->tag, error->text);
+}
+
+static int provide_parent(struct engine *engine, const struct config *config, const char *name,
+                          const struct agent_image_options *order, struct error *error)
+{
+    __attribute__((cleanup(build_free))) struct image_build build = {
+        .tag = name, .arguments = variation(config), .fresh = order->fresh};
+    AUTO_JSON cJSON *existing = image_inspect(engine, name, error);
+
+    if (existing ? !order->rebuild || !is_ours(config) : error->code != ENOENT)
+        return existing ? 0 : -1;
+    if (!is_ours(config))
+        return error_set(error, "the engine has no image \"%s\"; fetch it with `docker pull %s`",
+                         name, name);
+    json_set_text(build.arguments, "CLAUDE_CODE_VERSION", order->claude_version);
+    for (const char *const *file = WORDS("Dockerfile", "entrypoint.sh"); *file; file++) {
+        const struct asset *asset = asset_find(*file);
+        if (image_context_add(&build.context, *file, asset->data, asset->size, error) < 0)
+            return -1;
+    }
+    return run_build(engine, config, &build, error);
+}
+
+int agent_image_build(struct engine *engine, const struct config *config,
+                      const struct agent_image_options *order, struct error *error)
+{
+    AUTO_FREE char *name = agent_image_name(config, error);
+    const bool flagged = config_layer_of(config, "image.name") == LAYER_FLAG;
+    AUTO_FREE char *parent = flagged ? xstrdup(config->image.name) : parent_name(config);
+
+    if (!name || provide_parent(engine, config, parent, order, error) < 0)
+        return -1;
+    if (text_equal(name, parent))
+        return 0;
+
+    __attribute__((cleanup(build_free))) struct image_build build = {
+        .tag = name, .arguments = cJSON_CreateObject(), .fresh = order->fresh};
+    json_set_text(build.arguments, "SANDBOX_IMAGE", parent);
+    if (project_context(config, &build.context, error) < 0)
+        return -1;
+    return run_build(engine, config, &build, error);
+}

@@ -1,0 +1,79 @@
+#include "engine/gpu.h"
+
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define CONTROL_DEVICE "/dev/nvidiactl"
+
+enum gpu_offer {
+    GPU_NOT_OFFERED,
+    GPU_BY_RUNTIME,
+    GPU_BY_CDI,
+};
+
+bool gpu_on_host(void)
+{
+    return file_exists(CONTROL_DEVICE) ||
+           (file_exists("/dev/dxg") && file_exists("/usr/lib/wsl/lib/nvidia-smi"));
+}
+
+static enum gpu_offer gpu_offer(const struct engine_facts *facts, bool podman)
+{
+    /* Podman drops any request but CDI's without a word, and does not list what it has. */
+    if (podman)
+        return file_exists("/etc/cdi/nvidia.yaml") || file_exists("/var/run/cdi/nvidia.yaml")
+                   ? GPU_BY_CDI
+                   : GPU_NOT_OFFERED;
+    /* Docker serves --gpus whenever it finds this hook, with or without a runtime of that name. */
+    if (facts->nvidia_runtime || file_exists("/usr/bin/nvidia-container-runtime-hook"))
+        return GPU_BY_RUNTIME;
+    return facts->nvidia_cdi ? GPU_BY_CDI : GPU_NOT_OFFERED;
+}
+
+static void request_by_cdi(struct spec *spec, const char *wanted)
+{
+    AUTO_STRV struct strv devices = {0};
+    const char *listed = text_after(wanted, "device=");
+    int64_t count;
+
+    if (units_parse_count(wanted, UINT16_MAX, &count)) {
+        for (int i = 0; i < count; i++)
+            strv_printf(&devices, "%d", i);
+    } else {
+        strv_split(&devices, listed ? listed : wanted, ",");
+    }
+    STRV_FOREACH(device, &devices)
+        strv_printf(&spec->cdi_devices, "nvidia.com/gpu=%s", device);
+}
+
+int gpu_request(struct spec *spec, const char *wanted, const struct engine_facts *facts,
+                bool podman, struct error *error)
+{
+    const bool automatic = text_equal(wanted, "auto");
+    struct stat device;
+
+    /* As an engine's default runtime, NVIDIA's would go by the image's own wish. */
+    if (text_equal(wanted, "none") && facts->nvidia_runtime)
+        spec_set_env(spec, "NVIDIA_VISIBLE_DEVICES", "void");
+    if (text_equal(wanted, "none") || (automatic && !gpu_on_host()))
+        return 0;
+    const enum gpu_offer offer = gpu_offer(facts, podman);
+    if (offer == GPU_NOT_OFFERED && automatic)
+        return 0;
+    if (offer == GPU_NOT_OFFERED)
+        return error_set(error,
+                         "--gpus %s: the engine offers no GPU; " GPU_REMEDY ", or pass --gpus none",
+                         wanted);
+    if (offer == GPU_BY_CDI)
+        request_by_cdi(spec, automatic ? "all" : wanted);
+    else
+        alloc_replace(&spec->gpus, automatic ? "all" : wanted);
+    /* Some distributions keep the device to the group `video`. */
+    if (stat(CONTROL_DEVICE, &device) == 0 && !(device.st_mode & S_IWOTH) && device.st_gid != 0 &&
+        !facts->rootless)
+        strv_printf(&spec->groups, "%u", device.st_gid);
+    return 0;
+}

@@ -1,0 +1,14 @@
+/* The sockets that init opened inside the sandbox, and who serves what arrives on them. */
+#ifndef GATEWAY_LISTENER_H
+#define GATEWAY_LISTENER_H
+
+#include "gateway/gateway.h"
+#include "protocol/init.h"
+
+/* Past this many, the least recently used one is closed; init opens it again when needed. */
+#define LISTENERS_MAX 256
+
+/* Takes the socket. */
+void listener_add(struct gateway *gateway, enum listener_kind kind, int fd);
+
+#endif

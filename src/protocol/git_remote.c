@@ -1,0 +1,100 @@
+#include "protocol/git_remote.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+/* `authority` is "[user[:password]@]host[:port]". The port of another protocol is dropped. */
+static bool parse_authority(const char *authority, size_t length, struct git_remote *remote)
+{
+    AUTO_SECRET char *copy = xstrndup(authority, length);
+    char *at = strrchr(copy, '@');
+    const char *host = at ? at + 1 : copy;
+    const char *colon = strchr(host, ':');
+    uint16_t port = PORT_HTTPS;
+
+    if (colon && !units_parse_port(colon + 1, &port))
+        return false;
+    if (!host_name_normalize(host, strcspn(host, ":"), remote->host))
+        return false;
+    remote->port = remote->https ? port : PORT_HTTPS;
+
+    if (text_in(remote->host, WORDS("ssh." GITHUB_HOST, "www." GITHUB_HOST))) {
+        memcpy(remote->host, GITHUB_HOST, sizeof GITHUB_HOST);
+        remote->https = false;
+    }
+    remote->has_password = at && memchr(copy, ':', (size_t)(at - copy));
+    return true;
+}
+
+bool git_remote_parse(const char *url, struct git_remote *remote)
+{
+    const char *scheme_end = strstr(url, "://");
+    const char *authority = scheme_end ? scheme_end + 3 : url;
+    const size_t length = strcspn(authority, scheme_end ? "/" : ":/");
+    struct git_remote parsed = {.https = text_starts(url, "https://")};
+
+    if (scheme_end) {
+        AUTO_FREE char *scheme = xstrndup(url, (size_t)(scheme_end - url));
+        if (!text_in(scheme, WORDS("https", "http", "ssh", "git", "git+ssh", "ssh+git")))
+            return false;
+    }
+    if (authority[length] != (scheme_end ? '/' : ':') || authority[length + 1] == ':' ||
+        !parse_authority(authority, length, &parsed))
+        return false;
+    parsed.path = authority + length + 1;
+    parsed.path += strspn(parsed.path, "/");
+    *remote = parsed;
+    return true;
+}
+
+/* No empty or dots-only segment, and no escape but that of a space, which some hosts need. */
+static bool is_plain_path(const char *path)
+{
+    for (const char *next = path; *next; next++) {
+        if (!isalnum((unsigned char)*next) && !strchr("/._-~+", *next) && !text_starts(next, "%20"))
+            return false;
+    }
+    for (const char *segment = path;; segment++) {
+        const size_t length = strcspn(segment, "/");
+        if (strspn(segment, ".") == length)
+            return false;
+        segment += length;
+        if (!*segment)
+            return true;
+    }
+}
+
+char *git_remote_spelling(const char *host, uint16_t port, const char *path, size_t length)
+{
+    AUTO_FREE char *name = xstrndup(path, length);
+    AUTO_FREE char *authority = git_remote_authority(host, port);
+
+    if (text_ends(name, ".git"))
+        name[strlen(name) - strlen(".git")] = '\0';
+    if (!is_plain_path(name))
+        return NULL;
+    /* Elsewhere, another case may be another person's repository. */
+    if (text_equal(host, GITHUB_HOST))
+        text_lower(name);
+    return xasprintf("%s/%s", authority, name);
+}
+
+char *git_remote_spelling_of_url(const char *url)
+{
+    struct git_remote remote;
+
+    if (!git_remote_parse(url, &remote))
+        return NULL;
+    size_t length = strlen(remote.path);
+    while (length > 0 && remote.path[length - 1] == '/')
+        length--;
+    return git_remote_spelling(remote.host, remote.port, remote.path, length);
+}
+
+char *git_remote_authority(const char *host, uint16_t port)
+{
+    return port == PORT_HTTPS ? xstrdup(host) : xasprintf("%s:%u", host, port);
+}

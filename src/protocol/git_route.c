@@ -1,0 +1,114 @@
+#include "protocol/git_route.h"
+
+#include "base/text.h"
+#include "protocol/git_endpoint.h"
+
+static void add_repository(struct git_scope *scope, const char *url)
+{
+    AUTO_FREE char *spelling = git_remote_spelling_of_url(url);
+
+    if (spelling)
+        strv_add_unique(&scope->repositories, spelling);
+}
+
+void git_scope_init(struct git_scope *scope, const struct config *config,
+                    const struct strv *remotes)
+{
+    struct git_remote remote;
+
+    *scope = (struct git_scope){.graphql = config->git.graphql};
+    strv_add_all(&scope->hosts, github_hosts);
+    STRV_FOREACH(host, &config->git.hosts)
+        strv_add_unique(&scope->hosts, host);
+
+    STRV_FOREACH(url, &config->git.repositories) {
+        if (!git_remote_parse(url, &remote))
+            continue;
+        if (!git_scope_has_host(scope, remote.host, remote.port))
+            strv_add_owned(&scope->hosts, git_remote_authority(remote.host, remote.port));
+        add_repository(scope, url);
+    }
+    if (!remotes)
+        return;
+    STRV_FOREACH(url, remotes) {
+        if (git_remote_parse(url, &remote) && git_scope_has_host(scope, remote.host, remote.port))
+            add_repository(scope, url);
+    }
+}
+
+void git_scope_free(struct git_scope *scope)
+{
+    strv_free(&scope->hosts);
+    strv_free(&scope->repositories);
+}
+
+bool git_scope_has_host(const struct git_scope *scope, const char *host, uint16_t port)
+{
+    STRV_FOREACH(text, &scope->hosts) {
+        struct host_rule rule;
+        struct error ignored;
+
+        if (host_rule_parse(text, &rule, &ignored) == 0 && host_rule_covers(&rule, host) &&
+            port == (rule.port ? rule.port : PORT_HTTPS))
+            return true;
+    }
+    return false;
+}
+
+bool git_scope_owns(const struct git_scope *scope, const char *repository)
+{
+    return repository && strv_contains(&scope->repositories, repository);
+}
+
+bool git_host_is_github(const char *host)
+{
+    return text_in(host, github_hosts);
+}
+
+static struct git_route refusal(const char *reason, const char *finding)
+{
+    return (struct git_route){.action = GIT_REFUSE, .reason = reason, .finding = finding};
+}
+
+struct git_route git_route_request(const struct git_scope *scope, const char *method,
+                                   const char *host, uint16_t port, const char *target)
+{
+    AUTO_ENDPOINT struct git_endpoint endpoint = git_endpoint_classify(method, host, port, target);
+    const bool own = git_scope_owns(scope, endpoint.repository);
+    struct git_route route = {
+        .action = GIT_REFER,
+        .bearer = git_host_is_github(host) && !text_equal(host, GITHUB_HOST),
+    };
+
+    switch (endpoint.kind) {
+    case ENDPOINT_PAGE:
+        route.action = GIT_FORWARD;
+        return route;
+    case ENDPOINT_FETCH:
+    case ENDPOINT_API_READ:
+        route.action = GIT_FORWARD;
+        route.token = own ? GIT_TOKEN_READ : GIT_TOKEN_NONE;
+        return route;
+    /* Referred even if foreign, so that git hears the refusal in its own protocol. */
+    case ENDPOINT_PUSH_REFS:
+    case ENDPOINT_PUSH:
+    case ENDPOINT_LFS_BATCH:
+        return route;
+    case ENDPOINT_LFS_TRANSFER:
+        route.signed_url = git_endpoint_is_github_storage(host);
+        return route;
+    case ENDPOINT_API_WRITE:
+        return own ? route
+                   : refusal("API calls may write only to this session's repositories; to add "
+                             "one, list it under git.repositories",
+                             GIT_FINDING_FOREIGN);
+    case ENDPOINT_GRAPHQL:
+        return scope->graphql ? route
+                              : refusal("GraphQL reads all that the token can, so it is off; "
+                                        "to use it, set git.graphql to true",
+                                        NULL);
+    case ENDPOINT_UNKNOWN_WRITE:
+        break;
+    }
+    return refusal("a git host takes only fetches, pushes and LFS transfers", NULL);
+}

@@ -1,0 +1,111 @@
+/* The push gate's events. */
+#include "base/text.h"
+#include "push/gate.h"
+#include "push/push_wording.h"
+#include "push/receive_pack.h"
+
+static const char *action_of(enum git_endpoint_kind kind)
+{
+    if (kind == ENDPOINT_PUSH)
+        return "push";
+    return kind == ENDPOINT_LFS_BATCH || kind == ENDPOINT_LFS_TRANSFER ? "lfs" : "api";
+}
+
+static cJSON *refs_of(const cJSON *report)
+{
+    cJSON *refs = cJSON_CreateArray();
+
+    JSON_FOREACH(ref, json_get(report, "refs")) {
+        cJSON *entry = cJSON_CreateObject();
+
+        for (const char *const *key = WORDS("ref", "old", "new"); *key; key++)
+            json_set_text(entry, *key, json_text(ref, *key));
+        for (const char *const *key = WORDS("force", "delete", "protected"); *key; key++)
+            json_set_flag(entry, *key, json_flag(ref, *key));
+        cJSON_AddItemToArray(refs, entry);
+    }
+    return refs;
+}
+
+static cJSON *event_of(const struct gate_request *request, const char *result, const char *reason)
+{
+    const struct push_case *facts = &request->facts;
+    cJSON *event = record_new("git", action_of(facts->endpoint.kind));
+
+    json_set_text(event, "id", request->id.hex);
+    json_set_text(event, "repository", facts->endpoint.repository);
+    if (json_get(facts->report, "refs"))
+        json_set(event, "refs", refs_of(facts->report));
+    if (json_get(facts->report, "size"))
+        json_set_integer(event, "size", json_integer(facts->report, "size"));
+    if (facts->endpoint.kind != ENDPOINT_PUSH || !facts->endpoint.repository) {
+        json_set_text(event, "method", facts->method);
+        json_set_text(event, "path", facts->path);
+    }
+    json_set_text(event, "result", result);
+    json_set_text(event, "reason", reason);
+    json_set_text(event, "finding", request->verdict.finding);
+    return event;
+}
+
+bool gate_record(const struct gate_request *request, const char *result, const char *reason)
+{
+    return session_record(request->gate->session, event_of(request, result, reason));
+}
+
+/* The URL as the user wrote it, since their own credentials go with that spelling. */
+static const char *find_url(const struct strv *urls, const char *repository)
+{
+    STRV_FOREACH(url, urls) {
+        AUTO_FREE char *spelling = git_remote_spelling_of_url(url);
+        struct git_remote remote;
+
+        if (text_equal(spelling, repository) && git_remote_parse(url, &remote) &&
+            !remote.has_password)
+            return url;
+    }
+    return NULL;
+}
+
+static char *retry_command(const struct gate_request *request)
+{
+    const struct session *session = request->gate->session;
+    const struct project *project = session->project;
+    const char *repository = request->facts.endpoint.repository;
+
+    if (!project || !repository)
+        return NULL;
+    AUTO_FREE char *plain = xasprintf("https://%s.git", repository);
+    const char *url = find_url(&project->remotes, repository);
+
+    if (!url)
+        url = find_url(&session->config->git.repositories, repository);
+    return push_wording_retry(&request->facts, project->root ? project->root : project->work_tree,
+                              url ? url : plain);
+}
+
+bool gate_record_missed(const struct gate_request *request, const char *result, const char *reason)
+{
+    cJSON *event = event_of(request, result, reason);
+    AUTO_FREE char *retry = retry_command(request);
+
+    json_set_text(event, "retry", retry);
+    return session_record(request->gate->session, event);
+}
+
+void gate_record_outcome(const struct gate_request *request, int status, const char *reply,
+                         size_t length)
+{
+    AUTO_FREE char *rejection = NULL;
+
+    if (status == 0) {
+        gate_record(request, "failed", "no answer came from the host, which may have acted on it");
+        return;
+    }
+    if (status / 100 != 2)
+        rejection = xasprintf("the host answered with status %d", status);
+    else if (request->facts.endpoint.kind == ENDPOINT_PUSH)
+        rejection =
+            receive_pack_rejection(reply, length, json_flag(request->facts.report, "side_band"));
+    gate_record(request, rejection ? "rejected" : "sent", rejection);
+}

@@ -1,0 +1,239 @@
+#include "push/gate.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "monitor/feature.h"
+#include "push/judge.h"
+#include "push/judge_process.h"
+#include "push/push_wording.h"
+
+size_t gate_count(const struct push_gate *gate, enum gate_state state)
+{
+    const struct gate_request *request;
+    size_t count = 0;
+
+    TAILQ_FOREACH(request, &gate->requests, link)
+        count += request->state == state;
+    return count;
+}
+
+static void enter(struct gate_request *request, enum gate_state state)
+{
+    judge_run_free(TAKE(request->judge));
+    if (request->expiry)
+        event_free(TAKE(request->expiry));
+    request->state = state;
+}
+
+void gate_request_answer(struct gate_request *request, int status, const char *content_type,
+                         const struct buf *body)
+{
+    enter(request, GATE_SETTLED);
+    referral_answer(request->referral, status, content_type, buf_text(body), body->length);
+}
+
+void gate_request_answer_no(struct gate_request *request, const char *reason)
+{
+    struct refusal refusal = push_wording_refusal(&request->facts, reason);
+
+    gate_request_answer(request, refusal.status, refusal.content_type, &refusal.body);
+    buf_free(&refusal.body);
+}
+
+void gate_request_refuse(struct gate_request *request, const char *reason)
+{
+    gate_record(request, "refused", reason);
+    gate_request_answer_no(request, reason);
+}
+
+static void send_on(struct gate_request *request, enum git_token token, enum gate_state state)
+{
+    enter(request, state);
+    if (request->facts.endpoint.kind == ENDPOINT_LFS_BATCH)
+        referral_consult(request->referral, token);
+    else
+        referral_forward(request->referral, token);
+}
+
+void gate_request_pass(struct gate_request *request, enum git_token token)
+{
+    send_on(request, token, GATE_SETTLED);
+}
+
+/* The record comes first: a write that could not be journalled does not happen. */
+static void send_write(struct gate_request *request, const char *reason)
+{
+    if (gate_record(request, "approved", reason))
+        send_on(request, request->verdict.token, GATE_SENT);
+    else
+        gate_request_answer_no(request, "the session is stopping");
+}
+
+void gate_request_approve(struct gate_request *request)
+{
+    send_write(request, "by the user");
+}
+
+void gate_request_deny(struct gate_request *request, const char *note)
+{
+    AUTO_FREE char *reason = text_is_empty(note) ? xstrdup("denied by the user")
+                                                 : xasprintf("denied by the user: %s", note);
+
+    gate_record(request, "denied", reason);
+    gate_request_answer_no(request, reason);
+}
+
+static void on_expiry(evutil_socket_t fd, short what, void *context)
+{
+    struct gate_request *request = context;
+    const int64_t seconds = request->gate->session->config->git.approval_timeout;
+    AUTO_FREE char *reason = xasprintf("nobody approved it in %s", units_duration(seconds).text);
+
+    (void)fd;
+    (void)what;
+    gate_record_missed(request, "expired", reason);
+    gate_request_answer_no(request, reason);
+}
+
+static void hold(struct gate_request *request)
+{
+    struct session *session = request->gate->session;
+    const struct timeval patience = clock_interval(session->config->git.approval_timeout * 1000);
+
+    if (!session->attended && !session->config->git.wait_unattended) {
+        AUTO_FREE char *reason = xasprintf("%s, and with no terminal there is nobody to ask (the "
+                                           "user can set git.wait_unattended)",
+                                           request->verdict.reason);
+        gate_record_missed(request, "refused", reason);
+        gate_request_answer_no(request, reason);
+    } else if (gate_count(request->gate, GATE_HELD) >= GATE_HELD_MAX) {
+        gate_request_refuse(request, "too many requests already wait for approval");
+    } else if (!gate_record(request, "held", request->verdict.reason)) {
+        gate_request_answer_no(request, "the session is stopping");
+    } else {
+        AUTO_FREE char *title = push_wording_title(&request->facts);
+
+        enter(request, GATE_HELD);
+        request->expiry = evtimer_new(session->loop, on_expiry, request);
+        if (!request->expiry || evtimer_add(request->expiry, &patience) < 0)
+            alloc_fail();
+        oversight_notify(session, "%s waits; in another terminal, run: claude-sandbox approve %s",
+                         title, request->id.hex);
+    }
+}
+
+/* The batch that these belong to is in the record, and the gateway lists each request. */
+static void decide_transfer(struct gate_request *request)
+{
+    enum git_token token;
+
+    if (lfs_redeem(&request->gate->grants, &request->facts, &token))
+        gate_request_pass(request, token);
+    else
+        gate_request_refuse(request, "these are not the bytes of an LFS upload that passed");
+}
+
+static void decide(struct gate_request *request, cJSON *report)
+{
+    const struct config *config = request->gate->session->config;
+
+    request->facts.report = report;
+    if (request->facts.endpoint.kind == ENDPOINT_LFS_TRANSFER) {
+        decide_transfer(request);
+        return;
+    }
+    push_rules_mark_protected(config, report);
+    request->verdict = push_rules_decide(config, &request->facts);
+    switch (request->verdict.kind) {
+    case VERDICT_REFUSE:
+        gate_request_refuse(request, request->verdict.reason);
+        break;
+    case VERDICT_HOLD:
+        hold(request);
+        break;
+    case VERDICT_SEND:
+        send_write(request, request->verdict.reason);
+        break;
+    case VERDICT_READ:
+        gate_request_pass(request, request->verdict.token);
+        break;
+    }
+}
+
+static void on_report(void *context, cJSON *report)
+{
+    struct gate_request *request = context;
+
+    decide(request, report);
+    gate_start_judges(request->gate);
+}
+
+static const char *judge_kind(const struct push_case *facts)
+{
+    switch (facts->endpoint.kind) {
+    case ENDPOINT_PUSH:
+        return JUDGE_PUSH;
+    case ENDPOINT_LFS_BATCH:
+        return JUDGE_LFS_BATCH;
+    case ENDPOINT_LFS_TRANSFER:
+        return text_equal(facts->method, "PUT") ? JUDGE_LFS_OBJECT : JUDGE_LFS_VERIFY;
+    case ENDPOINT_GRAPHQL:
+        return JUDGE_GRAPHQL;
+    default:
+        return JUDGE_API;
+    }
+}
+
+static void start_judge(struct gate_request *request)
+{
+    const struct push_gate *gate = request->gate;
+    AUTO_CLOSE int objects =
+        request->facts.endpoint.kind == ENDPOINT_PUSH
+            ? file_open_beneath(gate->common_dir, "objects", O_PATH | O_DIRECTORY, 0)
+            : -1;
+    const struct judge_task task = {
+        .kind = judge_kind(&request->facts),
+        .body = referral_request(request->referral)->body,
+        .objects = objects,
+        .on_report = on_report,
+        .context = request,
+    };
+    struct error error;
+
+    request->state = GATE_JUDGING;
+    request->judge = judge_run_start(gate->session->loop, &task, &error);
+    if (!request->judge)
+        gate_request_refuse(request, error.text);
+}
+
+void gate_start_judges(struct push_gate *gate)
+{
+    struct gate_request *request;
+
+    TAILQ_FOREACH(request, &gate->requests, link) {
+        if (request->state == GATE_QUEUED && gate_count(gate, GATE_JUDGING) < GATE_JUDGES_MAX)
+            start_judge(request);
+    }
+}
+
+void gate_request_settle(struct gate_request *request, int status, const char *reply, size_t length)
+{
+    if (request->state == GATE_SENT)
+        gate_record_outcome(request, status, reply, length);
+    else if (request->state == GATE_HELD)
+        gate_record_missed(request, "expired", "its sender stopped waiting");
+    enter(request, GATE_SETTLED);
+}
+
+void gate_request_drop(struct gate_request *request)
+{
+    gate_request_settle(request, 0, "", 0);
+    TAILQ_REMOVE(&request->gate->requests, request, link);
+    request->gate->request_count--;
+    push_case_free(&request->facts);
+    free(request);
+}

@@ -1,0 +1,163 @@
+/* Takes what the gateway refers: answers the steps that need no judge, and queues the rest. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "push/gate.h"
+#include "push/head.h"
+#include "push/pkt_line.h"
+#include "push/receive_pack.h"
+
+/*
+ * Where the host's own list of refs can't be had, git gets an empty one, so that it goes on to the
+ * push and hears the refusal ref by ref. Claiming the workspace's HEAD keeps that push small.
+ */
+static void advertise(struct gate_request *request)
+{
+    const struct push_gate *gate = request->gate;
+
+    if (request->facts.own && request->facts.has_write_token) {
+        gate_request_pass(request, GIT_TOKEN_WRITE);
+        return;
+    }
+    AUTO_FREE char *head = head_read(gate->git_dir, gate->common_dir);
+    AUTO_BUF struct buf list = {0};
+
+    receive_pack_advertise(&list, head);
+    gate_request_answer(request, 200, RECEIVE_PACK_ADVERTISEMENT_TYPE, &list);
+}
+
+/* Before a large push, git tries its credentials with one that is empty. */
+static bool is_probe(const struct referred_request *sent)
+{
+    char bytes[PKT_LINE_HEADER_SIZE];
+
+    return sent->length == sizeof bytes &&
+           pread(sent->body, bytes, sizeof bytes, 0) == sizeof bytes &&
+           memcmp(bytes, PKT_LINE_FLUSH, sizeof bytes) == 0;
+}
+
+/* Under another type, a server might read the same bytes as a form. */
+static bool is_declared_json(const struct referred_request *sent)
+{
+    AUTO_FREE char *type = xstrdup(sent->content_type);
+    AUTO_STRV struct strv parts = {0};
+
+    text_lower(type);
+    strv_split(&parts, type, "; ");
+    return parts.count > 0 &&
+           text_in(parts.items[0], WORDS("application/json", LFS_CONTENT_TYPE)) &&
+           (parts.count == 1 || (parts.count == 2 && text_equal(parts.items[1], "charset=utf-8")));
+}
+
+static void admit(struct gate_request *request, const struct referred_request *sent)
+{
+    const enum git_endpoint_kind kind = request->facts.endpoint.kind;
+    const bool needs_json = kind == ENDPOINT_LFS_BATCH || kind == ENDPOINT_GRAPHQL;
+
+    if (kind == ENDPOINT_PUSH_REFS) {
+        advertise(request);
+    } else if (kind == ENDPOINT_PUSH && is_probe(sent)) {
+        gate_request_answer(request, 200, RECEIVE_PACK_RESULT_TYPE, &(struct buf){0});
+    } else if (needs_json && !is_declared_json(sent)) {
+        gate_request_refuse(request,
+                            "the request must be sent with Content-Type: application/json");
+    } else if (kind == ENDPOINT_LFS_TRANSFER &&
+               !lfs_is_expected(&request->gate->grants, &request->facts)) {
+        gate_request_refuse(request, "no LFS upload that passed was meant for this URL");
+    } else {
+        gate_start_judges(request->gate);
+    }
+}
+
+static struct push_case facts_of(const struct push_gate *gate, const struct referral *referral)
+{
+    const struct referred_request *sent = referral_request(referral);
+    AUTO_FREE char *authority = git_remote_authority(sent->host, sent->port);
+    struct push_case facts = {
+        .endpoint = git_endpoint_classify(sent->method, sent->host, sent->port, sent->target),
+        .method = xstrdup(sent->method),
+        .url = xasprintf("https://%s%s", authority, sent->target),
+        .path = xstrndup(sent->target, strcspn(sent->target, "?")),
+        .has_write_token = referral_has_token(referral, GIT_TOKEN_WRITE),
+    };
+
+    facts.own = git_scope_owns(&gate->scope, facts.endpoint.repository);
+    return facts;
+}
+
+void push_gate_take(struct push_gate *gate, struct referral *referral)
+{
+    const struct referred_request *sent = referral_request(referral);
+    const struct git_route route =
+        git_route_request(&gate->scope, sent->method, sent->host, sent->port, sent->target);
+
+    /* The gateway parses hostile bytes, so its word that this is ours to decide is checked. */
+    if (route.action != GIT_REFER) {
+        referral_fail(referral, 403, "this request is not the push gate's to decide");
+        return;
+    }
+    if (gate->request_count == GATE_REQUESTS_MAX) {
+        referral_fail(referral, 429, "64 writes to git hosts are under way already; try again");
+        return;
+    }
+    struct gate_request *request = xcalloc(1, sizeof *request);
+    *request = (struct gate_request){
+        .gate = gate,
+        .referral = referral,
+        .id = digest_random(GATE_ID_DIGITS),
+        .facts = facts_of(gate, referral),
+    };
+    TAILQ_INSERT_TAIL(&gate->requests, request, link);
+    gate->request_count++;
+    admit(request, sent);
+}
+
+static struct gate_request *find(const struct push_gate *gate, const struct referral *referral)
+{
+    struct gate_request *request;
+
+    TAILQ_FOREACH(request, &gate->requests, link) {
+        if (request->referral == referral)
+            break;
+    }
+    return request;
+}
+
+/* The host's reply to an LFS batch. */
+void push_gate_take_reply(struct push_gate *gate, struct referral *referral, int status,
+                          const char *body, size_t length)
+{
+    struct gate_request *request = find(gate, referral);
+
+    if (!request)
+        return;
+    gate_request_settle(request, status, body, length);
+    /* A 401 would make git-lfs ask for a password, which nobody inside has. */
+    if (status == 401) {
+        gate_request_answer_no(request,
+                               "the host wants a token for this repository; " PUSH_TOKEN_HINT);
+        return;
+    }
+    AUTO_FREE char *reply =
+        status ? lfs_accept_reply(&gate->grants, &request->facts, body, length) : NULL;
+    if (reply) {
+        referral_answer(referral, status, LFS_CONTENT_TYPE, reply, strlen(reply));
+    } else {
+        AUTO_FREE char *reason = xasprintf("the host gave no LFS reply (status %d)", status);
+        gate_request_answer_no(request, reason);
+    }
+}
+
+void push_gate_take_end(struct push_gate *gate, const struct referral *referral, int status,
+                        const char *reply, size_t length)
+{
+    struct gate_request *request = find(gate, referral);
+
+    if (!request)
+        return;
+    gate_request_settle(request, status, reply, length);
+    gate_request_drop(request);
+    gate_start_judges(gate);
+}

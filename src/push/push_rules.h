@@ -1,0 +1,29 @@
+/* Whether a referred request is refused, held for the user or sent. Pure. */
+#ifndef PUSH_PUSH_RULES_H
+#define PUSH_PUSH_RULES_H
+
+#include "protocol/git_route.h"
+#include "push/push_case.h"
+
+#define PUSH_TOKEN_HINT "on the host: export GIT_KEY_SANDBOX=$(gh auth token)"
+
+enum verdict_kind {
+    VERDICT_REFUSE,
+    VERDICT_HOLD,
+    VERDICT_SEND,
+    VERDICT_READ, /* it writes nothing, so it goes on without a word in the record */
+};
+
+struct verdict {
+    enum verdict_kind kind;
+    enum git_token token; /* to send it with */
+    const char *finding;  /* static, or NULL */
+    char reason[400];
+};
+
+/* For a request with a report, but not an LFS transfer, which needs a grant instead. */
+struct verdict push_rules_decide(const struct config *config, const struct push_case *request);
+/* Sets `protected` on each ref of a report. */
+void push_rules_mark_protected(const struct config *config, cJSON *report);
+
+#endif

@@ -1,0 +1,321 @@
+#include "resources/disk_limit.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/path.h"
+#include "monitor/feature.h"
+#include "resources/disk_usage.h"
+#include "resources/free_space.h"
+#include "supervisor/control.h"
+
+enum {
+    WARNING_PERCENT = 80,
+    BUSY_TICK_MS = 200,
+    IDLE_TICK_MS = 1000,
+    ROUTINE_GAP_MS = 5000,
+    ROUTINE_REST_FACTOR = 200, /* routine walks take at most this fraction of a core */
+    WALK_PATIENCE_MS = 5000,
+};
+
+struct disk_watch {
+    struct session *session;
+    struct strv roots;
+    struct space space;
+    struct timespec since;
+    struct event *timer;
+
+    int64_t limit;
+    int64_t baseline; /* -1 until the first walk */
+    int64_t growth;
+    int64_t peak;
+    int64_t unmeasured; /* how much the filesystems filled since the last complete walk began */
+    bool stale;
+    bool warned;
+    bool ending;
+    bool holding;    /* we paused the sandbox */
+    bool recounting; /* `resume` gave up waiting for the latest walk */
+
+    struct walk *walk;
+    struct event *walk_done;
+    int64_t walk_covers; /* `unmeasured` when it began */
+    int64_t walk_began_ms;
+    int64_t walk_took_ms;
+};
+
+static void add_root(struct strv *roots, const char *path)
+{
+    for (size_t i = roots->count; i-- > 0;) {
+        if (path_below(path, roots->items[i]))
+            return;
+        if (path_below(roots->items[i], path))
+            strv_remove_at(roots, i);
+    }
+    strv_add(roots, path);
+}
+
+/* The workspace, the home, shadowed folders, a linked worktree's objects and the sign-in. */
+static void find_roots(struct strv *roots, const struct session *session)
+{
+    const struct project *project = session->project;
+    AUTO_FREE char *state = path_state(NULL);
+
+    add_root(roots, project->work_tree);
+    add_root(roots, project->home);
+    for (size_t i = 0; i < session->spec.mount_count; i++) {
+        const struct mount *mount = &session->spec.mounts[i];
+        if (mount->kind == MOUNT_BIND && !mount->read_only &&
+            (path_below(mount->source, state) ||
+             (project->git_common_dir && path_below(mount->source, project->git_common_dir))))
+            add_root(roots, mount->source);
+    }
+}
+
+/* Returns whether any free space changed. */
+static bool refresh(struct disk_watch *watch)
+{
+    const struct space_change change = space_refresh(&watch->space);
+
+    watch->unmeasured += change.lost;
+    /* A filesystem that doesn't tell has to be walked regularly. */
+    watch->stale |= change.changed || change.unknown;
+    return change.changed;
+}
+
+static void report(struct disk_watch *watch, const char *resource, const char *message)
+{
+    cJSON *event = record_new("resource", "disk");
+
+    json_set_text(event, "finding", "resource.disk");
+    json_set_text(event, "resource", resource);
+    json_set_integer(event, "used", watch->growth);
+    json_set_integer(event, "limit", watch->limit);
+    json_set_text(event, "message", message);
+    session_record(watch->session, event);
+    oversight_notify(watch->session, "%s", message);
+}
+
+static void hold(struct disk_watch *watch, const char *resource, const char *reason,
+                 const char *remedy)
+{
+    session_pause(watch->session, reason);
+    watch->holding = true;
+    /* One that can't be paused is being stopped, and needs no more watching. */
+    watch->ending = !watch->session->paused;
+
+    AUTO_FREE char *message =
+        watch->ending ? xstrdup(reason) : xasprintf("Paused: %s; %s", reason, remedy);
+    report(watch, resource, message);
+}
+
+static int64_t warning_mark(int64_t limit)
+{
+    return limit / 100 * WARNING_PERCENT;
+}
+
+static void judge(struct disk_watch *watch)
+{
+    const struct filesystem *full = space_find_nearly_full(&watch->space);
+    const bool over = watch->growth >= watch->limit;
+
+    if (watch->holding)
+        return;
+    if (over || (!watch->warned && watch->growth >= warning_mark(watch->limit))) {
+        AUTO_FREE char *text =
+            xasprintf("workspace and home grew by %s, and the disk limit is %s",
+                      units_size(watch->growth).text, units_size(watch->limit).text);
+        if (over)
+            hold(watch, "disk", text, "delete files, or run: claude-sandbox resume --disk SIZE");
+        else
+            report(watch, "disk", text);
+    } else if (full) {
+        AUTO_FREE char *text = xasprintf(
+            "only %s left on the disk of %s",
+            full->inodes < full->inodes_min ? "a few inodes" : units_size(full->available).text,
+            full->path);
+        hold(watch, "free-space", text, "make room, then run: claude-sandbox resume");
+    }
+    /* Hovering around the mark must not warn each time. */
+    watch->warned =
+        watch->growth >= (watch->warned ? watch->limit / 2 : warning_mark(watch->limit));
+}
+
+static void end_walk(struct disk_watch *watch)
+{
+    if (watch->walk_done)
+        event_free(TAKE(watch->walk_done));
+    walk_free(TAKE(watch->walk));
+}
+
+static void set_growth(struct disk_watch *watch, int64_t growth)
+{
+    watch->growth = MAX(0, growth);
+    watch->peak = MAX(watch->peak, watch->growth);
+}
+
+/* Returns whether the walk has ended, and its result is in `growth`. */
+static bool collect_walk(struct disk_watch *watch, int timeout_ms)
+{
+    struct walk_totals totals;
+
+    if (!watch->walk || !walk_await(watch->walk, timeout_ms, &totals))
+        return false;
+    end_walk(watch);
+    refresh(watch);
+    /*
+     * Start-up waits for no walk, so the size at the start is worked out afterwards. Files that
+     * changed since are taken to have grown by as much of the filling as new files don't explain.
+     */
+    if (watch->baseline < 0) {
+        const int64_t appended = MIN(totals.changed, MAX(0, watch->space.filled - totals.born));
+        watch->baseline = totals.untouched + totals.changed - appended;
+    }
+    const int64_t growth = totals.untouched + totals.changed + totals.born - watch->baseline;
+    set_growth(watch, totals.blind ? MAX(growth, watch->space.filled) : growth);
+    watch->unmeasured -= watch->walk_covers;
+    watch->walk_took_ms = clock_ms() - watch->walk_began_ms;
+    return true;
+}
+
+static void on_walk_done(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd;
+    (void)what;
+    if (collect_walk(context, 0))
+        judge(context);
+}
+
+static void begin_walk(struct disk_watch *watch)
+{
+    end_walk(watch);
+    watch->walk = walk_start(&watch->roots, watch->since);
+    if (!watch->walk)
+        return;
+    watch->stale = false;
+    watch->walk_covers = watch->unmeasured;
+    watch->walk_began_ms = clock_ms();
+    watch->walk_done =
+        event_new(watch->session->loop, walk_descriptor(watch->walk), EV_READ, on_walk_done, watch);
+    if (!watch->walk_done || event_add(watch->walk_done, NULL) < 0)
+        alloc_fail();
+}
+
+static void consider_walk(struct disk_watch *watch)
+{
+    const int64_t waited = clock_ms() - watch->walk_began_ms;
+    const int64_t at_most = watch->growth + watch->unmeasured;
+    const bool urgent = at_most >= (watch->warned ? watch->limit : warning_mark(watch->limit));
+    const int64_t gap = urgent ? 2 * watch->walk_took_ms
+                               : MAX(ROUTINE_GAP_MS, ROUTINE_REST_FACTOR * watch->walk_took_ms);
+
+    if (!watch->walk && watch->stale && waited >= gap)
+        begin_walk(watch);
+    /* Millions of files must not buy time: without a result, the filesystems' word counts. */
+    else if (watch->walk && waited >= WALK_PATIENCE_MS &&
+             MIN(at_most, watch->space.filled) >= watch->limit)
+        set_growth(watch, watch->space.filled);
+}
+
+static void schedule(struct disk_watch *watch, int64_t milliseconds)
+{
+    const struct timeval interval = clock_interval(milliseconds);
+
+    evtimer_add(watch->timer, &interval);
+}
+
+static void on_tick(evutil_socket_t fd, short what, void *context)
+{
+    struct disk_watch *watch = context;
+    const bool busy = refresh(watch);
+
+    (void)fd;
+    (void)what;
+    if (watch->ending)
+        return;
+    watch->holding &= watch->session->paused;
+    if (!watch->holding)
+        consider_walk(watch);
+    judge(watch);
+    schedule(watch, busy && !watch->holding ? BUSY_TICK_MS : IDLE_TICK_MS);
+}
+
+/* The user may have deleted files. The sandbox is frozen, so nothing in it waits on this. */
+static int measure_again(struct disk_watch *watch, struct error *error)
+{
+    if (!watch->walk || !watch->recounting)
+        begin_walk(watch);
+    watch->recounting = !collect_walk(watch, WALK_PATIENCE_MS);
+    if (!watch->recounting)
+        return 0;
+    return error_set(error, "still adding up the workspace and the home; try again shortly");
+}
+
+static int on_resume(void *context, const cJSON *request, cJSON *reply, struct error *error)
+{
+    struct disk_watch *watch = context;
+    const bool given = json_get(request, "disk") != NULL;
+    const int64_t limit = given ? json_integer(request, "disk") : watch->limit;
+
+    if (limit <= 0)
+        return error_set(error, "--disk needs a size above zero");
+    refresh(watch);
+    if (watch->growth >= limit && watch->session->paused && measure_again(watch, error) < 0)
+        return -1;
+    if (watch->growth >= limit) {
+        return error_set(error,
+                         "workspace and home grew by %s, which is over the limit of %s; delete "
+                         "files, or give a larger --disk",
+                         units_size(watch->growth).text, units_size(limit).text);
+    }
+    const struct filesystem *full = space_find_nearly_full(&watch->space);
+    if (full && !given) {
+        return error_set(error, "the disk of %s is nearly full; make room, or give --disk to go on",
+                         full->path);
+    }
+    if (full)
+        space_lower_minimums(&watch->space);
+    watch->limit = limit;
+    watch->warned = watch->growth >= warning_mark(limit);
+    watch->holding = false;
+    watch->recounting = false;
+    json_set_integer(reply, "disk", limit);
+    return 0;
+}
+
+struct disk_watch *disk_watch_start(struct session *session)
+{
+    struct disk_watch *watch = xcalloc(1, sizeof *watch);
+
+    watch->session = session;
+    watch->limit = session->config->limits.disk;
+    watch->baseline = -1;
+    watch->walk_began_ms = clock_ms();
+    /* The clock that files are stamped from. */
+    clock_gettime(CLOCK_REALTIME_COARSE, &watch->since);
+    find_roots(&watch->roots, session);
+    space_open(&watch->space, &watch->roots);
+    watch->timer = evtimer_new(session->loop, on_tick, watch);
+    if (!watch->timer)
+        alloc_fail();
+    schedule(watch, BUSY_TICK_MS);
+    control_on(session->control, "resume", on_resume, watch);
+    return watch;
+}
+
+int64_t disk_watch_peak(const struct disk_watch *watch)
+{
+    return watch ? watch->peak : 0;
+}
+
+void disk_watch_free(struct disk_watch *watch)
+{
+    if (!watch)
+        return;
+    control_forget(watch->session->control, watch);
+    end_walk(watch);
+    event_free(watch->timer);
+    space_close(&watch->space);
+    strv_free(&watch->roots);
+    free(watch);
+}

@@ -1,0 +1,140 @@
+#include "resources/disk_usage.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+enum {
+    STAT_BLOCK_SIZE = 512,
+};
+
+struct walk {
+    const struct strv *roots;
+    struct timespec since;
+    pthread_t thread;
+    int done;
+    atomic_bool cancelled;
+    atomic_bool finished; /* hands `totals` from the thread to its owner */
+    struct walk_totals totals;
+};
+
+static bool is_recent(const struct walk *walk, struct statx_timestamp time)
+{
+    return time.tv_sec != walk->since.tv_sec ? time.tv_sec > walk->since.tv_sec
+                                             : time.tv_nsec >= walk->since.tv_nsec;
+}
+
+static void add_entry(struct walk *walk, const struct statx *status)
+{
+    const uint32_t names = S_ISDIR(status->stx_mode) || !status->stx_nlink ? 1 : status->stx_nlink;
+    const int64_t size = (int64_t)(status->stx_blocks * STAT_BLOCK_SIZE / names);
+
+    /* Unlike the modification time, these two can't be set from inside. */
+    if ((status->stx_mask & STATX_BTIME) && is_recent(walk, status->stx_btime))
+        walk->totals.born += size;
+    else if (is_recent(walk, status->stx_ctime))
+        walk->totals.changed += size;
+    else
+        walk->totals.untouched += size;
+}
+
+/* Returns whether all that is right in the folder could be seen. */
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by WALK_DEPTH_MAX */
+static bool add_folder(struct walk *walk, int parent, const char *name, int depth)
+{
+    const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC | (depth > 0 ? O_NOFOLLOW : 0);
+    AUTO_CLOSE int folder = openat(parent, name, flags);
+    DIR *stream = folder < 0 || depth == WALK_DEPTH_MAX ? NULL : fdopendir(folder);
+    bool seen = true;
+
+    if (!stream)
+        return folder < 0 && (errno == ENOENT || errno == ENOTDIR);
+    fd_take(&folder);
+    for (const struct dirent *entry; !atomic_load(&walk->cancelled) && (entry = readdir(stream));) {
+        struct statx status;
+        if (text_in(entry->d_name, WORDS(".", "..")))
+            continue;
+        if (statx(dirfd(stream), entry->d_name, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
+                  STATX_TYPE | STATX_NLINK | STATX_BLOCKS | STATX_CTIME | STATX_BTIME,
+                  &status) < 0) {
+            seen = seen && errno == ENOENT;
+            continue;
+        }
+        add_entry(walk, &status);
+        if (S_ISDIR(status.stx_mode) &&
+            !add_folder(walk, dirfd(stream), entry->d_name, depth + 1) &&
+            (depth + 1 == WALK_DEPTH_MAX || is_recent(walk, status.stx_ctime)))
+            walk->totals.blind = true;
+    }
+    closedir(stream);
+    return seen;
+}
+
+static void *run_walk(void *context)
+{
+    struct walk *walk = context;
+
+    STRV_FOREACH(root, walk->roots) {
+        if (!add_folder(walk, AT_FDCWD, root, 0))
+            walk->totals.blind = true;
+    }
+    atomic_store(&walk->finished, true);
+    eventfd_write(walk->done, 1);
+    return NULL;
+}
+
+struct walk *walk_start(const struct strv *roots, struct timespec since)
+{
+    struct walk *walk = xcalloc(1, sizeof *walk);
+    sigset_t all;
+    sigset_t before;
+
+    walk->roots = roots;
+    walk->since = since;
+    walk->done = eventfd(0, EFD_CLOEXEC);
+    /* Signals are the loop's business. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const bool started =
+        walk->done >= 0 && pthread_create(&walk->thread, NULL, run_walk, walk) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (started)
+        return walk;
+    fd_close(&walk->done);
+    free(walk);
+    return NULL;
+}
+
+bool walk_await(struct walk *walk, int timeout_ms, struct walk_totals *totals)
+{
+    poll(&(struct pollfd){.fd = walk->done, .events = POLLIN}, 1, timeout_ms);
+    if (!atomic_load(&walk->finished))
+        return false;
+    *totals = walk->totals;
+    return true;
+}
+
+int walk_descriptor(const struct walk *walk)
+{
+    return walk->done;
+}
+
+void walk_free(struct walk *walk)
+{
+    if (!walk)
+        return;
+    atomic_store(&walk->cancelled, true);
+    pthread_join(walk->thread, NULL);
+    fd_close(&walk->done);
+    free(walk);
+}

@@ -1,0 +1,312 @@
+#include "resources/feature.h"
+
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "resources/cgroup.h"
+#include "resources/disk_limit.h"
+#include "resources/load.h"
+
+#define CGROUP_ROOT "/sys/fs/cgroup"
+
+enum {
+    FOLDERS_MAX = 8,
+    TICK_MS = 1000,
+    GPU_TICK_MS = 20000,
+    REPEAT_GAP_MS = 60000, /* between two events about one limit */
+    FULL_PERCENT = 98,
+};
+
+struct scratch_folder {
+    char *path;
+    int fd;
+    bool full;
+};
+
+/* A counter of the kernel's that only rises. */
+struct incidents {
+    int64_t reported;
+    int64_t next_report_ms;
+};
+
+struct usage {
+    struct session *session;
+    struct event *timer;
+    struct disk_watch *disk;
+    struct scratch_folder folders[FOLDERS_MAX];
+    size_t folder_count;
+
+    struct cgroup cgroup;
+    struct cgroup_sample highest;
+    struct incidents oom_kills;
+    struct incidents pids_refused;
+    bool memory_full;
+
+    int64_t ticked_ms;
+    int64_t ticked_cpu;
+    struct stretch cpu;
+    int64_t gpu_asked_ms;
+    struct gpu_probe gpu_probe;
+    struct stretch gpu;
+};
+
+/* A number that is 0 is left out. */
+struct reading {
+    const char *action;
+    const char *resource;
+    int64_t used;
+    int64_t limit;
+    int64_t count;
+};
+
+PRINTF_LIKE(3, 4)
+static void report(struct usage *usage, struct reading reading, const char *format, ...)
+{
+    cJSON *event = record_new("resource", reading.action);
+    AUTO_FREE char *finding = xasprintf("resource.%s", reading.action);
+    va_list args;
+
+    va_start(args, format);
+    AUTO_FREE char *message = xvasprintf(format, args);
+    va_end(args);
+    if (!text_equal(reading.action, "peak"))
+        json_set_text(event, "finding", finding);
+    json_set_text(event, "resource", reading.resource);
+    if (reading.used > 0)
+        json_set_integer(event, "used", reading.used);
+    if (reading.limit > 0)
+        json_set_integer(event, "limit", reading.limit);
+    if (reading.count > 0)
+        json_set_integer(event, "count", reading.count);
+    json_set_text(event, "message", message);
+    session_record(usage->session, event);
+}
+
+/* Whether a level has just reached its limit. It must fall to half before that can happen again. */
+static bool became_full(bool *full, int64_t used, int64_t limit)
+{
+    const bool before = *full;
+
+    *full = limit > 0 && used >= (before ? limit / 2 : limit / 100 * FULL_PERCENT);
+    return *full && !before;
+}
+
+static void check_folder(struct usage *usage, struct scratch_folder *folder)
+{
+    const char *setting = text_equal(folder->path, "/dev/shm")   ? "--shm-size"
+                          : text_equal(folder->path, "/var/tmp") ? "limits.var_tmp_size"
+                                                                 : "limits.tmp_size";
+    struct statfs status;
+
+    if (fstatfs(folder->fd, &status) < 0)
+        return;
+    const int64_t size = (int64_t)status.f_blocks * status.f_bsize;
+    const int64_t used = size - (int64_t)status.f_bfree * status.f_bsize;
+    const bool no_inodes = status.f_files > 0 && status.f_ffree == 0;
+    if (became_full(&folder->full, no_inodes ? size : used, size)) {
+        report(usage, (struct reading){"limit", folder->path, used, size, 0},
+               "%s%s is full at %s; raise %s", folder->path,
+               text_equal(folder->path, "/dev/shm") ? " (shared memory)" : "",
+               units_size(size).text, setting);
+    }
+}
+
+/* How many are new and due to be reported. */
+static int64_t take_incidents(struct incidents *incidents, int64_t total, bool last_chance)
+{
+    const int64_t fresh = total - incidents->reported;
+
+    if (fresh <= 0 || (!last_chance && clock_ms() < incidents->next_report_ms))
+        return 0;
+    *incidents = (struct incidents){total, clock_ms() + REPEAT_GAP_MS};
+    return fresh;
+}
+
+static void check_cgroup(struct usage *usage, bool last_chance)
+{
+    const struct spec *spec = &usage->session->spec;
+    const struct cgroup_sample now = cgroup_read(&usage->cgroup);
+    struct cgroup_sample *highest = &usage->highest;
+
+    highest->memory_peak = MAX(highest->memory_peak, now.memory_peak);
+    highest->oom_kills = MAX(highest->oom_kills, now.oom_kills);
+    highest->pids_peak = MAX(highest->pids_peak, now.pids_peak);
+    highest->pids_refused = MAX(highest->pids_refused, now.pids_refused);
+    highest->cpu_microseconds = MAX(highest->cpu_microseconds, now.cpu_microseconds);
+
+    const int64_t kills = take_incidents(&usage->oom_kills, highest->oom_kills, last_chance);
+    if (kills > 0) {
+        report(usage, (struct reading){"oom", "memory", highest->memory_peak, spec->memory, kills},
+               "Out of memory: the kernel killed %" PRId64 " process%s; the limit is %s (--memory)",
+               kills, kills == 1 ? "" : "es",
+               spec->memory > 0 ? units_size(spec->memory).text : "the machine's");
+    }
+    if (became_full(&usage->memory_full, now.memory_held, spec->memory) && kills == 0) {
+        report(usage, (struct reading){"limit", "memory", now.memory_held, spec->memory, 0},
+               "The memory limit of %s is reached; raise --memory", units_size(spec->memory).text);
+    }
+    const int64_t refused =
+        take_incidents(&usage->pids_refused, highest->pids_refused, last_chance);
+    if (refused > 0) {
+        report(usage, (struct reading){"limit", "pids", highest->pids_peak, spec->pids, refused},
+               "The limit of %" PRId64 " processes and threads is reached; raise --pids-limit",
+               spec->pids);
+    }
+}
+
+static void check_limits(struct usage *usage, bool last_chance)
+{
+    check_cgroup(usage, last_chance);
+    for (size_t i = 0; i < usage->folder_count; i++)
+        check_folder(usage, &usage->folders[i]);
+}
+
+static void report_stretch(struct usage *usage, const char *resource, int64_t length_ms)
+{
+    if (length_ms == 0)
+        return;
+    report(usage, (struct reading){"saturation", resource, length_ms / 1000, 0, 0},
+           "%s busy for %s",
+           text_equal(resource, "cpu") ? "All of the sandbox's CPUs were"
+                                       : "One of the host's GPUs was",
+           units_duration(length_ms / 1000).text);
+}
+
+static void check_load(struct usage *usage)
+{
+    const struct spec *spec = &usage->session->spec;
+    const int64_t now = clock_ms();
+    const int64_t elapsed = MAX(1, now - usage->ticked_ms);
+    const int64_t millicores = (usage->highest.cpu_microseconds - usage->ticked_cpu) / elapsed;
+    const int64_t allowed =
+        spec->nano_cpus > 0 ? spec->nano_cpus / 1000000 : 1000 * sysconf(_SC_NPROCESSORS_ONLN);
+
+    report_stretch(usage, "cpu",
+                   stretch_add(&usage->cpu, 100 * millicores / MAX(1, allowed), elapsed));
+    usage->ticked_ms = now;
+    usage->ticked_cpu = usage->highest.cpu_microseconds;
+
+    const bool has_gpu = spec->gpus || spec->cdi_devices.count > 0;
+    if (has_gpu && now - usage->gpu_asked_ms >= GPU_TICK_MS) {
+        const int64_t percent = gpu_probe_poll(&usage->gpu_probe);
+        report_stretch(usage, "gpu", stretch_add(&usage->gpu, percent, now - usage->gpu_asked_ms));
+        usage->gpu_asked_ms = now;
+    }
+}
+
+static void on_tick(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd;
+    (void)what;
+    check_limits(context, false);
+    check_load(context);
+}
+
+static void report_peaks(struct usage *usage)
+{
+    const struct session *session = usage->session;
+    const struct cgroup_sample *peak = &usage->highest;
+    const int64_t cpu_ms = peak->cpu_microseconds / 1000;
+    const int64_t disk = disk_watch_peak(usage->disk);
+
+    if (peak->memory_peak > 0) {
+        report(usage,
+               (struct reading){"peak", "memory", peak->memory_peak, session->spec.memory, 0},
+               "memory %s", units_size(peak->memory_peak).text);
+    }
+    if (peak->pids_peak > 0) {
+        report(usage, (struct reading){"peak", "pids", peak->pids_peak, session->spec.pids, 0},
+               "processes and threads %" PRId64, peak->pids_peak);
+    }
+    if (cpu_ms > 0) {
+        report(usage, (struct reading){"peak", "cpu", cpu_ms, 0, 0}, "CPU time %s",
+               cpu_ms < 1000 ? "under 1s" : units_duration(cpu_ms / 1000).text);
+    }
+    if (disk > 0) {
+        report(usage, (struct reading){"peak", "disk", disk, 0, 0}, "disk growth %s",
+               units_size(disk).text);
+    }
+}
+
+void usage_watch_folder(struct session *session, const char *inside_path, int fd)
+{
+    struct usage *usage = session->usage;
+    struct statfs status;
+
+    if (usage && usage->folder_count < FOLDERS_MAX && fstatfs(fd, &status) == 0 &&
+        status.f_type == TMPFS_MAGIC)
+        usage->folders[usage->folder_count++] =
+            (struct scratch_folder){xstrdup(inside_path), fd, false};
+    else
+        fd_close(&fd);
+}
+
+void usage_sample(struct session *session)
+{
+    if (session->usage)
+        check_limits(session->usage, true);
+}
+
+static int usage_open(struct session *session, struct error *error)
+{
+    (void)error;
+    session->usage = xcalloc(1, sizeof *session->usage);
+    session->usage->session = session;
+    return 0;
+}
+
+static int usage_started(struct session *session, struct error *error)
+{
+    struct usage *usage = session->usage;
+    const struct timeval interval = clock_interval(TICK_MS);
+    AUTO_FREE char *path = xasprintf("/proc/%d/cgroup", (int)session->init_pid);
+    AUTO_BUF struct buf membership = {0};
+    struct error ignored;
+
+    /* An engine in a virtual machine has no cgroup that we can see. Its limits still hold. */
+    if (file_read(path, &membership, &ignored) == 0)
+        cgroup_locate(&usage->cgroup, CGROUP_ROOT, buf_text(&membership));
+    usage->ticked_ms = usage->gpu_asked_ms = clock_ms();
+    usage->timer = event_new(session->loop, -1, EV_PERSIST, on_tick, usage);
+    if (!usage->timer || event_add(usage->timer, &interval) < 0)
+        return error_set(error, "cannot start watching the sandbox's resources");
+    if (session->project)
+        usage->disk = disk_watch_start(session);
+    return 0;
+}
+
+static void usage_close(struct session *session)
+{
+    struct usage *usage = session->usage;
+
+    if (!usage)
+        return;
+    if (usage->timer) {
+        event_free(usage->timer);
+        check_limits(usage, true);
+        report_stretch(usage, "cpu", stretch_end(&usage->cpu));
+        report_stretch(usage, "gpu", stretch_end(&usage->gpu));
+        report_peaks(usage);
+    }
+    gpu_probe_stop(&usage->gpu_probe);
+    disk_watch_free(usage->disk);
+    for (size_t i = 0; i < usage->folder_count; i++) {
+        fd_close(&usage->folders[i].fd);
+        free(usage->folders[i].path);
+    }
+    cgroup_free(&usage->cgroup);
+    free(TAKE(session->usage));
+}
+
+const struct session_part usage_part = {
+    .open = usage_open,
+    .started = usage_started,
+    .close = usage_close,
+};

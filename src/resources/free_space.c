@@ -1,0 +1,88 @@
+#include "resources/free_space.h"
+
+#include <fcntl.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "base/alloc.h"
+
+/* Returns the filesystem's size, or 0 if it doesn't tell. */
+static int64_t measure(struct filesystem *filesystem)
+{
+    struct statvfs status;
+
+    if (fstatvfs(filesystem->fd, &status) < 0)
+        return 0;
+    filesystem->available = (int64_t)(status.f_bavail * status.f_frsize);
+    filesystem->inodes = (int64_t)status.f_favail;
+    return (int64_t)(status.f_blocks * status.f_frsize);
+}
+
+static void add_filesystem(struct space *space, const char *path)
+{
+    AUTO_CLOSE int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0 || space->count == SPACE_FILESYSTEMS_MAX)
+        return;
+    for (size_t i = 0; i < space->count; i++) {
+        if (space->filesystems[i].device == status.st_dev)
+            return;
+    }
+    struct filesystem filesystem = {.path = path, .fd = fd_take(&fd), .device = status.st_dev};
+    const int64_t size = measure(&filesystem);
+    filesystem.available_min = MIN(SPACE_BYTES_MIN, size / SPACE_SHARE_MIN);
+    filesystem.inodes_min = SPACE_INODES_MIN;
+    space->filesystems[space->count++] = filesystem;
+}
+
+void space_open(struct space *space, const struct strv *folders)
+{
+    *space = (struct space){0};
+    STRV_FOREACH(folder, folders)
+        add_filesystem(space, folder);
+    space_lower_minimums(space);
+}
+
+struct space_change space_refresh(struct space *space)
+{
+    struct space_change change = {0};
+
+    for (size_t i = 0; i < space->count; i++) {
+        struct filesystem *filesystem = &space->filesystems[i];
+        const int64_t before = filesystem->available;
+
+        change.unknown |= measure(filesystem) == 0;
+        change.changed |= before != filesystem->available;
+        change.lost += MAX(0, before - filesystem->available);
+        space->filled += before - filesystem->available;
+    }
+    return change;
+}
+
+const struct filesystem *space_find_nearly_full(const struct space *space)
+{
+    for (size_t i = 0; i < space->count; i++) {
+        const struct filesystem *filesystem = &space->filesystems[i];
+        if (filesystem->available < filesystem->available_min ||
+            filesystem->inodes < filesystem->inodes_min)
+            return filesystem;
+    }
+    return NULL;
+}
+
+void space_lower_minimums(struct space *space)
+{
+    for (size_t i = 0; i < space->count; i++) {
+        struct filesystem *filesystem = &space->filesystems[i];
+        filesystem->available_min = MIN(filesystem->available_min, filesystem->available / 2);
+        filesystem->inodes_min = MIN(filesystem->inodes_min, filesystem->inodes / 2);
+    }
+}
+
+void space_close(struct space *space)
+{
+    while (space->count > 0)
+        fd_close(&space->filesystems[--space->count].fd);
+}

@@ -1,0 +1,47 @@
+/* The free space and inodes of the filesystems that hold some folders. */
+#ifndef RESOURCES_FREE_SPACE_H
+#define RESOURCES_FREE_SPACE_H
+
+#include <sys/types.h>
+
+#include "base/strv.h"
+#include "base/units.h"
+
+#define SPACE_FILESYSTEMS_MAX 8
+#define SPACE_BYTES_MIN GIB
+#define SPACE_SHARE_MIN 20 /* a small filesystem keeps a twentieth free instead */
+#define SPACE_INODES_MIN 2000
+
+struct filesystem {
+    const char *path;
+    int fd;
+    dev_t device;
+    int64_t available;
+    int64_t inodes;
+    int64_t available_min;
+    int64_t inodes_min;
+};
+
+struct space {
+    struct filesystem filesystems[SPACE_FILESYSTEMS_MAX];
+    size_t count;
+    int64_t filled; /* how much fuller they are than at the start, by anyone */
+};
+
+/* Since the previous look. */
+struct space_change {
+    int64_t lost; /* by the filesystems that have less than before */
+    bool changed;
+    bool unknown; /* one of them doesn't tell */
+};
+
+/* `folders` must outlive it. */
+void space_open(struct space *space, const struct strv *folders);
+struct space_change space_refresh(struct space *space);
+/* One that is below its minimums, or NULL. */
+const struct filesystem *space_find_nearly_full(const struct space *space);
+/* Lets each filesystem that is nearly full lose half of what it has left. */
+void space_lower_minimums(struct space *space);
+void space_close(struct space *space);
+
+#endif

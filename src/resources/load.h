@@ -1,0 +1,34 @@
+/* Notices a processor or a GPU that stays busy for long. */
+#ifndef RESOURCES_LOAD_H
+#define RESOURCES_LOAD_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define SATURATION_PERCENT 90
+#define SATURATION_MS ((int64_t)10 * 60 * 1000)
+#define SATURATION_BREAK_MS ((int64_t)60 * 1000) /* a shorter dip doesn't end a stretch */
+
+/* Start from {0}. */
+struct stretch {
+    int64_t busy_ms;
+    int64_t quiet_ms;
+    int64_t reported_ms;
+};
+
+/* Pure. The length to report now, or 0: a stretch is reported once it is long, and at its end. */
+int64_t stretch_add(struct stretch *stretch, int64_t percent, int64_t elapsed_ms);
+int64_t stretch_end(struct stretch *stretch);
+
+/* Asks nvidia-smi without waiting for it. Start from {0}. */
+struct gpu_probe {
+    pid_t child;
+    int output;
+};
+
+/* The busiest GPU's load as the previous call's question found it, or -1. Then asks again. */
+int64_t gpu_probe_poll(struct gpu_probe *probe);
+void gpu_probe_stop(struct gpu_probe *probe);
+
+#endif

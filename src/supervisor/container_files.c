@@ -1,0 +1,285 @@
+/* The files, folders and variables that a container needs from the host. */
+#include <ctype.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/entrypoint.h"
+#include "base/asset.h"
+#include "base/digest.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "supervisor/supervisor.h"
+
+#define IMAGE_UID 1000UL /* of the user `claude` in our Dockerfile */
+
+static int share_text(struct session *session, const char *name, const char *text,
+                      struct error *error)
+{
+    return session_share_file(session, name, text, strlen(text), 0644, error);
+}
+
+/* Shares a text, and mounts it over the image's /etc/NAME unless the user mounted their own. */
+static int replace_in_etc(struct session *session, const char *name, const char *text,
+                          struct error *error)
+{
+    AUTO_FREE char *source = path_join(session->shared_folder, name);
+    AUTO_FREE char *target = path_join("/etc", name);
+
+    if (!spec_mount_at(&session->spec, target))
+        spec_mount(&session->spec, MOUNT_BIND, source, target, true);
+    return share_text(session, name, text, error);
+}
+
+/*
+ * An image's links and volumes can lead any path that it knows to a program of its own, so the
+ * container starts init by a second name, which no image can have a file for.
+ */
+static int share_init(struct session *session, struct error *error)
+{
+    const struct asset *init = asset_find("init");
+    AUTO_FREE char *name = xasprintf("init-%s", digest_random(16).hex);
+    AUTO_FREE char *usual = path_join(session->shared_folder, "init");
+    AUTO_FREE char *unforeseen = path_join(session->shared_folder, name);
+
+    strv_add_owned(&session->spec.entrypoint, path_join(INSIDE_SHARED, name));
+    if (session_share_file(session, "init", init->data, init->size, 0755, error) < 0)
+        return -1;
+    /* Not a symbolic link, which a mount at the usual name would cover too. */
+    return link(usual, unforeseen) < 0 ? error_errno(error, "cannot create %s", unforeseen) : 0;
+}
+
+static int furnish_init(struct session *session, struct error *error)
+{
+    AUTO_FREE char *link = path_join(session->folder, "link");
+    AUTO_FREE char *state = path_state(NULL);
+    struct spec *spec = &session->spec;
+
+    /* Init may be any user. Only the container can reach this, as the folder above is private. */
+    if (mkdir(link, 0700) < 0 || chmod(link, 0777) < 0)
+        return error_errno(error, "cannot create %s", link);
+    spec_mount(spec, MOUNT_BIND, link, WIRE_SOCKET_FOLDER, false);
+    spec_mount(spec, MOUNT_BIND, session->shared_folder, INSIDE_SHARED, true);
+    strv_printf(&spec->labels, "claude-sandbox.session=%s", session->id);
+    strv_printf(&spec->labels, "claude-sandbox.state=%s", state);
+    spec->seccomp_file = path_join(session->shared_folder, "seccomp.json");
+    if (share_text(session, "seccomp.json", spec->seccomp, error) < 0)
+        return -1;
+    return share_init(session, error);
+}
+
+static int furnish_names(struct session *session, struct error *error)
+{
+    struct spec *spec = &session->spec;
+
+    if (!spec->hostname)
+        spec->hostname = xstrdup("sandbox");
+    AUTO_FREE char *hosts = xasprintf("127.0.0.1 localhost %s\n::1 localhost\n", spec->hostname);
+    if (replace_in_etc(session, "hosts", hosts, error) < 0)
+        return -1;
+    return replace_in_etc(session, "resolv.conf", "nameserver " WIRE_RESOLVER "\n", error);
+}
+
+static int furnish_user(struct session *session, struct error *error)
+{
+    const char *ids = session->spec.user;
+    /* First, so that the name is `claude` even where the id is root's. */
+    AUTO_FREE char *users = xasprintf("claude:x:%s:Claude:" INSIDE_HOME ":/bin/bash\n"
+                                      "root:x:0:0:root:/root:/bin/sh\n"
+                                      "nobody:x:65534:65534:nobody:/nonexistent:/bin/false\n",
+                                      ids);
+    AUTO_FREE char *groups =
+        xasprintf("claude:x:%s:\nroot:x:0:\ntty:x:5:\nnogroup:x:65534:\n", strchr(ids, ':') + 1);
+
+    if (replace_in_etc(session, "passwd", users, error) < 0)
+        return -1;
+    return replace_in_etc(session, "group", groups, error);
+}
+
+/* A folder in the state folder, private above and the sandbox's user's own. */
+static int make_owned(const struct session *session, const char *path, struct error *error)
+{
+    if (file_make_folders(path, 0700, error) < 0)
+        return -1;
+    if (getuid() == 0 && chown(path, session->owner.uid, session->owner.gid) < 0)
+        return error_errno(error, "cannot hand %s to the workspace's owner", path);
+    return 0;
+}
+
+static int furnish_home(struct session *session, struct error *error)
+{
+    const struct project *project = session->project;
+    AUTO_FREE char *temporary = path_join(INSIDE_TMPDIR, session->id);
+
+    session->sign_in_folder = session->config->claude.sign_in == SIGN_IN_SHARED
+                                  ? path_state("sign-in")
+                                  : path_join(project->state, "sign-in");
+    spec_mount(&session->spec, MOUNT_BIND, session->sign_in_folder, INSIDE_SIGN_IN, false);
+    spec_set_env(&session->spec, "CLAUDE_SECURESTORAGE_CONFIG_DIR", INSIDE_SIGN_IN);
+    spec_set_env(&session->spec, "TMPDIR", temporary);
+    if (make_owned(session, project->home, error) < 0 ||
+        make_owned(session, session->sign_in_folder, error) < 0 ||
+        file_make_folders_beneath(project->home, path_below(INSIDE_CLAUDE_CONFIG, INSIDE_HOME),
+                                  session->owner, error) < 0)
+        return -1;
+    return file_make_folders_beneath(project->home, path_below(temporary, INSIDE_HOME),
+                                     session->owner, error);
+}
+
+static bool is_present_beneath(const char *root, const char *path)
+{
+    AUTO_CLOSE int folder = open(root, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int found = file_open_beneath(folder, path, O_PATH, 0);
+
+    return found >= 0;
+}
+
+/* Left to the engine, a missing mount point would be root's, and a link would be followed. */
+static int make_mount_point_in_home(const struct session *session, const struct mount *mount,
+                                    struct error *error)
+{
+    const char *home = session->project->home;
+    const char *path = path_below(mount->target, INSIDE_HOME);
+
+    if (!path || is_present_beneath(home, path))
+        return 0;
+    if (mount->kind != MOUNT_BIND || file_is_folder(mount->source))
+        return file_make_folders_beneath(home, path, session->owner, error);
+
+    AUTO_FREE char *parent = path_parent(path);
+    if (file_make_folders_beneath(home, parent, session->owner, error) < 0)
+        return -1;
+    AUTO_CLOSE int root = open(home, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int file = file_open_beneath(root, path, O_RDONLY | O_CREAT, 0644);
+    if (file >= 0 && fd_give(file, session->owner) == 0)
+        return 0;
+    return error_errno(error, "cannot make the mount point %s/%s", home, path);
+}
+
+/* Nothing is made in the repository, where it would be litter. */
+static int check_mount_point_in_workspace(const struct session *session, const struct mount *mount,
+                                          struct error *error)
+{
+    const struct project *project = session->project;
+    const char *path = path_below(mount->target, project->inside_root);
+
+    if (!path || !project->root || session->config->workspace.clone ||
+        is_present_beneath(project->root, path))
+        return 0;
+    return error_set(error, "to mount something at %s, first create %s/%s (not as a link)",
+                     mount->target, project->root, path);
+}
+
+/* At this point the spec has the user's mounts, and none of the parts'. */
+static int furnish_mounts(struct session *session, struct error *error)
+{
+    const struct project *project = session->project;
+
+    for (size_t i = 0; i < session->spec.mount_count; i++) {
+        const struct mount *mount = &session->spec.mounts[i];
+
+        if (mount->kind == MOUNT_BIND && mount->read_only &&
+            !path_below(mount->target, INSIDE_CLAUDE_CONFIG))
+            strv_add(&session->exposed, mount->source);
+        if (mount->kind != MOUNT_TMPFS && (!project || !text_equal(mount->target, INSIDE_HOME)))
+            session_note(session, "mounts", "%s at %s%s",
+                         mount->source ? mount->source : "a volume", mount->target,
+                         mount->read_only ? " (read-only)" : "");
+        if (project && (make_mount_point_in_home(session, mount, error) < 0 ||
+                        check_mount_point_in_workspace(session, mount, error) < 0))
+            return -1;
+    }
+    return 0;
+}
+
+/* The value of NAME=VALUE, or the host's of NAME, or NULL. The caller frees the name. */
+static const char *split_variable(const char *variable, char **name)
+{
+    const char *value = text_cut(variable, '=', name);
+
+    return value ? value : getenv(variable);
+}
+
+void furnish_add_secrets(struct session *session)
+{
+    STRV_FOREACH(variable, &session->config->env) {
+        AUTO_FREE char *name = NULL;
+        const char *value = split_variable(variable, &name);
+
+        if (value && text_names_a_secret(name))
+            session_add_secret(session, value);
+        session_note(session, "env", "%s%s", name, value ? "" : " (not set on the host)");
+    }
+}
+
+static void add_user_variables(struct session *session)
+{
+    STRV_FOREACH(variable, &session->config->env) {
+        AUTO_FREE char *name = NULL;
+        const char *value = split_variable(variable, &name);
+
+        if (value)
+            spec_set_env(&session->spec, name, value);
+    }
+}
+
+int furnish_before_parts(struct session *session, struct error *error)
+{
+    if (session->project && make_owned(session, session->project->home, error) < 0)
+        return -1;
+    if (furnish_mounts(session, error) < 0 || furnish_init(session, error) < 0 ||
+        furnish_names(session, error) < 0)
+        return -1;
+    if (session->project && (furnish_user(session, error) < 0 || furnish_home(session, error) < 0))
+        return -1;
+    session_git_config(session, "include.path", "/etc/gitconfig");
+    add_user_variables(session);
+    return 0;
+}
+
+int furnish_after_parts(struct session *session, struct error *error)
+{
+    const struct project *project = session->project;
+    struct spec *spec = &session->spec;
+
+    if (project)
+        alloc_replace(&spec->workdir, project->inside_workdir);
+    if (project || session->brokered)
+        spec_set_env(spec, "GIT_CONFIG_SYSTEM", INSIDE_SHARED "/gitconfig");
+    /* Once more, since the user's word outranks a part's. */
+    add_user_variables(session);
+    if (share_text(session, "gitconfig", buf_text(&session->spine->git_config), error) < 0)
+        return -1;
+    if (!session->spine->launch->entrypoint)
+        return 0;
+
+    AUTO_FREE char *script = entrypoint_generate(
+        WORDS(spec->workdir ? spec->workdir : "/workspace", project ? project->inside_root : NULL));
+    /* The runtime copies the mode of the image's folder, so it is the owner that lets hooks in. */
+    const bool numbered = spec->user && isdigit((unsigned char)*spec->user);
+    AUTO_FREE char *options = xasprintf("rw,exec,nosuid,nodev,mode=1777,size=1m,uid=%lu",
+                                        numbered ? strtoul(spec->user, NULL, 10) : IMAGE_UID);
+    spec_mount(spec, MOUNT_TMPFS, options, "/etc/claude-code", false);
+    return share_text(session, path_name(WIRE_ENTRYPOINT_PATH), script, error);
+}
+
+/* Each session has its own TMPDIR. Those of sessions that died go now too. */
+void furnish_clear(const struct session *session)
+{
+    AUTO_CLOSE int home = session->project ? open(session->project->home, O_PATH | O_CLOEXEC) : -1;
+    AUTO_CLOSE int all =
+        file_open_beneath(home, path_below(INSIDE_TMPDIR, INSIDE_HOME), O_RDONLY | O_DIRECTORY, 0);
+    AUTO_STRV struct strv ids = {0};
+
+    if (session->folder)
+        file_remove_tree(AT_FDCWD, session->shared_folder);
+    if (all < 0 || fd_list(all, &ids) < 0)
+        return;
+    STRV_FOREACH(id, &ids) {
+        if (text_equal(id, session->id) || !session_is_live(id))
+            file_remove_tree(all, id);
+    }
+}

@@ -1,0 +1,212 @@
+#include "supervisor/container_spec.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/image.h"
+#include "base/asset.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "config/jsonc.h"
+#include "config/limits.h"
+#include "engine/gpu.h"
+
+int container_spec_check_engine(const struct engine_facts *facts, struct error *error)
+{
+    if (facts->elsewhere)
+        return error_set(error, "the engine runs in a virtual machine or on another host, where "
+                                "its containers cannot reach this process; install Docker Engine "
+                                "here, or run claude-sandbox where the engine runs");
+    if (!facts->seccomp)
+        return error_set(error, "the engine cannot apply seccomp profiles; use a build that can");
+    return 0;
+}
+
+/* A default gives way where the engine cannot enforce it. A limit that the user set does not. */
+static int unenforceable(const struct config *config, const char *key, struct error *error)
+{
+    if (config_layer_of(config, key) == LAYER_DEFAULT)
+        return 0;
+    return error_set(error,
+                     "the engine cannot enforce %s (set by %s); remove it, or give the engine "
+                     "that cgroup controller (rootless, it needs cgroup v2 with systemd)",
+                     key, config_origin_of(config, key));
+}
+
+static int set_limits(struct launch *launch, struct error *error)
+{
+    const struct config *config = launch->config;
+    const struct engine_facts *facts = &launch->facts;
+    const struct limits limits = limits_fit(config, facts->memory, facts->cpus);
+    struct spec *spec = &launch->spec;
+
+    if ((!facts->limits_memory && unenforceable(config, "limits.memory", error) < 0) ||
+        (!facts->limits_cpus && unenforceable(config, "limits.cpus", error) < 0) ||
+        (!facts->limits_pids && unenforceable(config, "limits.pids", error) < 0))
+        return -1;
+    if (limits.cpus > (double)facts->cpus)
+        return error_set(error,
+                         "limits.cpus is %g (set by %s), but the engine has %" PRId64
+                         " CPUs; ask for fewer",
+                         limits.cpus, config_origin_of(config, "limits.cpus"), facts->cpus);
+    spec->memory = facts->limits_memory ? limits.memory : 0;
+    spec->memory_swap = facts->limits_swap ? spec->memory : 0;
+    spec->nano_cpus = facts->limits_cpus ? (int64_t)(limits.cpus * 1e9 + 0.5) : 0;
+    spec->pids = facts->limits_pids ? limits.pids : 0;
+    spec->shm_size = limits.shm_size;
+    return 0;
+}
+
+bool container_spec_user_is_root(const char *user)
+{
+    AUTO_FREE char *name = user ? xstrndup(user, strcspn(user, ":")) : xstrdup("");
+
+    return text_equal(name, "root") || name[strspn(name, "+0")] == '\0';
+}
+
+/* The image decides which id a name stands for. */
+static bool may_be_root(const char *user)
+{
+    return container_spec_user_is_root(user) || strspn(user, "0123456789") != strcspn(user, ":");
+}
+
+static int set_capabilities(struct launch *launch, struct error *error)
+{
+    const struct config *config = launch->config;
+
+    STRV_FOREACH(name, &config->security.cap_add) {
+        /* Root with SYS_PTRACE could take over init, which records every command. */
+        const bool opens =
+            text_in(name, WORDS("SYS_ADMIN", "SYS_MODULE", "SYS_RAWIO", "SYS_BOOT", "BPF",
+                                "DAC_READ_SEARCH", "MAC_ADMIN", "MAC_OVERRIDE")) ||
+            (text_equal(name, "SYS_PTRACE") && may_be_root(launch->spec.user));
+        if (opens && !strv_contains(&config->security.permit, name))
+            return error_set(error,
+                             "--cap-add %s would open the sandbox, and GPUs and debuggers "
+                             "work without it" PERMIT_HINT,
+                             name, name);
+        strv_add_unique(&launch->spec.cap_add, name);
+    }
+    return 0;
+}
+
+static int set_seccomp(struct launch *launch, struct error *error)
+{
+    const char *file = launch->config->security.seccomp_profile;
+    const struct asset *ours = asset_find("security/seccomp-profile.json");
+    AUTO_BUF struct buf text = {.max = JSONC_SIZE_MAX};
+
+    if (!file)
+        buf_add(&text, ours->data, ours->size);
+    else if (file_read(file, &text, error) < 0)
+        return error_prefix(error, "security.seccomp_profile");
+    AUTO_JSON cJSON *profile =
+        jsonc_parse(file ? file : ours->name, buf_text(&text), text.length, error);
+    if (!profile)
+        return -1;
+    if (!json_text(profile, "defaultAction"))
+        return error_set(error, "%s is not a seccomp profile: it has no defaultAction", file);
+    launch->spec.seccomp = json_print(profile);
+    return 0;
+}
+
+static void add_temporary_folder(struct spec *spec, const char *target, int64_t size)
+{
+    AUTO_FREE char *options = xasprintf("rw,noexec,nosuid,nodev,mode=1777,size=%" PRId64, size);
+
+    spec_mount(spec, MOUNT_TMPFS, options, target, false);
+}
+
+int container_spec_harden(struct launch *launch, struct error *error)
+{
+    const struct config *config = launch->config;
+    struct spec *spec = &launch->spec;
+
+    /* Remapped ids could neither enter our private folders nor own the user's files. */
+    if (launch->facts.remaps_users)
+        alloc_replace(&spec->userns, "host");
+    add_temporary_folder(spec, "/tmp", config->limits.tmp_size);
+    add_temporary_folder(spec, "/var/tmp", config->limits.var_tmp_size);
+    if (container_spec_check_engine(&launch->facts, error) < 0 || set_limits(launch, error) < 0 ||
+        set_capabilities(launch, error) < 0 || set_seccomp(launch, error) < 0 ||
+        gpu_request(spec, config->gpus, &launch->facts, launch->engine && launch->engine->podman,
+                    error) < 0)
+        return -1;
+    return container_mounts_add_configured(launch, error);
+}
+
+static void set_user(struct launch *launch)
+{
+    struct stat workspace;
+
+    launch->owner = (struct file_owner){getuid(), getgid()};
+    if (launch->owner.uid == 0 && launch->project->root &&
+        stat(launch->project->root, &workspace) == 0)
+        launch->owner = (struct file_owner){workspace.st_uid, workspace.st_gid};
+    /* A rootless engine maps its own user to root, and every other id to a stranger's. */
+    launch->spec.user = launch->facts.rootless
+                            ? xstrdup("0:0")
+                            : xasprintf("%u:%u", launch->owner.uid, launch->owner.gid);
+}
+
+static void set_environment(struct spec *spec)
+{
+    static const char *const fixed[][2] = {
+        {"HOME", INSIDE_HOME},
+        {"USER", "claude"},
+        {"TMPDIR", INSIDE_TMPDIR},
+        {"NPM_CONFIG_PREFIX", INSIDE_HOME "/.local"},
+        {"CLAUDE_CONFIG_DIR", INSIDE_CLAUDE_CONFIG},
+        {"IS_SANDBOX", "1"}, /* or Claude Code refuses to skip its prompts as root */
+        {"DISABLE_AUTOUPDATER", "1"},
+        {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"},
+        {"CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1"},
+        {"ENABLE_CLAUDEAI_MCP_SERVERS", "false"},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(fixed); i++)
+        spec_set_env(spec, fixed[i][0], fixed[i][1]);
+    if (!spec->tty)
+        return;
+    /* The image may lack the description of the user's own terminal, but not this one. */
+    spec_set_env(spec, "TERM", text_equal(getenv("TERM"), "dumb") ? "dumb" : "xterm-256color");
+    if (getenv("COLORTERM"))
+        spec_set_env(spec, "COLORTERM", getenv("COLORTERM"));
+}
+
+static void set_command(struct spec *spec, const struct config *config, const struct strv *words)
+{
+    if (words->count == 0 || words->items[0][0] == '-') {
+        strv_add(&spec->command, "claude");
+        if (!config->claude.permission_prompts)
+            strv_add(&spec->command, "--dangerously-skip-permissions");
+    }
+    strv_add_all(&spec->command, strv_array(words));
+}
+
+int container_spec_for_project(struct launch *launch, const struct strv *words, struct error *error)
+{
+    struct spec *spec = &launch->spec;
+
+    spec->image = agent_image_name(launch->config, error);
+    if (!spec->image)
+        return -1;
+    spec->hostname = xstrdup("sandbox");
+    spec->workdir = xstrdup(launch->project->inside_workdir);
+    spec->open_stdin = true;
+    set_user(launch);
+    set_environment(spec);
+    set_command(spec, launch->config, words);
+    spec_mount(spec, MOUNT_BIND, launch->project->home, INSIDE_HOME, false);
+    STRV_FOREACH(source, &launch->config->claude.import) {
+        AUTO_FREE char *target = path_join(INSIDE_CLAUDE_CONFIG, path_name(source));
+        if (container_mounts_add_bind(launch, source, target, true, error) < 0)
+            return error_prefix(error, "claude.import");
+    }
+    return container_spec_harden(launch, error);
+}

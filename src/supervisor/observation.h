@@ -1,0 +1,17 @@
+/* Turns what init says it saw into events. Pure, and trusts none of it. */
+#ifndef SUPERVISOR_OBSERVATION_H
+#define SUPERVISOR_OBSERVATION_H
+
+#include "base/record.h"
+#include "protocol/channel.h"
+
+struct observation {
+    cJSON *event; /* the caller's to free */
+    bool awaits_verdict;
+};
+
+/* False if the message is malformed, or no observation. `claude_uid` is shown as "claude". */
+bool observation_decode(const struct channel_message *message, int64_t claude_uid,
+                        struct observation *observation);
+
+#endif

@@ -1,0 +1,318 @@
+#include "supervisor/port_forward.h"
+
+#include <arpa/inet.h>
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/listener.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+
+#include "base/file.h"
+#include "base/socket.h"
+#include "config/clean.h"
+#include "supervisor/supervisor.h"
+
+enum {
+    UNSENT_MAX = 64 << 10, /* in each direction */
+    HOST = 0,
+    SANDBOX = 1,
+};
+
+struct door {
+    SLIST_ENTRY(door) list;
+    struct ports *ports;
+    struct evconnlistener *listener;
+    uint16_t inside;
+    bool outward; /* from the sandbox to the host's port of the same number */
+};
+
+struct tunnel {
+    LIST_ENTRY(tunnel) list;
+    const struct door *door;
+    uint32_t id;
+    struct bufferevent *sides[2];
+    int64_t bytes[2]; /* read from each side */
+    bool ended[2];
+    bool tried_ipv6;
+};
+
+struct ports {
+    struct session *session;
+    struct strv host_ports;
+    struct strv awaited; /* host ports for which init has yet to send a listener */
+    SLIST_HEAD(, door) doors;
+    LIST_HEAD(, tunnel) tunnels;
+    size_t count;
+    uint32_t last_id;
+};
+
+static void record_connection(const struct door *door, const int64_t bytes[2], const char *refusal)
+{
+    cJSON *event = record_new("net", "connection");
+
+    json_set_text(event, "host", "localhost");
+    json_set_text(event, "address", "127.0.0.1");
+    json_set_integer(event, "port", door->inside);
+    json_set_text(event, "access", door->outward ? "host-port" : "published");
+    json_set_text(event, "verdict", refusal ? "blocked" : "allowed");
+    json_set_text(event, "reason", refusal);
+    json_set_integer(event, "sent", bytes[SANDBOX]);
+    json_set_integer(event, "received", bytes[HOST]);
+    session_record(door->ports->session, event);
+}
+
+static void tunnel_close(struct tunnel *tunnel)
+{
+    record_connection(tunnel->door, tunnel->bytes, NULL);
+    for (int side = HOST; side <= SANDBOX; side++) {
+        if (tunnel->sides[side])
+            bufferevent_free(tunnel->sides[side]);
+    }
+    tunnel->door->ports->count--;
+    LIST_REMOVE(tunnel, list);
+    free(tunnel);
+}
+
+/* Moves what has arrived, passes each end of file on, and reads no faster than we can write. */
+static void on_traffic(struct bufferevent *which, void *context)
+{
+    struct tunnel *tunnel = context;
+    int finished = 0;
+
+    (void)which;
+    for (int side = HOST; side <= SANDBOX; side++) {
+        struct bufferevent *from = tunnel->sides[side];
+        struct bufferevent *to = tunnel->sides[!side];
+        struct evbuffer *unsent = bufferevent_get_output(to);
+
+        tunnel->bytes[side] += (int64_t)evbuffer_get_length(bufferevent_get_input(from));
+        bufferevent_read_buffer(from, unsent);
+        if (tunnel->ended[side] || evbuffer_get_length(unsent) >= UNSENT_MAX)
+            bufferevent_disable(from, EV_READ);
+        else
+            bufferevent_enable(from, EV_READ);
+        if (tunnel->ended[side] && evbuffer_get_length(unsent) == 0) {
+            shutdown(bufferevent_getfd(to), SHUT_WR);
+            finished++;
+        }
+    }
+    if (finished == 2)
+        tunnel_close(tunnel);
+}
+
+static void dial_host(struct tunnel *tunnel, const char *address);
+
+static void on_change(struct bufferevent *which, short what, void *context)
+{
+    struct tunnel *tunnel = context;
+    const int side = which == tunnel->sides[SANDBOX];
+
+    if (what & BEV_EVENT_CONNECTED)
+        tunnel->tried_ipv6 = true;
+    if (what & BEV_EVENT_EOF)
+        tunnel->ended[side] = true;
+    if (!(what & BEV_EVENT_ERROR)) {
+        on_traffic(which, tunnel);
+    } else if (tunnel->door->outward && side == HOST && !tunnel->tried_ipv6) {
+        /* A service that listens on "localhost" may have taken either address. */
+        tunnel->tried_ipv6 = true;
+        bufferevent_free(which);
+        dial_host(tunnel, "[::1]");
+    } else {
+        tunnel_close(tunnel);
+    }
+}
+
+static void set_side(struct tunnel *tunnel, int side, int fd)
+{
+    struct bufferevent *made = bufferevent_socket_new(
+        tunnel->door->ports->session->loop, fd, BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS);
+
+    if (!made)
+        alloc_fail();
+    fd_set_nonblocking(fd);
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    bufferevent_setcb(made, on_traffic, on_traffic, on_change, tunnel);
+    tunnel->sides[side] = made;
+}
+
+static void dial_host(struct tunnel *tunnel, const char *address)
+{
+    AUTO_FREE char *text = xasprintf("%s:%u", address, tunnel->door->inside);
+    struct sockaddr_storage place;
+    int length = sizeof place;
+
+    evutil_parse_sockaddr_port(text, (struct sockaddr *)&place, &length);
+    set_side(tunnel, HOST, socket(place.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    if (bufferevent_getfd(tunnel->sides[HOST]) < 0 ||
+        bufferevent_socket_connect(tunnel->sides[HOST], (struct sockaddr *)&place, length) < 0)
+        tunnel_close(tunnel);
+}
+
+static void ask_init_to_dial(const struct tunnel *tunnel, struct async_channel *init)
+{
+    AUTO_BUF struct buf request = {0};
+
+    buf_add_u32(&request, tunnel->id);
+    buf_add_u16(&request, tunnel->door->inside);
+    async_channel_send(init, WIRE_DIAL, request.data, request.length, -1);
+}
+
+static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struct sockaddr *peer,
+                      int peer_length, void *context)
+{
+    const struct door *door = context;
+    struct ports *ports = door->ports;
+
+    (void)listener, (void)peer, (void)peer_length;
+    if (ports->count == PORTS_CONNECTIONS_MAX)
+        record_connection(door, (const int64_t[2]){0}, "too many connections through ports");
+    if (ports->count == PORTS_CONNECTIONS_MAX || !ports->session->spine->init) {
+        fd_close(&fd);
+        return;
+    }
+    struct tunnel *tunnel = xcalloc(1, sizeof *tunnel);
+    *tunnel = (struct tunnel){.door = door, .id = ++ports->last_id};
+    LIST_INSERT_HEAD(&ports->tunnels, tunnel, list);
+    ports->count++;
+    set_side(tunnel, door->outward ? SANDBOX : HOST, fd);
+    if (door->outward)
+        dial_host(tunnel, "127.0.0.1");
+    else
+        ask_init_to_dial(tunnel, ports->session->spine->init);
+}
+
+bool ports_dialed(struct ports *ports, uint32_t id, int fd)
+{
+    AUTO_CLOSE int connection = fd;
+    struct tunnel *tunnel = LIST_FIRST(&ports->tunnels);
+
+    while (tunnel && (tunnel->id != id || tunnel->sides[SANDBOX]))
+        tunnel = LIST_NEXT(tunnel, list);
+    if (!tunnel || (fd >= 0 && !socket_is_internet(fd, SOCK_STREAM, false)))
+        return false;
+    if (fd < 0) {
+        tunnel_close(tunnel);
+    } else {
+        set_side(tunnel, SANDBOX, fd_take(&connection));
+        on_traffic(NULL, tunnel);
+    }
+    return true;
+}
+
+static uint16_t port_of(int fd)
+{
+    /* The port stands at the same place in both families. */
+    struct sockaddr_in6 address = {0};
+
+    getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address});
+    return ntohs(address.sin6_port);
+}
+
+/* Takes the listening socket. */
+static void add_door(struct ports *ports, int fd, uint16_t inside, bool outward)
+{
+    struct door *door = xcalloc(1, sizeof *door);
+
+    fd_set_nonblocking(fd);
+    *door = (struct door){.ports = ports, .inside = inside, .outward = outward};
+    door->listener = evconnlistener_new(ports->session->loop, on_accept, door,
+                                        LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
+    if (!door->listener)
+        alloc_fail();
+    SLIST_INSERT_HEAD(&ports->doors, door, list);
+}
+
+bool ports_add_host_port(struct ports *ports, int fd)
+{
+    const uint16_t port = port_of(fd);
+
+    if (ports->awaited.count == 0 || strtoul(ports->awaited.items[0], NULL, 10) != port) {
+        fd_close(&fd);
+        return false;
+    }
+    strv_remove_at(&ports->awaited, 0);
+    add_door(ports, fd, port, true);
+    return true;
+}
+
+static int publish(struct ports *ports, const char *text, struct error *error)
+{
+    struct published_port port;
+
+    if (publish_parse(text, &port, error) < 0)
+        return -1;
+    struct sockaddr_in four = {.sin_family = AF_INET, .sin_port = htons(port.outside)};
+    const struct sockaddr_in6 six = {
+        .sin6_family = AF_INET6, .sin6_port = four.sin_port, .sin6_addr = IN6ADDR_LOOPBACK_INIT};
+    const bool is_four = inet_pton(AF_INET, port.address, &four.sin_addr) == 1;
+    AUTO_CLOSE int fd = socket(is_four ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        bind(fd, is_four ? (const struct sockaddr *)&four : (const struct sockaddr *)&six,
+             is_four ? sizeof four : sizeof six) < 0 ||
+        listen(fd, SOMAXCONN) < 0) {
+        error_errno(error, "cannot publish on %s port %u", port.address, port.outside);
+        return error_advise(error, "choose another with -p PORT:%u", port.inside);
+    }
+    session_note(ports->session, "ports", "%s:%u leads to %u inside",
+                 is_four ? port.address : "[::1]", port_of(fd), port.inside);
+    add_door(ports, fd_take(&fd), port.inside, false);
+    return 0;
+}
+
+struct ports *ports_open(struct session *session, struct error *error)
+{
+    struct ports *ports = xcalloc(1, sizeof *ports);
+
+    ports->session = session;
+    STRV_FOREACH(port, &session->config->network.host_ports)
+        strv_add_unique(&ports->host_ports, port);
+    STRV_FOREACH(port, &ports->host_ports) {
+        strv_add(&ports->awaited, port);
+        session_note(session, "ports", "the host's %s is open to the sandbox", port);
+    }
+    STRV_FOREACH(text, &session->config->network.publish) {
+        if (publish(ports, text, error) < 0) {
+            ports_free(ports);
+            return NULL;
+        }
+    }
+    return ports;
+}
+
+void ports_free(struct ports *ports)
+{
+    if (!ports)
+        return;
+    for (struct tunnel *next, *tunnel = LIST_FIRST(&ports->tunnels); tunnel; tunnel = next) {
+        next = LIST_NEXT(tunnel, list);
+        tunnel_close(tunnel);
+    }
+    for (struct door *door; (door = SLIST_FIRST(&ports->doors));) {
+        SLIST_REMOVE_HEAD(&ports->doors, list);
+        evconnlistener_free(door->listener);
+        free(door);
+    }
+    strv_free(&ports->host_ports);
+    strv_free(&ports->awaited);
+    free(ports);
+}
+
+const struct strv *ports_of_host(const struct ports *ports)
+{
+    return &ports->host_ports;
+}
+
+bool ports_take_inside(const struct ports *ports, uint16_t port)
+{
+    AUTO_FREE char *text = xasprintf("%u", port);
+
+    for (const struct door *door = SLIST_FIRST(&ports->doors); door;
+         door = SLIST_NEXT(door, list)) {
+        if (door->inside == port)
+            return true;
+    }
+    return strv_contains(&ports->host_ports, text);
+}

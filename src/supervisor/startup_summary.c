@@ -1,0 +1,95 @@
+/* The start-up summary. It claims only what is enforced. */
+#include <inttypes.h>
+
+#include "base/say.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "engine/gpu.h"
+#include "supervisor/container_spec.h"
+#include "supervisor/supervisor.h"
+
+static void note_limits(struct session *session)
+{
+    const struct spec *spec = &session->spec;
+    AUTO_STRV struct strv held = {0};
+    AUTO_STRV struct strv lacking = {0};
+
+    if (spec->memory)
+        strv_printf(&held, "%s memory", units_size(spec->memory).text);
+    if (spec->nano_cpus)
+        strv_printf(&held, "%g CPUs", (double)spec->nano_cpus / 1e9);
+    if (spec->pids)
+        strv_printf(&held, "%" PRId64 " processes", spec->pids);
+    if (session->config->limits.timeout)
+        strv_add(&held, units_duration(session->config->limits.timeout).text);
+    if (!spec->memory || !spec->memory_swap)
+        strv_add(&lacking, spec->memory ? "swap" : "memory");
+    if (!spec->nano_cpus)
+        strv_add(&lacking, "CPUs");
+    if (!spec->pids)
+        strv_add(&lacking, "processes");
+
+    AUTO_FREE char *enforced = strv_join(&held, ", ");
+    AUTO_FREE char *missing = strv_join(&lacking, ", ");
+    if (held.count)
+        session_note(session, "limits", "%s", enforced);
+    if (lacking.count)
+        session_note(session, "warning", "this engine cannot limit %s", missing);
+}
+
+static void note_gpu(struct session *session, bool usable)
+{
+    const struct spec *spec = &session->spec;
+
+    if (!spec->gpus && spec->cdi_devices.count == 0) {
+        if (gpu_on_host() && text_equal(session->config->gpus, "auto"))
+            session_note(session, "warning",
+                         "the engine does not offer this machine's GPU: " GPU_REMEDY);
+    } else if (usable) {
+        session_note(session, "GPU", "on");
+    } else {
+        session_note(session, "warning",
+                     "the sandbox's user cannot open the GPU; check the mode "
+                     "and group of /dev/nvidiactl");
+    }
+}
+
+void notes_add_basics(struct session *session, uint32_t ready_flags)
+{
+    const struct spec *spec = &session->spec;
+    AUTO_FREE char *capabilities = strv_join(&spec->cap_add, ", ");
+    AUTO_FREE char *untrusted = strv_join(&session->config->untrusted, ", ");
+
+    note_limits(session);
+    note_gpu(session, ready_flags & READY_GPU);
+    if (*capabilities)
+        session_note(session, "warning", "--cap-add %s%s", capabilities,
+                     container_spec_user_is_root(spec->user)
+                         ? " weakens the sandbox"
+                         : " has no effect for a user other than root");
+    if (spec->userns)
+        session_note(session, "warning", "the engine's user remapping is off for this container");
+    if (session->config->security.seccomp_profile)
+        session_note(session, "warning", "the seccomp profile is %s",
+                     session->config->security.seccomp_profile);
+    if (*untrusted)
+        session_note(session, "warning",
+                     "ignoring %s in " CONFIG_REPOSITORY_FILE
+                     " until you run `claude-sandbox trust`",
+                     untrusted);
+}
+
+void notes_say(const struct session *session)
+{
+    const struct spine *spine = session->spine;
+    const char *warning = json_text(spine->notes, "warning");
+
+    if (spine->launch->quiet) {
+        if (warning)
+            say("%s", warning);
+        return;
+    }
+    say("session %s", session->id);
+    JSON_FOREACH(note, spine->notes)
+        say_more("%-10s %s", note->string, note->valuestring);
+}

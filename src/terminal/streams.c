@@ -1,0 +1,224 @@
+#include "terminal/streams.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "terminal/osc_filter.h"
+
+enum {
+    CHUNK = 32768,
+    FRAME_HEADER = 8,
+    FRAME_STDOUT = 1,
+    STOP_TIMEOUT_S = 1,
+};
+
+struct outlet {
+    bool filtered;
+    struct osc_filter filter;
+};
+
+struct pump {
+    pthread_t thread;
+    bool running;
+    int stop;
+    char chunk[CHUNK];
+};
+
+struct streams {
+    struct streams_options options;
+    struct pump in, out;
+    struct outlet outlets[2]; /* stdout, stderr */
+    struct buf shown;
+    struct buf header;
+    size_t frame_left;
+    int frame_fd;
+    int done;
+    atomic_int failure;
+};
+
+/* Returns the count, or 0 at the end and when the pump is told to stop. */
+static size_t read_some(struct pump *pump, int fd)
+{
+    struct pollfd watched[] = {{.fd = fd, .events = POLLIN}, {.fd = pump->stop, .events = POLLIN}};
+    ssize_t got;
+
+    do {
+        poll(watched, ARRAY_SIZE(watched), -1);
+        got = watched[1].revents ? 0 : read(fd, pump->chunk, CHUNK);
+    } while (got < 0 && errno == EAGAIN);
+    return got > 0 ? (size_t)got : 0;
+}
+
+static void *pump_input(void *context)
+{
+    struct streams *streams = context;
+    int *to = &streams->options.input;
+    size_t count;
+
+    while ((count = read_some(&streams->in, STDIN_FILENO)) > 0) {
+        if (fd_write_all(*to, streams->in.chunk, count) < 0)
+            return NULL;
+    }
+    if (!streams->options.terminal && shutdown(*to, SHUT_WR) < 0)
+        fd_close(to);
+    return NULL;
+}
+
+static void show(struct streams *streams, int fd, const char *bytes, size_t count)
+{
+    struct outlet *outlet = &streams->outlets[fd == STDERR_FILENO];
+
+    if (outlet->filtered) {
+        buf_clear(&streams->shown);
+        osc_filter_run(&outlet->filter, bytes, count, &streams->shown);
+        bytes = streams->shown.data;
+        count = streams->shown.length;
+    }
+    if (fd_write_all(fd, bytes, count) < 0)
+        streams->failure = errno;
+}
+
+static void show_frames(struct streams *streams, const char *bytes, size_t count)
+{
+    while (count > 0 && !streams->failure) {
+        const size_t wanted =
+            streams->frame_left ? streams->frame_left : FRAME_HEADER - streams->header.length;
+        const size_t taken = wanted < count ? wanted : count;
+
+        if (streams->frame_left) {
+            show(streams, streams->frame_fd, bytes, taken);
+            streams->frame_left -= taken;
+        } else {
+            buf_add(&streams->header, bytes, taken);
+        }
+        if (streams->header.length == FRAME_HEADER) {
+            struct reader header = reader_over(streams->header.data, FRAME_HEADER);
+            streams->frame_fd =
+                reader_u32(&header) >> 24 == FRAME_STDOUT ? STDOUT_FILENO : STDERR_FILENO;
+            streams->frame_left = reader_u32(&header);
+            buf_clear(&streams->header);
+        }
+        bytes += taken;
+        count -= taken;
+    }
+}
+
+static void *pump_output(void *context)
+{
+    struct streams *streams = context;
+    struct pollfd sources[] = {{.fd = streams->options.output, .events = POLLIN},
+                               {.fd = streams->options.errors, .events = POLLIN},
+                               {.fd = streams->out.stop, .events = POLLIN}};
+
+    while ((sources[0].fd >= 0 || sources[1].fd >= 0) && !sources[2].revents && !streams->failure) {
+        poll(sources, ARRAY_SIZE(sources), -1);
+        for (int i = 0; i < 2; i++) {
+            if (!sources[i].revents)
+                continue;
+            const size_t count = read_some(&streams->out, sources[i].fd);
+            if (count == 0)
+                sources[i].fd = -1;
+            else if (streams->options.framed)
+                show_frames(streams, streams->out.chunk, count);
+            else
+                show(streams, STDOUT_FILENO + i, streams->out.chunk, count);
+        }
+    }
+    eventfd_write(streams->done, 1);
+    /* An engine whose output nobody takes cannot end the container. */
+    while (streams->failure && read_some(&streams->out, streams->options.output) > 0)
+        continue;
+    return NULL;
+}
+
+/* With every signal blocked, so that they go to the main thread. */
+static int pump_start(struct pump *pump, void *(*run)(void *), struct streams *streams)
+{
+    sigset_t all, before;
+
+    pump->stop = eventfd(0, EFD_CLOEXEC);
+    if (pump->stop < 0)
+        return -1;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    errno = pthread_create(&pump->thread, NULL, run, streams);
+    pump->running = errno == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return pump->running ? 0 : -1;
+}
+
+/* Returns false if the pump is stuck in a write that nobody takes. */
+static bool pump_stop(struct pump *pump)
+{
+    struct timespec deadline;
+
+    if (!pump->running)
+        return true;
+    eventfd_write(pump->stop, 1);
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += STOP_TIMEOUT_S;
+    if (pthread_timedjoin_np(pump->thread, NULL, &deadline) != 0)
+        return false;
+    pump->running = false;
+    fd_close(&pump->stop);
+    return true;
+}
+
+struct streams *streams_start(const struct streams_options *options, struct error *error)
+{
+    struct streams *streams = xcalloc(1, sizeof *streams);
+
+    streams->options = *options;
+    streams->outlets[0].filtered = !options->clipboard && isatty(STDOUT_FILENO);
+    streams->outlets[1].filtered = !options->clipboard && isatty(STDERR_FILENO);
+    streams->done = eventfd(0, EFD_CLOEXEC);
+    if (streams->done >= 0 && pump_start(&streams->out, pump_output, streams) == 0)
+        return streams;
+    error_errno(error, "cannot carry the sandbox's input and output");
+    streams_free(streams);
+    return NULL;
+}
+
+void streams_begin_input(struct streams *streams)
+{
+    if (streams->options.input >= 0 && pump_start(&streams->in, pump_input, streams) < 0)
+        alloc_fail();
+}
+
+int streams_done_fd(const struct streams *streams)
+{
+    return streams->done;
+}
+
+int streams_failure(const struct streams *streams)
+{
+    return streams->failure;
+}
+
+void streams_release_input(struct streams *streams)
+{
+    pump_stop(&streams->in);
+}
+
+void streams_free(struct streams *streams)
+{
+    /* A stuck pump keeps its memory and descriptors until we exit, which is soon. */
+    if (!streams || !pump_stop(&streams->in) || !pump_stop(&streams->out))
+        return;
+    fd_close(&streams->options.input);
+    fd_close(&streams->options.output);
+    fd_close(&streams->options.errors);
+    fd_close(&streams->done);
+    buf_free(&streams->shown);
+    buf_free(&streams->header);
+    free(streams);
+}

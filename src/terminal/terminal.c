@@ -1,0 +1,90 @@
+#include "terminal/terminal.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+/* There is one terminal, so there is one of these. */
+static struct {
+    bool raw;
+    struct termios saved;
+    pid_t keeper;
+    int lifeline; /* the keeper acts when this closes */
+} state;
+
+bool terminal_is_present(void)
+{
+    return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
+}
+
+struct winsize terminal_size(void)
+{
+    struct winsize size;
+
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0 || !size.ws_row || !size.ws_col)
+        return (struct winsize){.ws_row = 24, .ws_col = 80};
+    return size;
+}
+
+/* A small child that puts the modes back if we die with no chance to, even by SIGKILL. */
+_Noreturn static void keep(int lifeline)
+{
+    struct termios now;
+    char byte;
+
+    setsid();
+    dup2(lifeline, STDOUT_FILENO);
+    closefrom(STDERR_FILENO);
+    /* Unless the user's shell has been quicker, and set modes of its own. */
+    if (read(STDOUT_FILENO, &byte, 1) == 0 && tcgetattr(STDIN_FILENO, &now) == 0 &&
+        !(now.c_oflag & OPOST))
+        tcsetattr(STDIN_FILENO, TCSAFLUSH, &state.saved);
+    _exit(0);
+}
+
+void terminal_make_raw(void)
+{
+    int ends[2];
+
+    if (state.raw || tcgetattr(STDIN_FILENO, &state.saved) < 0 || pipe2(ends, O_CLOEXEC) < 0)
+        return;
+    state.keeper = fork();
+    if (state.keeper == 0)
+        keep(ends[0]);
+    close(ends[0]);
+    state.lifeline = ends[1];
+
+    struct termios modes = state.saved;
+    cfmakeraw(&modes);
+    state.raw = true;
+    tcsetattr(STDIN_FILENO, TCSANOW, &modes);
+}
+
+void terminal_restore(void)
+{
+    if (!state.raw)
+        return;
+    state.raw = false;
+    /* Unread input goes: it may be answers that the sandbox asked the terminal to type. */
+    tcsetattr(STDIN_FILENO, TCSAFLUSH, &state.saved);
+    fd_close(&state.lifeline);
+    if (state.keeper > 0)
+        waitpid(state.keeper, NULL, 0);
+}
+
+bool terminal_is_raw(void)
+{
+    return state.raw;
+}
+
+void terminal_reset_screen(void)
+{
+    /* Any open sequence; the other screen, mouse, focus and paste modes; keys, colour, cursor. */
+    static const char reset[] = "\030\033[?2026l\033[?1047l\033[?1000;1002;1003;1004;1006;2004l"
+                                "\033[<u\033[>4m\033[m\033[?25h\r\n";
+
+    fd_write_all(STDOUT_FILENO, reset, sizeof reset - 1);
+}
