@@ -3,11 +3,12 @@
 #define BASE_CURL_LOOP_H
 
 #include <curl/curl.h>
+#include <stdbool.h>
 
-#include "gateway/gateway.h"
+#include "base/loop.h"
 
 struct curl_loop {
-    const struct gateway *gateway;
+    struct event_base *base;
     CURLM *multi;
     struct event *timer;
     bool flowing; /* a write callback sets this when more is likely to be waiting */
@@ -15,7 +16,9 @@ struct curl_loop {
     void (*on_done)(void *transfer, CURLcode result);
 };
 
-void curl_loop_open(struct curl_loop *loop, const struct gateway *gateway,
+void curl_loop_open(struct curl_loop *loop, struct event_base *base,
                     void (*on_done)(void *transfer, CURLcode result));
+/* Remove its transfers first. */
+void curl_loop_close(struct curl_loop *loop);
 
 #endif

@@ -11,9 +11,10 @@ void say(const char *format, ...) PRINTF_LIKE(1, 2);
 /* An indented line under it. */
 void say_more(const char *format, ...) PRINTF_LIKE(1, 2);
 
-/* Between these two, lines wait, so that they do not land amid a sandbox's output. */
-void say_hold(void);
-void say_release(void);
+/* Hands the finished lines to a function from now on; NULL undoes that. */
+void say_divert(void (*to)(const char *line));
+/* What is done with them otherwise. It waits for the reader. */
+void say_write(const char *line);
 
 /* Whether colour is welcome on a descriptor: a terminal, and no NO_COLOR. */
 bool say_wants_colour(int fd);

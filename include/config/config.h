@@ -179,6 +179,9 @@ void config_free_at(struct config **slot);
 enum config_layer config_layer_of(const struct config *config, const char *key);
 const char *config_origin_of(const struct config *config, const char *key);
 
+/* For an item of `env`: its value, or the host's, or NULL. The caller frees the name. */
+const char *config_variable(const char *item, char **name);
+
 /* Adds an item to a list in a config file, keeping its comments; makes the file if need be. */
 int config_save_item(const char *file, const char *key, const char *item, struct error *error);
 

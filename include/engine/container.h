@@ -2,20 +2,23 @@
 #ifndef ENGINE_CONTAINER_H
 #define ENGINE_CONTAINER_H
 
-#include "engine/engine.h"
+#include "base/units.h"
+#include "engine/async.h"
 #include "engine/spec.h"
 
 /* Returns the id, for the caller to free. ENOENT is a missing image. */
 char *container_create(struct engine *engine, const struct spec *spec, struct strv *warnings,
                        struct error *error);
-/* `action` is start, pause, unpause or kill. */
+/* `action` is start, pause, unpause, kill, or from container_resize_action(). */
 int container_act(struct engine *engine, const char *id, const char *action, struct error *error);
-int container_resize(struct engine *engine, const char *id, unsigned rows, unsigned columns,
-                     struct error *error);
+/* The same without waiting, for an engine that is attached to a loop. */
+void container_act_async(const struct engine *engine, const char *id, const char *action,
+                         engine_handler *handler, void *context);
+struct short_text container_resize_action(uint16_t rows, uint16_t columns);
 /* Kills it first. One that is gone already is no error. */
 int container_remove(struct engine *engine, const char *id, struct error *error);
-/* Appends the ids of the containers that have a label, given as NAME=VALUE. */
-int container_find(struct engine *engine, const char *label, struct strv *ids, struct error *error);
+/* Those that have a label NAME=VALUE, each with `Id` and `Labels`. The caller frees the array. */
+int container_find(struct engine *engine, const char *label, cJSON **found, struct error *error);
 
 /* Both return a non-blocking socket for the caller to close. */
 int container_attach(const struct engine *engine, const char *id, bool with_stdin,

@@ -1,4 +1,5 @@
-/* A client of Docker's Engine API on a local socket. Every call waits for its answer. */
+/* A client of Docker's Engine API on a local socket. These calls wait; engine/async.h has others.
+ */
 #ifndef ENGINE_ENGINE_H
 #define ENGINE_ENGINE_H
 
@@ -11,6 +12,7 @@ struct engine {
     int api_minor; /* the negotiated version is 1.this */
     bool podman;
     void *curl;
+    struct engine_async *async; /* while it is attached to an event loop */
 };
 
 /* The docker CLI's -H and --context; either may be NULL. */

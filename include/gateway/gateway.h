@@ -2,10 +2,10 @@
 #ifndef GATEWAY_GATEWAY_H
 #define GATEWAY_GATEWAY_H
 
-#include <event2/event.h>
 #include <sys/queue.h>
 
 #include "base/buf.h"
+#include "base/loop.h"
 #include "gateway/broker.h"
 #include "gateway/policy.h"
 #include "gateway/protocol.h"
@@ -43,11 +43,5 @@ int gateway_run(struct error *error);
 void gateway_tell(enum gateway_message type, const struct buf *payload, int fd);
 /* Takes the event. */
 void gateway_report(cJSON *event);
-
-/* event_new() that cannot fail. */
-struct event *gateway_event(const struct gateway *gateway, int fd, short what,
-                            event_callback_fn callback, void *context);
-/* Sets a timer, or moves it. */
-void gateway_arm(struct event *timer, int64_t milliseconds);
 
 #endif

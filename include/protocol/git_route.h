@@ -6,7 +6,6 @@
 #include <stdint.h>
 
 #include "base/strv.h"
-#include "config/config.h"
 
 #define GIT_FINDING_FOREIGN "git.foreign-repository"
 
@@ -38,9 +37,6 @@ struct git_route {
     const char *finding; /* for the event, or NULL; static */
 };
 
-/* `remotes` are the workspace's URLs, or NULL. Those on hosts that nobody named are left out. */
-void git_scope_init(struct git_scope *scope, const struct config *config,
-                    const struct strv *remotes);
 void git_scope_free(struct git_scope *scope);
 bool git_scope_has_host(const struct git_scope *scope, const char *host, uint16_t port);
 /* Accepts NULL. */

@@ -48,19 +48,20 @@ enum wire_type {
     WIRE_DIAL,      /* u32 id, u16 port on loopback */
     WIRE_SHELL,     /* a socket to the `shell` command, which sends WIRE_SHELL_OPEN */
 
-    /* From init. */
-    WIRE_FAILED,     /* text */
-    WIRE_LISTENER,   /* u32 listener_kind, and the socket */
-    WIRE_FOLDER,     /* text path, and a descriptor by which the host sees it fill up */
-    WIRE_READY,      /* u32 flags; the command now waits in its first exec */
-    WIRE_EXEC,       /* u32 flags, pid, ppid, uid; text path, cwd, stdin, stdout; texts argv */
-    WIRE_CONNECT,    /* u32 pid, u16 port, then 4 or 16 bytes of address */
-    WIRE_WRITE,      /* u32 pid, text path */
-    WIRE_EXECUTABLE, /* u32 pid, text path */
-    WIRE_DIALED,     /* u32 id, and the socket unless it failed */
-    WIRE_JOBS,       /* the command has exited: u32 count of what still runs, texts naming some */
-    WIRE_DISMISSED,  /* the engine has sent SIGTERM */
-    WIRE_IDLE,       /* nothing runs; init exits with the command's status once we hang up */
+    /* From init. supervisor/init_messages.c says which state of a session permits which. */
+    WIRE_FAILED,       /* text */
+    WIRE_SETUP_SOCKET, /* u32 listener_kind, but not LISTENER_TCP, and the socket */
+    WIRE_LISTENER,     /* a socket of LISTENER_TCP */
+    WIRE_FOLDER,       /* text path, and a descriptor by which the host sees it fill up */
+    WIRE_READY,        /* u32 flags; init serves nothing until it has a verdict on this too */
+    WIRE_EXEC,         /* u32 flags, pid, ppid, uid; text path, cwd, stdin, stdout; texts argv */
+    WIRE_CONNECT,      /* u32 pid, u16 port, then 4 or 16 bytes of address */
+    WIRE_WRITE,        /* u32 pid, text path */
+    WIRE_EXECUTABLE,   /* u32 pid, text path */
+    WIRE_DIALED,       /* u32 id, and the socket unless it failed */
+    WIRE_JOBS,         /* the command has exited: u32 count of what still runs, texts naming some */
+    WIRE_DISMISSED,    /* the engine has sent SIGTERM */
+    WIRE_IDLE,         /* nothing runs; init exits with the command's status once we hang up */
 
     /* Between `shell` and init. */
     WIRE_SHELL_OPEN,   /* u16 rows (0: no terminal), u16 columns, text TERM, texts argv */

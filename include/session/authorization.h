@@ -1,7 +1,7 @@
 /*
- * A request to a git host that the gateway may not decide alone. The gateway has read it whole;
- * the network part keeps it, and the push gate answers it or has it sent on with a token. All of
- * it came from the sandbox.
+ * A request to a git host that the gateway may not decide alone. The gateway has read it whole, and
+ * owns this; the feature whose `authorize` step takes it answers it, or has it sent on with a
+ * token. The request came from the sandbox, and the token never passes through here.
  */
 #ifndef SESSION_AUTHORIZATION_H
 #define SESSION_AUTHORIZATION_H
@@ -12,9 +12,9 @@
 
 #include "protocol/git_route.h"
 
-struct referral;
+struct authorization;
 
-struct referred_request {
+struct authorization_request {
     const char *method;
     const char *host;
     uint16_t port;
@@ -24,20 +24,32 @@ struct referred_request {
     int64_t length;
 };
 
-const struct referred_request *referral_request(const struct referral *referral);
-/* Whether the user has given a token of this kind for the request's host. */
-bool referral_has_token(const struct referral *referral, enum git_token token);
+/* The gateway's side. The decider calls one of the last three, once. */
+struct authorization_operations {
+    /* Whether the user has given a token of this kind for the request's host. */
+    bool (*has_token)(const struct authorization *authorization, enum git_token token);
+    /* Forwards the request, but the reply goes to `on_reply`, which must then answer. */
+    void (*consult)(struct authorization *authorization, enum git_token token);
 
-/* Forwards the request, but the reply goes to push_gate_take_reply(), which must answer. */
-void referral_consult(struct referral *referral, enum git_token token);
+    /* Sends exactly the request's bytes, and never retries. */
+    void (*forward)(struct authorization *authorization, enum git_token token);
+    /* The reason reaches the client as text, and is in the gateway's event. */
+    void (*fail)(struct authorization *authorization, int status, const char *reason);
+    void (*answer)(struct authorization *authorization, int status, const char *content_type,
+                   const void *body, size_t length);
+};
 
-/* Call one of these three, once. */
+/* `status` and the bytes are the host's; the status is 0 if it was not asked or did not answer. */
+typedef void authorization_handler(void *context, int status, const char *reply, size_t length);
 
-/* Sends exactly the request's bytes, and never retries. */
-void referral_forward(struct referral *referral, enum git_token token);
-/* The reason reaches the client as text, and is in the gateway's event. */
-void referral_fail(struct referral *referral, int status, const char *reason);
-void referral_answer(struct referral *referral, int status, const char *content_type,
-                     const void *body, size_t length);
+struct authorization {
+    struct authorization_request request;
+    const struct authorization_operations *gateway;
+
+    /* The decider sets these, unless it has refused the request at once. */
+    authorization_handler *on_reply; /* a reply over 2 MB counts as none */
+    authorization_handler *on_end;   /* once, with 64 KB of the reply; then all this is freed */
+    void *context;
+};
 
 #endif

@@ -1,6 +1,6 @@
 /*
- * One run of a sandbox, as the supervisor's parts share it. parts.c calls each part's steps in
- * order; the functions here are what a part may ask of the whole.
+ * One run of a sandbox, as a feature sees it: the facts, and what it may ask of the supervisor.
+ * This folder is all that a feature knows of the supervisor and of the other features.
  */
 #ifndef SESSION_SESSION_H
 #define SESSION_SESSION_H
@@ -8,18 +8,31 @@
 #include <event2/event.h>
 #include <sys/types.h>
 
+#include "agent/agent.h"
 #include "base/file.h"
 #include "base/record.h"
 #include "config/config.h"
 #include "engine/spec.h"
-#include "workspace/project.h"
+#include "session/project.h"
 
-#define INSIDE_HOME "/home/claude"
-#define INSIDE_TMPDIR INSIDE_HOME "/.cache/tmp"
-#define INSIDE_CLAUDE_CONFIG INSIDE_HOME "/.claude"
-#define INSIDE_SIGN_IN "/var/lib/claude-sign-in"
 #define INSIDE_SHARED "/run/claude-sandbox"
 
+struct authorization;
+struct session;
+
+/* The supervisor's side of the functions below. A test of a feature brings its own. */
+struct session_operations {
+    bool (*record)(struct session *session, cJSON *event);
+    void (*add_secret)(struct session *session, const char *secret);
+    void (*notify)(struct session *session, const char *line);
+    void (*authorize)(struct session *session, struct authorization *authorization);
+    void (*stop)(struct session *session, int status, const char *reason);
+    void (*pause)(struct session *session, const char *reason);
+    bool (*is_paused)(const struct session *session);
+    bool (*owns_terminal)(const struct session *session);
+};
+
+/* The supervisor owns all of it. A feature's `open` may add to `spec` and `decoys`. */
 struct session {
     char id[32];
     const struct config *config;
@@ -27,8 +40,8 @@ struct session {
     struct project *project;
     bool brokered; /* whether the host's credentials are offered */
     bool attended; /* the launcher has a terminal */
-
     struct event_base *loop;
+
     struct spec spec;
     struct file_owner owner; /* on the host, of what the sandbox must be able to write */
     char *folder;            /* private, and removed at the end; the container sees none of it... */
@@ -38,49 +51,36 @@ struct session {
     struct strv exposed;     /* host paths that the user mounted read-only, to be watched */
     struct strv decoys;      /* this session's fake secrets */
     pid_t init_pid;          /* as the host sees it, once started */
-    bool paused;
 
-    struct control *control;
-    struct journal *journal;
-    struct oversight *oversight;
-    struct workspace *workspace;
-    struct push_gate *push_gate;
-    struct network *network;
-    struct usage *usage;
-    struct spine *spine;
+    cJSON *notes;          /* from session_note() */
+    struct buf git_config; /* from session_git_config() */
+    const struct session_operations *supervisor;
 };
 
-/*
- * A part of the supervisor. Any step may be NULL; one that fails stops the launch.
- * The order: oversight, workspace, push gate, network, usage; closing runs backwards.
- */
-struct session_part {
-    /* Before the container exists: the time to add to the spec. The journal is open. */
-    int (*open)(struct session *session, struct error *error);
-    /* The container exists, and has not started. */
-    int (*created)(struct session *session, struct error *error);
-    /* Init is connected; the command starts when every part has returned. */
-    int (*started)(struct session *session, struct error *error);
-    /* Nothing runs inside any more, or never did. May still record. Called even if open failed. */
-    void (*close)(struct session *session);
-};
+/* None of these waits for the engine, a lock or a reader. */
 
 /*
- * Has an event judged, journalled and responded to, and frees it. Returns false if what it
+ * Has an event evaluated, journalled and responded to, and frees it. Returns false if what it
  * describes must not go ahead: the session is stopping, or the journal failed.
  */
 bool session_record(struct session *session, cJSON *event);
 struct record_sink session_sink(struct session *session);
 /* A value that must never be written to a log. */
 void session_add_secret(struct session *session, const char *secret);
-
-/* Whether the supervisor of any session, this one or another, still runs. */
-bool session_is_live(const char *id);
+/* Tells the user by every means that they chose, whatever the monitor's responses are. */
+void session_notify(struct session *session, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Passes a request to the feature that decides it; see session/authorization.h. */
+void session_authorize(struct session *session, struct authorization *authorization);
 
 /* Ends everything inside at once. The first call's status and reason stand. */
 void session_stop(struct session *session, int status, const char *format, ...) PRINTF_LIKE(3, 4);
-/* Freezes the sandbox until `resume`; stops it if that fails. The caller notifies. */
+/*
+ * Has the sandbox frozen until `resume`, and stops it if that fails. No further exec goes ahead
+ * meanwhile. The features' `paused` step tells when it is done. The caller notifies.
+ */
 void session_pause(struct session *session, const char *reason);
+/* From session_pause() until the sandbox runs again. */
+bool session_is_paused(const struct session *session);
 /* Whether the launcher's terminal belongs to the sandbox now, so that we must not print on it. */
 bool session_owns_terminal(const struct session *session);
 
@@ -88,8 +88,8 @@ bool session_owns_terminal(const struct session *session);
 void session_note(struct session *session, const char *label, const char *format, ...)
     PRINTF_LIKE(3, 4);
 /* Writes a file that the sandbox finds in INSIDE_SHARED. */
-int session_share_file(struct session *session, const char *name, const void *bytes, size_t count,
-                       mode_t mode, struct error *error);
+int session_share_file(const struct session *session, const char *name, const void *bytes,
+                       size_t count, mode_t mode, struct error *error);
 /* A git setting for the sandbox, such as ("push.default", "current"). Call it from `open`. */
 void session_git_config(struct session *session, const char *key, const char *value);
 

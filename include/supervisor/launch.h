@@ -11,7 +11,7 @@ struct launch {
     struct project *project; /* NULL when standing in for `docker run` */
     struct engine *engine;
     struct engine_facts facts;
-    /* From blueprint.h, with the command itself as `command`. The session takes it. */
+    /* From container_spec.h, with the command itself as `command`. The session takes it. */
     struct spec spec;
     struct file_owner owner;
     bool brokered;

@@ -28,9 +28,9 @@ void streams_begin_input(struct streams *streams);
 int streams_done_fd(const struct streams *streams);
 /* Then: 0, or the errno value with which writing failed. */
 int streams_failure(const struct streams *streams);
-/* Stops reading our stdin, and leaves it to the caller. */
+/* Stops reading our stdin, and leaves it to the caller. Does not wait. */
 void streams_release_input(struct streams *streams);
-/* Gives up whatever is not out yet. */
+/* Gives up whatever is not out yet, after a second at most for each direction. */
 void streams_free(struct streams *streams);
 
 #endif

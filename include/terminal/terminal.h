@@ -13,7 +13,7 @@ struct winsize terminal_size(void);
 void terminal_make_raw(void);
 void terminal_restore(void);
 bool terminal_is_raw(void);
-/* Undoes what a full-screen program that was killed had no chance to. */
+/* Undoes what a full-screen program that was killed had no chance to. Goes through the console. */
 void terminal_reset_screen(void);
 
 #endif

@@ -60,8 +60,11 @@ void baseline_retire(struct baseline *baseline);
 void baseline_free(struct baseline *baseline);
 
 /* These make a project's sessions take turns, until the descriptor (if not -1) is closed: */
-/* at looking at git's metadata; */
+/* at looking at git's metadata, though not with one that keeps its turn, as if it is suspended; */
+#define BASELINE_TURN_PATIENCE_MS 2000
+#define BASELINE_TURN_RETRY_MS 2
 int baseline_take_turn(const char *state);
+int baseline_try_turn(const char *state); /* EWOULDBLOCK while another has it */
 /* at clearing up after crashes and making their own claim, which no live guard should wait for. */
 int baseline_take_launch_turn(const char *state);
 

@@ -2,12 +2,8 @@
 #ifndef WORKSPACE_FEATURE_H
 #define WORKSPACE_FEATURE_H
 
-#include "session/session.h"
+#include "session/feature.h"
 
-extern const struct session_part workspace_part;
-
-/* Adds the mounts that the part's `open` would, and changes nothing on disk. */
-int workspace_plan(const struct project *project, const struct config *config, struct spec *spec,
-                   struct error *error);
+extern const struct feature workspace_feature;
 
 #endif

@@ -33,7 +33,5 @@ const char *git_config_get(const struct git_config *config, const char *key);
 bool git_config_has(const struct git_config *config, const struct git_setting *setting);
 /* Whether a key fits a pattern such as "remote.*.url". */
 bool git_config_key_is(const char *key, const char *pattern);
-/* Appends a section with this one setting, in git's syntax. */
-void git_config_write(struct buf *out, const char *key, const char *value);
 
 #endif

@@ -1,32 +1,9 @@
-/* What REPO stands for: the folder that the sandbox works in, and what is kept for it. */
+/* Finds out what REPO stands for. The caller frees the result with project_free(). */
 #ifndef WORKSPACE_PROJECT_H
 #define WORKSPACE_PROJECT_H
 
 #include "base/error.h"
-#include "base/strv.h"
-#include "workspace/git_config.h"
-
-/* Paths are absolute, and on the host unless they say "inside". */
-struct project {
-    char *identity;    /* what logs are filed under: the root's real path, or the URL */
-    char *url;         /* if REPO was one */
-    char *root;        /* the repository's top folder, or REPO if it has no git; NULL for a URL */
-    char *work_tree;   /* what is mounted: `root`, or the private clone once there is one */
-    char *inside_root; /* /workspace/NAME */
-    char *inside_workdir; /* below that, if REPO was a subfolder */
-    char *state;          /* this project's folder in the state folder */
-    char *home;           /* in `state`; mounted at /home/claude */
-
-    char *git_dir;        /* of `work_tree`; NULL without git */
-    char *git_common_dir; /* holds the objects */
-    struct strv remotes;  /* URLs, as they were at launch */
-    char *git_name;       /* the user's identity, or NULL */
-    char *git_email;
-    struct strv doubted_remotes; /* left out of `remotes`; see workspace/remotes.h */
-    char *inside_git_dir;
-    char *git_refusal; /* why a `.git` that is there was not followed, or NULL */
-    struct git_config git_config;
-};
+#include "session/project.h"
 
 /* Looks, and changes nothing. Refuses a home folder and "/". NULL is the working folder. */
 int project_locate(struct project *project, const char *repo, struct error *error);

@@ -9,6 +9,7 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "supervisor/container_mounts.h"
 #include "supervisor/container_spec.h"
 
 /* The entrypoint of our own image, and of those built on it. */
@@ -158,10 +159,9 @@ static void unset_variables(struct spec *spec, const struct strv *variables)
     }
 }
 
-static void furnish_our_image(struct spec *spec)
+static void prepare_our_image(struct spec *spec)
 {
-    /* Or Claude Code refuses to skip its prompts as root. */
-    spec_set_env(spec, "IS_SANDBOX", "1");
+    agent_permit_root(spec);
     if (!spec->writable_root)
         add_volume(spec, INSIDE_HOME);
 }
@@ -184,7 +184,7 @@ int plan_launch(struct request *request, struct launch *launch, struct error *er
         add_image_volumes(&launch->spec, defaults, error) < 0)
         return -1;
     if (launch->entrypoint)
-        furnish_our_image(&launch->spec);
+        prepare_our_image(&launch->spec);
     /* Podman would take the value from its own environment instead. */
     if (!launch->engine->podman)
         unset_variables(&launch->spec, &launch->config->env);

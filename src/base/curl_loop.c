@@ -1,5 +1,7 @@
 #include "base/curl_loop.h"
 
+#include "base/alloc.h"
+
 enum {
     READS_PER_TURN = 16
 };
@@ -43,7 +45,7 @@ static int watch_socket(CURL *easy, curl_socket_t fd, int wanted, void *context,
         return 0;
     const int what = EV_PERSIST | (wanted & CURL_POLL_IN ? EV_READ : 0) |
                      (wanted & CURL_POLL_OUT ? EV_WRITE : 0);
-    struct event *event = gateway_event(loop->gateway, fd, (short)what, on_ready, loop);
+    struct event *event = loop_event(loop->base, fd, (short)what, on_ready, loop);
     curl_multi_assign(loop->multi, fd, event);
     return event_add(event, NULL);
 }
@@ -56,17 +58,17 @@ static int watch_time(CURLM *multi, long milliseconds, void *context)
     if (milliseconds < 0)
         event_del(loop->timer);
     else
-        gateway_arm(loop->timer, milliseconds);
+        loop_arm(loop->timer, milliseconds);
     return 0;
 }
 
-void curl_loop_open(struct curl_loop *loop, const struct gateway *gateway,
+void curl_loop_open(struct curl_loop *loop, struct event_base *base,
                     void (*on_done)(void *transfer, CURLcode result))
 {
     *loop = (struct curl_loop){
-        .gateway = gateway,
+        .base = base,
         .multi = curl_multi_init(),
-        .timer = gateway_event(gateway, -1, 0, on_ready, loop),
+        .timer = loop_timer(base, on_ready, loop),
         .on_done = on_done,
     };
     if (!loop->multi)
@@ -75,4 +77,10 @@ void curl_loop_open(struct curl_loop *loop, const struct gateway *gateway,
     curl_multi_setopt(loop->multi, CURLMOPT_SOCKETDATA, loop);
     curl_multi_setopt(loop->multi, CURLMOPT_TIMERFUNCTION, watch_time);
     curl_multi_setopt(loop->multi, CURLMOPT_TIMERDATA, loop);
+}
+
+void curl_loop_close(struct curl_loop *loop)
+{
+    curl_multi_cleanup(TAKE(loop->multi));
+    loop_forget(&loop->timer);
 }

@@ -9,12 +9,9 @@
 #include "base/text.h"
 
 /* There is one stderr, so there is one of these. */
-static struct {
-    bool holding;
-    struct strv lines;
-} held;
+static void (*sink)(const char *line) = say_write;
 
-static void write_line(const char *text)
+void say_write(const char *text)
 {
     struct termios mode;
     const bool raw = tcgetattr(STDERR_FILENO, &mode) == 0 && !(mode.c_oflag & OPOST);
@@ -32,23 +29,12 @@ static void say_line(const char *prefix, const char *format, va_list args)
 
     buf_add_text(&line, prefix);
     text_escape(&line, text);
-    if (held.holding)
-        strv_add(&held.lines, line.data);
-    else
-        write_line(line.data);
+    sink(line.data);
 }
 
-void say_hold(void)
+void say_divert(void (*to)(const char *line))
 {
-    held.holding = true;
-}
-
-void say_release(void)
-{
-    STRV_FOREACH(line, &held.lines)
-        write_line(line);
-    strv_free(&held.lines);
-    held.holding = false;
+    sink = to ? to : say_write;
 }
 
 void say(const char *format, ...)

@@ -39,6 +39,14 @@ int socket_accept(int listener)
     return accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 }
 
+pid_t socket_peer(int fd)
+{
+    struct ucred peer = {0};
+
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return peer.pid;
+}
+
 static int option_of(int fd, int name)
 {
     int value = -1;

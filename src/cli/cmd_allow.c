@@ -2,7 +2,8 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "supervisor/control.h"
+#include "supervisor/control_client.h"
+#include "supervisor/registry.h"
 
 static int change_session(const char *id, const char *rule, bool read, struct error *error)
 {
@@ -37,7 +38,7 @@ static int run(const struct invocation *call, struct error *error)
     if (host_rule_parse(invocation_operand(call, 0), &parsed, error) < 0)
         return -1;
     AUTO_FREE char *rule = host_rule_format(&parsed);
-    AUTO_JSON cJSON *live = control_list();
+    AUTO_JSON cJSON *live = registry_list();
 
     if (wanted || json_first(live)) {
         AUTO_FREE char *id = control_choose(wanted, error);

@@ -8,7 +8,7 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "cli/setup.h"
-#include "workspace/feature.h"
+#include "workspace/plan.h"
 
 /* The command must run as pasted, and the docker CLI reads the profile from a file. */
 static int store_seccomp_profile(struct spec *spec, struct error *error)
@@ -31,7 +31,7 @@ static int make_home(const struct launch *launch, struct error *error)
         file_make_folders_beneath(launch->project->state, path_name(home), launch->owner, error) <
             0)
         return -1;
-    return file_make_folders_beneath(home, path_below(INSIDE_CLAUDE_CONFIG, INSIDE_HOME),
+    return file_make_folders_beneath(home, path_below(INSIDE_AGENT_CONFIG, INSIDE_HOME),
                                      launch->owner, error);
 }
 

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/command.h"
-#include "supervisor/control.h"
+#include "supervisor/control_client.h"
 
 #define ROW "%-22s%-11s%-9s%-16s %s\n"
 
@@ -19,6 +19,9 @@ static void print_session(const cJSON *session)
            place);
     if (*reason)
         printf("  paused: %s\n", reason);
+    if (text_equal(json_text(session, "state"), CONTROL_SUSPENDED))
+        printf("  its supervisor is stopped: `kill -CONT %d` continues it\n",
+               (int)json_integer(session, "pid"));
 }
 
 static int run(const struct invocation *call, struct error *error)

@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/command.h"
-#include "supervisor/control.h"
+#include "supervisor/control_client.h"
 
 static int run(const struct invocation *call, struct error *error)
 {

@@ -11,7 +11,7 @@
 #include "cli/command.h"
 #include "protocol/channel.h"
 #include "protocol/init.h"
-#include "supervisor/control.h"
+#include "supervisor/control_client.h"
 #include "terminal/streams.h"
 #include "terminal/terminal.h"
 

@@ -4,8 +4,8 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "session/session.h"
-#include "supervisor/control.h"
+#include "supervisor/control_client.h"
+#include "supervisor/registry.h"
 
 enum {
     END_TIMEOUT_MS = 60000,
@@ -21,7 +21,7 @@ static int run(const struct invocation *call, struct error *error)
     AUTO_JSON cJSON *reply = id ? control_call(id, "stop", request, error) : NULL;
     if (!reply)
         return -1;
-    for (const int64_t deadline = clock_ms() + END_TIMEOUT_MS; session_is_live(id);) {
+    for (const int64_t deadline = clock_ms() + END_TIMEOUT_MS; registry_is_live(id);) {
         if (clock_ms() > deadline)
             return error_set(error, "session %s is still ending; see its terminal", id);
         poll(NULL, 0, LOOK_EVERY_MS);

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/setup.h"
 #include "config/trust.h"
+#include "workspace/project.h"
 
 /* What is shown and what is trusted come from one reading of the file. */
 static void show(const struct document *document)

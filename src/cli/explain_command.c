@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "monitor/monitor.h"
 #include "session/session.h"
+#include "workspace/project.h"
 
 static const char *const consequences[] = {
     [RESPONSE_LOG] = "it would run, and be logged",

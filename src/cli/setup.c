@@ -4,6 +4,7 @@
 
 #include "supervisor/container_spec.h"
 #include "terminal/terminal.h"
+#include "workspace/project.h"
 
 int setup_load(struct setup *setup, const struct invocation *call, bool needs_project,
                struct error *error)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "supervisor/control.h"
+#include "supervisor/control_client.h"
 
 /* Two lists of one length. */
 struct found {

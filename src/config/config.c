@@ -221,3 +221,10 @@ const char *config_origin_of(const struct config *config, const char *key)
 
     return words ? words : "default";
 }
+
+const char *config_variable(const char *item, char **name)
+{
+    const char *value = text_cut(item, '=', name);
+
+    return value ? value : getenv(item);
+}

@@ -104,22 +104,13 @@ static void survey_git_token(struct report *report, const char *name, const char
         report_add(report, name, OUTCOME_NONE, "export %s, if you need one", own_variable);
 }
 
-static bool is_signed_in(const struct launch *launch)
-{
-    AUTO_FREE char *shared = path_state(NULL);
-    const char *folder =
-        launch->config->claude.sign_in == SIGN_IN_SHARED ? shared : launch->project->state;
-    AUTO_FREE char *file = folder ? path_join(folder, "sign-in/.credentials.json") : NULL;
-
-    return file && file_exists(file);
-}
-
 void survey_credentials(struct report *report, const struct launch *launch)
 {
     const struct config *config = launch->config;
     const char *variable = credentials_model_variable();
+    AUTO_FREE char *sign_in = agent_sign_in_folder(config, launch->project->state);
 
-    if (is_signed_in(launch))
+    if (agent_is_signed_in(sign_in))
         report_add(report, "model-credential", OUTCOME_OK,
                    "a sign-in, which the agent can read%s%s", variable ? ", and " : "",
                    variable ? variable : "");

@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "doctor/trial.h"
 #include "supervisor/container_spec.h"
+#include "workspace/project.h"
 
 /* Small, so that the probe can run into them without burdening the machine. */
 enum {

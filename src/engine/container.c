@@ -1,6 +1,7 @@
 #include "engine/container.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 /*
  * Detaching cannot be turned off, and the engine holds back what might start its keys (Ctrl-P by
@@ -42,12 +43,21 @@ int container_act(struct engine *engine, const char *id, const char *action, str
     return post(engine, path, error);
 }
 
-int container_resize(struct engine *engine, const char *id, unsigned rows, unsigned columns,
-                     struct error *error)
+void container_act_async(const struct engine *engine, const char *id, const char *action,
+                         engine_handler *handler, void *context)
 {
-    AUTO_FREE char *path = xasprintf("/containers/%s/resize?h=%u&w=%u", id, rows, columns);
+    AUTO_FREE char *path = xasprintf("/containers/%s/%s", id, action);
 
-    return post(engine, path, error);
+    engine_async_call(engine->async, &(struct engine_request){.method = "POST", .path = path},
+                      handler, context);
+}
+
+struct short_text container_resize_action(uint16_t rows, uint16_t columns)
+{
+    struct short_text action;
+
+    snprintf(action.text, sizeof action.text, "resize?h=%u&w=%u", rows, columns);
+    return action;
 }
 
 int container_remove(struct engine *engine, const char *id, struct error *error)
@@ -64,22 +74,17 @@ int container_remove(struct engine *engine, const char *id, struct error *error)
     return post(engine, wait, error) == 0 || error->code == ENOENT ? 0 : -1;
 }
 
-int container_find(struct engine *engine, const char *label, struct strv *ids, struct error *error)
+int container_find(struct engine *engine, const char *label, cJSON **found, struct error *error)
 {
     AUTO_JSON cJSON *filters = cJSON_CreateObject();
-    AUTO_JSON cJSON *found = NULL;
     AUTO_BUF struct buf path = {0};
 
     json_set_texts(filters, "label", (const char *const[]){label, NULL});
     AUTO_FREE char *text = json_print(filters);
     buf_add_text(&path, "/containers/json?all=1");
     engine_query(&path, "filters", text);
-    if (engine_call(engine, &(struct engine_request){.method = "GET", .path = path.data}, &found,
-                    error) < 0)
-        return -1;
-    JSON_FOREACH(container, found)
-        strv_add(ids, json_text_or(container, "Id", ""));
-    return 0;
+    return engine_call(engine, &(struct engine_request){.method = "GET", .path = path.data}, found,
+                       error);
 }
 
 int container_attach(const struct engine *engine, const char *id, bool with_stdin,

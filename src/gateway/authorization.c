@@ -1,20 +1,19 @@
 /* The supervisor's side of a request: the secret that it needs, or its referral to the push gate.
  */
+#include "session/authorization.h"
 #include "gateway/state.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "push/feature.h"
-
 struct referral {
+    struct authorization public; /* first, so that the one converts to the other */
     LIST_ENTRY(referral) siblings;
     struct network *network;
     uint32_t id;
-    struct strv texts; /* what `request` points to */
-    struct referred_request request;
-    bool consulted; /* and the reply is still to come */
+    struct strv texts; /* what its request points to */
+    bool consulted;    /* and the reply is still to come */
 };
 
 static void send_decision(const struct network *network, enum gateway_message type, uint32_t id,
@@ -33,64 +32,76 @@ static void send_decision(const struct network *network, enum gateway_message ty
     explicit_bzero(message.data, message.length);
 }
 
-static void on_secret(struct session *session, uint32_t id, bool consult, const char *value,
+static void on_secret(void *network, uint32_t id, bool consult, const char *value,
                       const char *problem)
 {
     AUTO_FREE char *reason = value ? NULL : xasprintf("cannot get this host's secret: %s", problem);
 
     if (value)
-        send_decision(session->network, GATEWAY_GRANT, id, consult, value, NULL);
+        send_decision(network, GATEWAY_GRANT, id, consult, value, NULL);
     else
-        send_decision(session->network, GATEWAY_FAIL, id, 502, reason, NULL);
+        send_decision(network, GATEWAY_FAIL, id, 502, reason, NULL);
 }
 
-static void grant(const struct network *network, uint32_t id, bool consult, struct secret *secret)
+static void grant(struct network *network, uint32_t id, bool consult, struct secret *secret)
 {
     if (secret)
-        secret_get(secret, on_secret, id, consult);
+        secret_get(secret, on_secret, network, id, consult);
     else
-        on_secret(network->session, id, consult, "", NULL);
+        on_secret(network, id, consult, "", NULL);
 }
 
 static struct secret *token_for(const struct referral *referral, enum git_token token)
 {
-    return network_credentials_find(referral->network, referral->request.host,
-                                    referral->request.port, token);
+    return network_credentials_find(referral->network, referral->public.request.host,
+                                    referral->public.request.port, token);
 }
 
-const struct referred_request *referral_request(const struct referral *referral)
+static bool on_has_token(const struct authorization *authorization, enum git_token token)
 {
-    return &referral->request;
-}
+    const struct referral *referral = (const struct referral *)authorization;
 
-bool referral_has_token(const struct referral *referral, enum git_token token)
-{
     return token_for(referral, token) != NULL;
 }
 
-void referral_forward(struct referral *referral, enum git_token token)
+static void on_forward(struct authorization *authorization, enum git_token token)
 {
+    const struct referral *referral = (const struct referral *)authorization;
+
     grant(referral->network, referral->id, false, token_for(referral, token));
 }
 
-void referral_consult(struct referral *referral, enum git_token token)
+static void on_consult(struct authorization *authorization, enum git_token token)
 {
+    struct referral *referral = (struct referral *)authorization;
+
     referral->consulted = true;
     grant(referral->network, referral->id, true, token_for(referral, token));
 }
 
-void referral_fail(struct referral *referral, int status, const char *reason)
+static void on_fail(struct authorization *authorization, int status, const char *reason)
 {
+    const struct referral *referral = (const struct referral *)authorization;
+
     send_decision(referral->network, GATEWAY_FAIL, referral->id, status, reason, NULL);
 }
 
-void referral_answer(struct referral *referral, int status, const char *content_type,
-                     const void *body, size_t length)
+static void on_answer(struct authorization *authorization, int status, const char *content_type,
+                      const void *body, size_t length)
 {
+    const struct referral *referral = (const struct referral *)authorization;
     const struct reader bytes = reader_over(body, length);
 
     send_decision(referral->network, GATEWAY_ANSWER, referral->id, status, content_type, &bytes);
 }
+
+static const struct authorization_operations operations = {
+    .has_token = on_has_token,
+    .consult = on_consult,
+    .forward = on_forward,
+    .fail = on_fail,
+    .answer = on_answer,
+};
 
 static bool open_referral(struct network *network, uint32_t id, uint16_t port,
                           struct reader *payload, int *body)
@@ -110,18 +121,19 @@ static bool open_referral(struct network *network, uint32_t id, uint16_t port,
         .network = network,
         .id = id,
         .texts = texts,
-        .request = {.host = texts.items[0],
-                    .method = texts.items[1],
-                    .target = texts.items[2],
-                    .content_type = texts.items[3],
-                    .port = port,
-                    .body = fd_take(body),
-                    .length = status.st_size},
+        .public.gateway = &operations,
+        .public.request = {.host = texts.items[0],
+                           .method = texts.items[1],
+                           .target = texts.items[2],
+                           .content_type = texts.items[3],
+                           .port = port,
+                           .body = fd_take(body),
+                           .length = status.st_size},
     };
     texts = (struct strv){0};
     LIST_INSERT_HEAD(&network->referrals, referral, siblings);
     network->referral_count++;
-    push_gate_take(network->session->push_gate, referral);
+    session_authorize(network->session, &referral->public);
     return true;
 }
 
@@ -129,8 +141,9 @@ static void end_referral(struct referral *referral, int status, const char *repl
 {
     LIST_REMOVE(referral, siblings);
     referral->network->referral_count--;
-    push_gate_take_end(referral->network->session->push_gate, referral, status, reply, length);
-    fd_close(&referral->request.body);
+    if (referral->public.on_end)
+        referral->public.on_end(referral->public.context, status, reply, length);
+    fd_close(&referral->public.request.body);
     strv_free(&referral->texts);
     free(referral);
 }
@@ -150,8 +163,7 @@ static bool take_reply(const struct network *network, bool last, uint32_t id, in
     if (last)
         end_referral(referral, status, buf_text(&reply), reply.length);
     else
-        push_gate_take_reply(network->session->push_gate, referral, status, buf_text(&reply),
-                             reply.length);
+        referral->public.on_reply(referral->public.context, status, buf_text(&reply), reply.length);
     return true;
 }
 

@@ -29,7 +29,7 @@ struct client *client_new(struct gateway *gateway, int fd)
     client->gateway = gateway;
     client->fd = fd;
     client->to.host = client->host;
-    client->deadline = gateway_event(gateway, -1, 0, on_deadline, client);
+    client->deadline = loop_timer(gateway->loop, on_deadline, client);
     TAILQ_INSERT_TAIL(&gateway->clients, client, queue);
     gateway->crowded |= ++gateway->client_count > CROWD;
     return client;
@@ -38,7 +38,7 @@ struct client *client_new(struct gateway *gateway, int fd)
 void client_idle(struct client *client, int64_t milliseconds)
 {
     client->idle_ms = milliseconds;
-    gateway_arm(client->deadline, milliseconds);
+    loop_arm(client->deadline, milliseconds);
     TAILQ_REMOVE(&client->gateway->clients, client, queue);
     TAILQ_INSERT_TAIL(&client->gateway->clients, client, queue);
 }

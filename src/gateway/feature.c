@@ -14,9 +14,8 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "config/git_scope.h"
 #include "gateway/state.h"
-#include "push/feature.h"
-#include "supervisor/control.h"
 
 enum {
     START_TIMEOUT_MS = 30000,
@@ -161,9 +160,10 @@ static int start_gateway(struct network *network, struct error *error)
     return network->pid < 0 ? -1 : send_setup(network, error);
 }
 
-static int on_allow(void *context, const cJSON *request, cJSON *reply, struct error *error)
+static int on_allow(void *context, struct control_call *call, struct error *error)
 {
     struct network *network = context;
+    const cJSON *request = call->request;
     const enum rule_kind kind = json_flag(request, "read") ? RULE_READ : RULE_ALLOW;
     struct host_rule rule;
 
@@ -189,18 +189,18 @@ static int on_allow(void *context, const cJSON *request, cJSON *reply, struct er
     policy_add(&network->policy, &rule, (struct rule_terms){.kind = kind, .origin = "allow"});
     send_rules(network, network->policy.count - 1);
     decision = policy_decide(&network->policy, sample, port);
-    json_set_text(reply, "access", network_rules_describe(&decision));
+    json_set_text(call->reply, "access", network_rules_describe(&decision));
     return 0;
 }
 
 static int prepare_broker(struct network *network, struct error *error)
 {
     const struct session *session = network->session;
-    const struct git_scope *scope = push_gate_scope(session->push_gate);
     struct broker *broker = &network->broker;
 
-    strv_free(&broker->git.repositories);
-    strv_add_all(&broker->git.repositories, strv_array(&scope->repositories));
+    git_scope_free(&broker->git);
+    git_scope_init(&broker->git, session->config,
+                   session->project ? &session->project->remotes : NULL);
     STRV_FOREACH(decoy, &session->decoys)
         decoy_add_needles(&broker->decoy_needles, decoy);
     broker->spool_folder = path_join(session->folder, "spool");
@@ -231,26 +231,24 @@ static void note_reach(const struct network *network)
     session_note(network->session, "network", "%s", note.data);
 }
 
-static int network_open(struct session *session, struct error *error)
+static int network_open(void *state, struct session *session, struct error *error)
 {
-    struct network *network = xcalloc(1, sizeof *network);
+    struct network *network = state;
 
     network->session = session;
     network->complaints = -1;
-    session->network = network;
     if (network_rules_load(session->config, session->brokered, &network->policy, &network->broker,
                            &network->base_url, error) < 0 ||
         prepare_broker(network, error) < 0 || network_credentials_open(network, error) < 0 ||
         network_trust_open(network, error) < 0 || start_gateway(network, error) < 0)
         return -1;
     note_reach(network);
-    control_on(session->control, "allow", on_allow, network);
     return 0;
 }
 
-static int network_created(struct session *session, struct error *error)
+static int network_created(void *state, struct error *error)
 {
-    struct network *network = session->network;
+    struct network *network = state;
 
     while (network->certificate.length == 0) {
         if (!async_channel_pump(network->link, START_TIMEOUT_MS))
@@ -261,12 +259,13 @@ static int network_created(struct session *session, struct error *error)
     return network_trust_share(network, error);
 }
 
-void network_add_listener(struct session *session, enum listener_kind kind, int fd)
+static void take_listener(void *state, enum listener_kind kind, int fd)
 {
+    const struct network *network = state;
     AUTO_BUF struct buf message = {0};
 
     buf_add_u16(&message, (uint16_t)kind);
-    async_channel_send(session->network->link, GATEWAY_LISTENER, message.data, message.length, fd);
+    async_channel_send(network->link, GATEWAY_LISTENER, message.data, message.length, fd);
 }
 
 /* Connections that are still open are reported only now. */
@@ -281,15 +280,11 @@ static void stop_gateway(struct network *network)
     reap(network, NULL, &ignored);
 }
 
-static void network_close(struct session *session)
+static void network_close(void *state)
 {
-    struct network *network = session->network;
+    struct network *network = state;
 
-    if (!network)
-        return;
     network->closing = true;
-    if (session->control)
-        control_forget(session->control, network);
     if (network->pid > 0)
         stop_gateway(network);
     network_requests_close(network);
@@ -301,11 +296,13 @@ static void network_close(struct session *session)
     buf_free(&network->roots);
     buf_free(&network->certificate);
     free(network->base_url);
-    free(TAKE(session->network));
 }
 
-const struct session_part network_part = {
+const struct feature gateway_feature = {
+    .state_size = sizeof(struct network),
     .open = network_open,
     .created = network_created,
+    .take_listener = take_listener,
+    .verbs = (const struct control_verb[]){{"allow", on_allow}, {0}},
     .close = network_close,
 };

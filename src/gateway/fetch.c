@@ -46,7 +46,7 @@ static void on_watchdog(evutil_socket_t fd, short what, void *context)
     (void)fd;
     (void)what;
     if (left_ms > 0) {
-        gateway_arm(fetch->watchdog, left_ms);
+        loop_arm(fetch->watchdog, left_ms);
         return;
     }
     AUTO_FREE char *reason =
@@ -176,10 +176,10 @@ struct fetch *fetch_start(const struct client *client, const struct fetch_reques
     *fetch = (struct fetch){
         .transfer = transfer_new(client, url, aliased, &handlers->transfer),
         .handlers = *handlers,
-        .watchdog = gateway_event(client->gateway, -1, 0, on_watchdog, fetch),
+        .watchdog = loop_timer(client->gateway->loop, on_watchdog, fetch),
         .moved_ms = clock_ms(),
     };
-    gateway_arm(fetch->watchdog, broker->timeout_seconds * 1000);
+    loop_arm(fetch->watchdog, broker->timeout_seconds * 1000);
     set_connection(fetch, request);
     set_request(fetch, request);
     set_reply(fetch);

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "gateway/credential.h"
-#include "push/lfs.h"
+#include "protocol/git_endpoint.h"
 
 #define NO_TOKEN                                                                                   \
     "this repository needs a token, and the sandbox was started without one. On the host, run "    \

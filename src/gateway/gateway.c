@@ -38,23 +38,6 @@ void gateway_report(cJSON *event)
     cJSON_Delete(event);
 }
 
-struct event *gateway_event(const struct gateway *gateway, int fd, short what,
-                            event_callback_fn callback, void *context)
-{
-    struct event *event = event_new(gateway->loop, fd, what, callback, context);
-
-    if (!event)
-        alloc_fail();
-    return event;
-}
-
-void gateway_arm(struct event *timer, int64_t milliseconds)
-{
-    const struct timeval interval = clock_interval(milliseconds);
-
-    event_add(timer, &interval);
-}
-
 static bool set_up(struct gateway *gateway, struct channel_message *message, struct error *error)
 {
     AUTO_JSON cJSON *setup = cJSON_ParseWithLength(message->payload, message->length);

@@ -109,7 +109,7 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
         }
         if (errno != EAGAIN && errno != ECONNABORTED) {
             event_del(listener->ready);
-            gateway_arm(listener->rested, REST_MS);
+            loop_arm(listener->rested, REST_MS);
         }
         return;
     }
@@ -133,8 +133,8 @@ void listener_add(struct gateway *gateway, enum listener_kind kind, int fd)
         .kind = kind,
         .fd = fd,
         .lasting = kind != LISTENER_TCP || local_address(fd).sin_addr.s_addr == INADDR_ANY,
-        .ready = gateway_event(gateway, fd, EV_READ | EV_PERSIST, on_ready, listener),
-        .rested = gateway_event(gateway, -1, 0, on_rested, listener),
+        .ready = loop_event(gateway->loop, fd, EV_READ | EV_PERSIST, on_ready, listener),
+        .rested = loop_timer(gateway->loop, on_rested, listener),
     };
     fd_set_nonblocking(fd);
     event_add(listener->ready, NULL);

@@ -145,7 +145,7 @@ void resolver_serve(struct client *client)
 
     asker->client = client;
     asker->readable =
-        gateway_event(client->gateway, client->fd, EV_READ | EV_PERSIST, on_readable, asker);
+        loop_event(client->gateway->loop, client->fd, EV_READ | EV_PERSIST, on_readable, asker);
     event_add(asker->readable, NULL);
     client->server = asker;
     client->release = release;

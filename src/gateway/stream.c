@@ -177,8 +177,8 @@ void stream_open(struct stream *stream, struct client *client, void (*on_change)
     *stream = (struct stream){
         .client = client,
         .readable =
-            gateway_event(client->gateway, client->fd, EV_READ | EV_PERSIST, on_ready, stream),
-        .writable = gateway_event(client->gateway, client->fd, EV_WRITE, on_ready, stream),
+            loop_event(client->gateway->loop, client->fd, EV_READ | EV_PERSIST, on_ready, stream),
+        .writable = loop_event(client->gateway->loop, client->fd, EV_WRITE, on_ready, stream),
         .on_change = on_change,
         .context = context,
     };

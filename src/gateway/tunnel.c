@@ -208,8 +208,8 @@ static void open_flow(struct flow *flow, int from, int to)
     close_flow(flow);
     flow->from = from;
     flow->to = to;
-    flow->readable = gateway_event(gateway, from, EV_READ | EV_PERSIST, on_ready, flow);
-    flow->writable = gateway_event(gateway, to, EV_WRITE, on_ready, flow);
+    flow->readable = loop_event(gateway->loop, from, EV_READ | EV_PERSIST, on_ready, flow);
+    flow->writable = loop_event(gateway->loop, to, EV_WRITE, on_ready, flow);
     event_add(flow->readable, NULL);
 }
 

@@ -137,7 +137,7 @@ struct upstream *upstream_new(const struct gateway *gateway, int roots)
 {
     struct upstream *upstream = xcalloc(1, sizeof *upstream);
 
-    curl_loop_open(&upstream->loop, gateway, on_done);
+    curl_loop_open(&upstream->loop, gateway->loop, on_done);
     upstream->roots_file = roots;
     return upstream;
 }

@@ -201,7 +201,7 @@ int main(int argc, char **argv)
     host_connect(&init);
     const bool failed = set_up(&init, words + 1, &error) < 0;
     announce(&init, failed ? &error : NULL);
-    if (failed)
+    if (failed || host_await_verdict(&init) != 0)
         init_exit(&init);
 
     bool busy = true;

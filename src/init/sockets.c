@@ -27,8 +27,9 @@ static int hand_over(const struct init *init, enum listener_kind kind, in_addr_t
         bind(fd, (const struct sockaddr *)&place, sizeof place) < 0 ||
         (stream && listen(fd, SOMAXCONN) < 0))
         return -1;
-    buf_add_u32(&payload, kind);
-    host_send(init, WIRE_LISTENER, &payload, fd);
+    if (kind != LISTENER_TCP)
+        buf_add_u32(&payload, kind);
+    host_send(init, kind == LISTENER_TCP ? WIRE_LISTENER : WIRE_SETUP_SOCKET, &payload, fd);
     return fd_take(&fd);
 }
 

@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "audit/journal.h"
-#include "audit/summary.h"
 #include "base/clock.h"
 #include "base/path.h"
 #include "base/status.h"
@@ -14,7 +12,8 @@
 #include "monitor/monitor.h"
 #include "monitor/notifier.h"
 
-struct oversight {
+struct monitor_state {
+    struct session *session;
     struct monitor *monitor;
     struct notifier *notifier;
     struct file_watch *watch;
@@ -23,15 +22,15 @@ struct oversight {
 };
 
 /* As in "47 rules, decoy credentials; ALERT notifies, CRITICAL stops". */
-static void note_protections(struct session *session)
+static void note_protections(const struct monitor_state *self)
 {
     static const char *const verbs[] = {"logs", "notifies", "pauses", "stops"};
-    const struct oversight *oversight = session->oversight;
+    struct session *session = self->session;
     AUTO_BUF struct buf note = {0};
     const char *separator = "; ";
 
-    buf_printf(&note, "%zu rules", monitor_rule_count(oversight->monitor));
-    if (oversight->decoy_count > 0)
+    buf_printf(&note, "%zu rules", monitor_rule_count(self->monitor));
+    if (self->decoy_count > 0)
         buf_add_text(&note, ", decoy credentials");
     for (enum level level = LEVEL_INFO; level < LEVEL_COUNT; level++) {
         const enum response response = session->config->monitor.responses[level];
@@ -44,109 +43,94 @@ static void note_protections(struct session *session)
     session_note(session, "monitor", "%s", buf_text(&note));
 }
 
-static int open_oversight(struct session *session, struct error *error)
+static int on_open(void *state, struct session *session, struct error *error)
 {
     const struct config *config = session->config;
     const struct places places = {INSIDE_HOME,
                                   session->project ? session->project->inside_root : NULL};
-    struct oversight *oversight = xcalloc(1, sizeof *oversight);
+    struct monitor_state *self = state;
 
-    session->oversight = oversight;
+    self->session = session;
     if (config->monitor.webhook)
         session_add_secret(session, config->monitor.webhook);
-    oversight->notifier = notifier_new(session);
-    oversight->monitor = monitor_new(config, &places, error);
-    if (!oversight->monitor)
+    self->notifier = notifier_new(session);
+    self->monitor = monitor_new(config, &places, error);
+    if (!self->monitor)
         return -1;
-    oversight->decoy_folder = path_join(session->folder, "decoys");
+    self->decoy_folder = path_join(session->folder, "decoys");
     if (config->monitor.decoys)
-        oversight->decoy_count = decoys_plant(session, oversight->decoy_folder, error);
-    if (oversight->decoy_count < 0)
+        self->decoy_count = decoys_plant(session, self->decoy_folder, error);
+    if (self->decoy_count < 0)
         return -1;
     STRV_FOREACH(secret, &session->decoys)
-        monitor_add_decoy(oversight->monitor, secret);
-    oversight->watch = file_watch_new(session->loop, &session->spec, session_sink(session), error);
-    if (!oversight->watch)
+        monitor_add_decoy(self->monitor, secret);
+    self->watch = file_watch_new(session->loop, &session->spec, session_sink(session), error);
+    if (!self->watch)
         return -1;
-    note_protections(session);
+    note_protections(self);
     return 0;
 }
 
 /* Whatever is mounted there, which may be the user's own folder in place of ours. */
-static int watch_mount(const struct session *session, enum area_kind kind, const char *inside,
+static int watch_mount(const struct monitor_state *self, enum area_kind kind, const char *inside,
                        struct error *error)
 {
-    const struct mount *mount = spec_mount_at(&session->spec, inside);
+    const struct mount *mount = spec_mount_at(&self->session->spec, inside);
 
     if (!mount || mount->kind != MOUNT_BIND)
         return 0;
-    return file_watch_add(session->oversight->watch, kind, mount->source, inside, error);
+    return file_watch_add(self->watch, kind, mount->source, inside, error);
 }
 
 /* The engine can mount what the user may not read, and that cannot be watched. */
-static int watch_exposed(struct session *session, const struct mount *mount, struct error *error)
+static int watch_exposed(const struct monitor_state *self, const struct mount *mount,
+                         struct error *error)
 {
-    if (watch_mount(session, AREA_EXPOSED, mount->target, error) == 0)
+    if (watch_mount(self, AREA_EXPOSED, mount->target, error) == 0)
         return 0;
     if (error->code != EACCES)
         return -1;
-    oversight_notify(session, "%s; reads of it will not be recorded", error->text);
+    session_notify(self->session, "%s; reads of it will not be recorded", error->text);
     return 0;
 }
 
 /* Not sooner, or the engine's own mounting would count as reading. */
-static int start_watching(struct session *session, struct error *error)
+static int start_watching(void *state, struct error *error)
 {
-    const struct oversight *oversight = session->oversight;
+    const struct monitor_state *self = state;
+    const struct session *session = self->session;
 
-    if (oversight->decoy_count > 0 &&
-        file_watch_add(oversight->watch, AREA_DECOYS, oversight->decoy_folder, INSIDE_HOME, error) <
-            0)
+    if (self->decoy_count > 0 &&
+        file_watch_add(self->watch, AREA_DECOYS, self->decoy_folder, INSIDE_HOME, error) < 0)
         return -1;
     if (session->project &&
-        (watch_mount(session, AREA_HOME, INSIDE_HOME, error) < 0 ||
-         watch_mount(session, AREA_SIGN_IN, INSIDE_SIGN_IN, error) < 0 ||
-         watch_mount(session, AREA_WORKSPACE, session->project->inside_root, error) < 0))
+        (watch_mount(self, AREA_HOME, INSIDE_HOME, error) < 0 ||
+         watch_mount(self, AREA_SIGN_IN, INSIDE_SIGN_IN, error) < 0 ||
+         watch_mount(self, AREA_WORKSPACE, session->project->inside_root, error) < 0))
         return -1;
     for (size_t i = 0; i < session->spec.mount_count; i++) {
         const struct mount *mount = &session->spec.mounts[i];
 
         if (mount->kind == MOUNT_BIND && strv_contains(&session->exposed, mount->source) &&
-            watch_exposed(session, mount, error) < 0)
+            watch_exposed(self, mount, error) < 0)
             return -1;
     }
     return 0;
 }
 
-static void close_oversight(struct session *session)
+static void on_evaluate(void *state, cJSON *event, cJSON *alerts)
 {
-    const struct oversight *oversight = session->oversight;
+    const struct monitor_state *self = state;
+    AUTO_JSON cJSON *found = self->monitor ? monitor_judge(self->monitor, event, clock_ms()) : NULL;
 
-    if (!oversight || !oversight->monitor)
-        return;
-    file_watch_stop(oversight->watch);
-
-    AUTO_JSON cJSON *repeats = monitor_flush(oversight->monitor);
-    while (json_first(repeats))
-        session_record(session, cJSON_DetachItemFromArray(repeats, 0));
+    while (json_first(found))
+        cJSON_AddItemToArray(alerts, cJSON_DetachItemFromArray(found, 0));
 }
 
-const struct session_part oversight_part = {
-    .open = open_oversight,
-    .started = start_watching,
-    .close = close_oversight,
-};
-
-cJSON *oversight_judge(struct session *session, cJSON *event)
+static void on_respond(void *state, const cJSON *alert)
 {
-    const struct oversight *oversight = session->oversight;
-
-    return oversight && oversight->monitor ? monitor_judge(oversight->monitor, event, clock_ms())
-                                           : NULL;
-}
-
-void oversight_respond(struct session *session, const cJSON *alert)
-{
+    const struct monitor_state *self = state;
+    struct session *session = self->session;
     const enum response response = monitor_response(alert);
     const enum level level = record_level(alert);
     const char *rule = json_text_or(alert, "rule", "");
@@ -164,38 +148,53 @@ void oversight_respond(struct session *session, const cJSON *alert)
     buf_printf(&line, "%s: %s", reason, json_text_or(alert, "message", ""));
     if (response == RESPONSE_STOP)
         buf_add_text(&line, " (the sandbox was stopped)");
-    else if (response == RESPONSE_PAUSE && session->paused)
+    else if (response == RESPONSE_PAUSE && session_is_paused(session))
         buf_printf(&line, " (the sandbox is paused: `claude-sandbox resume %s`, or `stop`)",
                    session->id);
-    notifier_add(session->oversight->notifier, buf_text(&line), response > RESPONSE_NOTIFY);
+    notifier_add(self->notifier, buf_text(&line), response > RESPONSE_NOTIFY);
 }
 
-void oversight_notify(struct session *session, const char *format, ...)
+static void on_notify(void *state, const char *line)
 {
-    va_list args;
+    const struct monitor_state *self = state;
 
-    va_start(args, format);
-    AUTO_FREE char *line = xvasprintf(format, args);
-    va_end(args);
-    if (session->oversight)
-        notifier_add(session->oversight->notifier, line, true);
+    notifier_add(self->notifier, line, true);
 }
 
-void oversight_finish(struct session *session, const char *final_hash)
+static void on_close(void *state)
 {
-    struct oversight *oversight = TAKE(session->oversight);
-    AUTO_BUF struct buf last_line = {0};
+    const struct monitor_state *self = state;
 
-    if (!oversight)
+    if (!self->monitor)
         return;
-    if (final_hash) {
-        buf_add_text(&last_line, "The session ended with ");
-        summary_alert_counts(&last_line, journal_tally(session->journal));
-        buf_printf(&last_line, ". The final hash of its log is %s", final_hash);
-    }
-    notifier_finish(oversight->notifier, last_line.data);
-    file_watch_free(oversight->watch);
-    monitor_free(oversight->monitor);
-    free(oversight->decoy_folder);
-    free(oversight);
+    file_watch_stop(self->watch);
+    AUTO_JSON cJSON *repeats = monitor_flush(self->monitor);
+    while (json_first(repeats))
+        session_record(self->session, cJSON_DetachItemFromArray(repeats, 0));
 }
+
+static void on_finish(void *state, const struct session_result *result)
+{
+    struct monitor_state *self = state;
+    AUTO_FREE char *last_line =
+        *result->final_hash.hex
+            ? xasprintf("The session ended with %s. The final hash of its log is %s",
+                        buf_text(&result->alert_counts), result->final_hash.hex)
+            : NULL;
+
+    notifier_finish(self->notifier, last_line);
+    file_watch_free(self->watch);
+    monitor_free(self->monitor);
+    free(self->decoy_folder);
+}
+
+const struct feature monitor_feature = {
+    .state_size = sizeof(struct monitor_state),
+    .open = on_open,
+    .started = start_watching,
+    .evaluate = on_evaluate,
+    .respond = on_respond,
+    .notify = on_notify,
+    .close = on_close,
+    .finish = on_finish,
+};

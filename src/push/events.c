@@ -1,6 +1,6 @@
-/* The push gate's events. */
+#include "push/events.h"
+
 #include "base/text.h"
-#include "push/gate.h"
 #include "push/push_wording.h"
 #include "push/receive_pack.h"
 

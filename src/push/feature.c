@@ -5,9 +5,10 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "config/git_scope.h"
 #include "push/gate.h"
+#include "push/intake.h"
 #include "push/push_wording.h"
-#include "supervisor/control.h"
 
 static void rewrite_url(struct session *session, const char *from, const char *to)
 {
@@ -30,9 +31,10 @@ static void rewrite_host(struct session *session, const char *rule)
     rewrite_url(session, ssh, https);
 }
 
-static void rewrite_remote(struct session *session, const char *url)
+static void rewrite_remote(const struct push_gate *gate, const char *url)
 {
-    const struct git_scope *scope = &session->push_gate->scope;
+    struct session *session = gate->session;
+    const struct git_scope *scope = &gate->scope;
     struct git_remote remote;
 
     if (!git_remote_parse(url, &remote))
@@ -48,28 +50,31 @@ static void rewrite_remote(struct session *session, const char *url)
 }
 
 /* No SSH key enters, and .git/config stays as it is: git is told to use HTTPS instead. */
-static void configure_git(struct session *session)
+static void configure_git(const struct push_gate *gate)
 {
+    struct session *session = gate->session;
+
     rewrite_host(session, GITHUB_HOST);
     STRV_FOREACH(rule, &session->config->git.hosts)
         rewrite_host(session, rule);
     STRV_FOREACH(url, &session->config->git.repositories)
-        rewrite_remote(session, url);
+        rewrite_remote(gate, url);
     if (session->project) {
         STRV_FOREACH(url, &session->project->remotes)
-            rewrite_remote(session, url);
+            rewrite_remote(gate, url);
     }
     /* An upload may wait for approval, and checking locks needs the write token. */
     session_git_config(session, "lfs.activitytimeout", "0");
     session_git_config(session, "lfs.locksverify", "false");
 }
 
-static void note_pushes(struct session *session)
+static void note_pushes(const struct push_gate *gate)
 {
     static const char *const modes[] = {
         [PUSH_ALLOW] = "allow", [PUSH_ASK] = "ask", [PUSH_DENY] = "deny"};
+    struct session *session = gate->session;
     const struct config *config = session->config;
-    const struct strv *repositories = &session->push_gate->scope.repositories;
+    const struct strv *repositories = &gate->scope.repositories;
     const bool nobody_answers =
         config->git.push == PUSH_ASK && !session->attended && !config->git.wait_unattended;
     AUTO_FREE char *list = strv_join(repositories, ", ");
@@ -79,21 +84,19 @@ static void note_pushes(struct session *session)
                      nobody_answers ? " (refused, with no terminal to ask on)" : "", list);
 }
 
-static int on_status(void *context, const cJSON *call, cJSON *reply, struct error *error)
+static int on_status(void *context, struct control_call *call, struct error *error)
 {
-    (void)call;
     (void)error;
-    json_set_integer(reply, "waiting", (int64_t)gate_count(context, GATE_HELD));
+    json_set_integer(call->reply, "waiting", (int64_t)gate_count(context, GATE_HELD));
     return 0;
 }
 
-static int on_waiting(void *context, const cJSON *call, cJSON *reply, struct error *error)
+static int on_waiting(void *context, struct control_call *call, struct error *error)
 {
     const struct push_gate *gate = context;
-    cJSON *ids = json_set(reply, "ids", cJSON_CreateArray());
+    cJSON *ids = json_set(call->reply, "ids", cJSON_CreateArray());
     const struct gate_request *request;
 
-    (void)call;
     (void)error;
     TAILQ_FOREACH(request, &gate->requests, link) {
         if (request->state == GATE_HELD)
@@ -116,9 +119,9 @@ static struct gate_request *find_held(const struct push_gate *gate, const cJSON 
     return NULL;
 }
 
-static int on_describe(void *context, const cJSON *call, cJSON *reply, struct error *error)
+static int on_describe(void *context, struct control_call *call, struct error *error)
 {
-    const struct gate_request *request = find_held(context, call, error);
+    const struct gate_request *request = find_held(context, call->request, error);
     AUTO_STRV struct strv lines = {0};
 
     if (!request)
@@ -127,20 +130,19 @@ static int on_describe(void *context, const cJSON *call, cJSON *reply, struct er
     push_wording_details(&request->facts, &lines);
     /* Last, where a long list cannot scroll it away. */
     strv_add(&lines, request->verdict.reason);
-    json_set_text(reply, "title", title);
-    json_set_texts(reply, "lines", strv_array(&lines));
+    json_set_text(call->reply, "title", title);
+    json_set_texts(call->reply, "lines", strv_array(&lines));
     return 0;
 }
 
-static int on_answer(void *context, const cJSON *call, cJSON *reply, struct error *error)
+static int on_answer(void *context, struct control_call *call, struct error *error)
 {
-    struct gate_request *request = find_held(context, call, error);
+    struct gate_request *request = find_held(context, call->request, error);
 
-    (void)reply;
     if (!request)
         return -1;
-    if (!json_flag(call, "approve")) {
-        gate_request_deny(request, json_text(call, "note"));
+    if (!json_flag(call->request, "approve")) {
+        gate_request_deny(request, json_text(call->request, "note"));
         return 0;
     }
     gate_request_approve(request);
@@ -169,50 +171,52 @@ static int check_repositories(const struct config *config, struct error *error)
     return 0;
 }
 
-static int open_gate(struct session *session, struct error *error)
+static int on_open(void *state, struct session *session, struct error *error)
 {
+    struct push_gate *gate = state;
     const struct project *project = session->project;
 
-    if (check_repositories(session->config, error) < 0)
-        return -1;
-    struct push_gate *gate = xcalloc(1, sizeof *gate);
-
-    session->push_gate = gate;
     gate->session = session;
     gate->git_dir = open_folder(project ? project->git_dir : NULL);
     gate->common_dir = open_folder(project ? project->git_common_dir : NULL);
     TAILQ_INIT(&gate->requests);
     lfs_grants_init(&gate->grants);
+    if (check_repositories(session->config, error) < 0)
+        return -1;
     git_scope_init(&gate->scope, session->config, project ? &project->remotes : NULL);
-
-    configure_git(session);
-    note_pushes(session);
-    control_on(session->control, "status", on_status, gate);
-    control_on(session->control, "waiting", on_waiting, gate);
-    control_on(session->control, "describe", on_describe, gate);
-    control_on(session->control, "answer", on_answer, gate);
+    configure_git(gate);
+    note_pushes(gate);
     return 0;
 }
 
-static void close_gate(struct session *session)
+static void on_authorize(void *state, struct authorization *authorization)
 {
-    struct push_gate *gate = session->push_gate;
+    intake_authorize(state, authorization);
+}
 
-    if (!gate)
-        return;
-    control_forget(session->control, gate);
-    while (!TAILQ_EMPTY(&gate->requests))
-        gate_request_drop(TAILQ_FIRST(&gate->requests));
+/* The gateway has closed by now, and ended every request. */
+static void on_close(void *state)
+{
+    struct push_gate *gate = state;
+
     lfs_grants_free(&gate->grants);
     git_scope_free(&gate->scope);
     fd_close(&gate->git_dir);
     fd_close(&gate->common_dir);
-    free(TAKE(session->push_gate));
 }
 
-const struct session_part push_gate_part = {.open = open_gate, .close = close_gate};
+static const struct control_verb verbs[] = {
+    {"status", on_status},
+    {"waiting", on_waiting},
+    {"describe", on_describe},
+    {"answer", on_answer},
+    {0},
+};
 
-const struct git_scope *push_gate_scope(const struct push_gate *gate)
-{
-    return &gate->scope;
-}
+const struct feature push_feature = {
+    .state_size = sizeof(struct push_gate),
+    .open = on_open,
+    .authorize = on_authorize,
+    .verbs = verbs,
+    .close = on_close,
+};

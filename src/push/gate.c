@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "monitor/feature.h"
+#include "push/events.h"
 #include "push/judge.h"
 #include "push/judge_process.h"
 #include "push/push_wording.h"
@@ -33,7 +33,8 @@ void gate_request_answer(struct gate_request *request, int status, const char *c
                          const struct buf *body)
 {
     enter(request, GATE_SETTLED);
-    referral_answer(request->referral, status, content_type, buf_text(body), body->length);
+    request->authorization->gateway->answer(request->authorization, status, content_type,
+                                            buf_text(body), body->length);
 }
 
 void gate_request_answer_no(struct gate_request *request, const char *reason)
@@ -54,9 +55,9 @@ static void send_on(struct gate_request *request, enum git_token token, enum gat
 {
     enter(request, state);
     if (request->facts.endpoint.kind == ENDPOINT_LFS_BATCH)
-        referral_consult(request->referral, token);
+        request->authorization->gateway->consult(request->authorization, token);
     else
-        referral_forward(request->referral, token);
+        request->authorization->gateway->forward(request->authorization, token);
 }
 
 void gate_request_pass(struct gate_request *request, enum git_token token)
@@ -121,8 +122,8 @@ static void hold(struct gate_request *request)
         request->expiry = evtimer_new(session->loop, on_expiry, request);
         if (!request->expiry || evtimer_add(request->expiry, &patience) < 0)
             alloc_fail();
-        oversight_notify(session, "%s waits; in another terminal, run: claude-sandbox approve %s",
-                         title, request->id.hex);
+        session_notify(session, "%s waits; in another terminal, run: claude-sandbox approve %s",
+                       title, request->id.hex);
     }
 }
 
@@ -197,7 +198,7 @@ static void start_judge(struct gate_request *request)
             : -1;
     const struct judge_task task = {
         .kind = judge_kind(&request->facts),
-        .body = referral_request(request->referral)->body,
+        .body = request->authorization->request.body,
         .objects = objects,
         .on_report = on_report,
         .context = request,

@@ -1,10 +1,10 @@
-/* Takes what the gateway refers: answers the steps that need no judge, and queues the rest. */
+#include "push/intake.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
-#include "push/gate.h"
 #include "push/head.h"
 #include "push/pkt_line.h"
 #include "push/receive_pack.h"
@@ -29,7 +29,7 @@ static void advertise(struct gate_request *request)
 }
 
 /* Before a large push, git tries its credentials with one that is empty. */
-static bool is_probe(const struct referred_request *sent)
+static bool is_probe(const struct authorization_request *sent)
 {
     char bytes[PKT_LINE_HEADER_SIZE];
 
@@ -39,7 +39,7 @@ static bool is_probe(const struct referred_request *sent)
 }
 
 /* Under another type, a server might read the same bytes as a form. */
-static bool is_declared_json(const struct referred_request *sent)
+static bool is_declared_json(const struct authorization_request *sent)
 {
     AUTO_FREE char *type = xstrdup(sent->content_type);
     AUTO_STRV struct strv parts = {0};
@@ -51,7 +51,7 @@ static bool is_declared_json(const struct referred_request *sent)
            (parts.count == 1 || (parts.count == 2 && text_equal(parts.items[1], "charset=utf-8")));
 }
 
-static void admit(struct gate_request *request, const struct referred_request *sent)
+static void admit(struct gate_request *request, const struct authorization_request *sent)
 {
     const enum git_endpoint_kind kind = request->facts.endpoint.kind;
     const bool needs_json = kind == ENDPOINT_LFS_BATCH || kind == ENDPOINT_GRAPHQL;
@@ -71,68 +71,30 @@ static void admit(struct gate_request *request, const struct referred_request *s
     }
 }
 
-static struct push_case facts_of(const struct push_gate *gate, const struct referral *referral)
+static struct push_case facts_of(const struct push_gate *gate,
+                                 const struct authorization *authorization)
 {
-    const struct referred_request *sent = referral_request(referral);
+    const struct authorization_request *sent = &authorization->request;
     AUTO_FREE char *authority = git_remote_authority(sent->host, sent->port);
     struct push_case facts = {
         .endpoint = git_endpoint_classify(sent->method, sent->host, sent->port, sent->target),
         .method = xstrdup(sent->method),
         .url = xasprintf("https://%s%s", authority, sent->target),
         .path = xstrndup(sent->target, strcspn(sent->target, "?")),
-        .has_write_token = referral_has_token(referral, GIT_TOKEN_WRITE),
+        .has_write_token = authorization->gateway->has_token(authorization, GIT_TOKEN_WRITE),
     };
 
     facts.own = git_scope_owns(&gate->scope, facts.endpoint.repository);
     return facts;
 }
 
-void push_gate_take(struct push_gate *gate, struct referral *referral)
-{
-    const struct referred_request *sent = referral_request(referral);
-    const struct git_route route =
-        git_route_request(&gate->scope, sent->method, sent->host, sent->port, sent->target);
-
-    /* The gateway parses hostile bytes, so its word that this is ours to decide is checked. */
-    if (route.action != GIT_REFER) {
-        referral_fail(referral, 403, "this request is not the push gate's to decide");
-        return;
-    }
-    if (gate->request_count == GATE_REQUESTS_MAX) {
-        referral_fail(referral, 429, "64 writes to git hosts are under way already; try again");
-        return;
-    }
-    struct gate_request *request = xcalloc(1, sizeof *request);
-    *request = (struct gate_request){
-        .gate = gate,
-        .referral = referral,
-        .id = digest_random(GATE_ID_DIGITS),
-        .facts = facts_of(gate, referral),
-    };
-    TAILQ_INSERT_TAIL(&gate->requests, request, link);
-    gate->request_count++;
-    admit(request, sent);
-}
-
-static struct gate_request *find(const struct push_gate *gate, const struct referral *referral)
-{
-    struct gate_request *request;
-
-    TAILQ_FOREACH(request, &gate->requests, link) {
-        if (request->referral == referral)
-            break;
-    }
-    return request;
-}
-
 /* The host's reply to an LFS batch. */
-void push_gate_take_reply(struct push_gate *gate, struct referral *referral, int status,
-                          const char *body, size_t length)
+static void on_reply(void *context, int status, const char *body, size_t length)
 {
-    struct gate_request *request = find(gate, referral);
+    struct gate_request *request = context;
+    struct push_gate *gate = request->gate;
+    struct authorization *authorization = request->authorization;
 
-    if (!request)
-        return;
     gate_request_settle(request, status, body, length);
     /* A 401 would make git-lfs ask for a password, which nobody inside has. */
     if (status == 401) {
@@ -143,21 +105,52 @@ void push_gate_take_reply(struct push_gate *gate, struct referral *referral, int
     AUTO_FREE char *reply =
         status ? lfs_accept_reply(&gate->grants, &request->facts, body, length) : NULL;
     if (reply) {
-        referral_answer(referral, status, LFS_CONTENT_TYPE, reply, strlen(reply));
+        authorization->gateway->answer(authorization, status, LFS_CONTENT_TYPE, reply,
+                                       strlen(reply));
     } else {
         AUTO_FREE char *reason = xasprintf("the host gave no LFS reply (status %d)", status);
         gate_request_answer_no(request, reason);
     }
 }
 
-void push_gate_take_end(struct push_gate *gate, const struct referral *referral, int status,
-                        const char *reply, size_t length)
+static void on_end(void *context, int status, const char *reply, size_t length)
 {
-    struct gate_request *request = find(gate, referral);
+    struct gate_request *request = context;
+    struct push_gate *gate = request->gate;
 
-    if (!request)
-        return;
     gate_request_settle(request, status, reply, length);
     gate_request_drop(request);
     gate_start_judges(gate);
+}
+
+void intake_authorize(struct push_gate *gate, struct authorization *authorization)
+{
+    const struct authorization_request *sent = &authorization->request;
+    const struct git_route route =
+        git_route_request(&gate->scope, sent->method, sent->host, sent->port, sent->target);
+
+    /* The gateway parses hostile bytes, so its word that this is ours to decide is checked. */
+    if (route.action != GIT_REFER) {
+        authorization->gateway->fail(authorization, 403,
+                                     "this request is not the push gate's to decide");
+        return;
+    }
+    if (gate->request_count == GATE_REQUESTS_MAX) {
+        authorization->gateway->fail(authorization, 429,
+                                     "64 writes to git hosts are under way already; try again");
+        return;
+    }
+    struct gate_request *request = xcalloc(1, sizeof *request);
+    *request = (struct gate_request){
+        .gate = gate,
+        .authorization = authorization,
+        .id = digest_random(GATE_ID_DIGITS),
+        .facts = facts_of(gate, authorization),
+    };
+    TAILQ_INSERT_TAIL(&gate->requests, request, link);
+    gate->request_count++;
+    authorization->on_reply = on_reply;
+    authorization->on_end = on_end;
+    authorization->context = request;
+    admit(request, sent);
 }

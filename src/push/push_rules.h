@@ -2,6 +2,7 @@
 #ifndef PUSH_PUSH_RULES_H
 #define PUSH_PUSH_RULES_H
 
+#include "config/config.h"
 #include "protocol/git_route.h"
 #include "push/push_case.h"
 

@@ -4,11 +4,10 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/loop.h"
 #include "base/path.h"
-#include "monitor/feature.h"
 #include "resources/disk_usage.h"
 #include "resources/free_space.h"
-#include "supervisor/control.h"
 
 enum {
     WARNING_PERCENT = 80,
@@ -19,7 +18,7 @@ enum {
     WALK_PATIENCE_MS = 5000,
 };
 
-struct disk_watch {
+struct disk_limit {
     struct session *session;
     struct strv roots;
     struct space space;
@@ -33,9 +32,15 @@ struct disk_watch {
     int64_t unmeasured; /* how much the filesystems filled since the last complete walk began */
     bool stale;
     bool warned;
-    bool ending;
     bool holding;    /* we paused the sandbox */
-    bool recounting; /* `resume` gave up waiting for the latest walk */
+    bool recounting; /* the latest walk is for `resume`, which has not had its result */
+
+    /* Why we asked for a pause, until the user has been told. */
+    struct {
+        const char *resource;
+        char *reason;
+        const char *remedy;
+    } untold;
 
     struct walk *walk;
     struct event *walk_done;
@@ -73,7 +78,7 @@ static void find_roots(struct strv *roots, const struct session *session)
 }
 
 /* Returns whether any free space changed. */
-static bool refresh(struct disk_watch *watch)
+static bool refresh(struct disk_limit *watch)
 {
     const struct space_change change = space_refresh(&watch->space);
 
@@ -83,7 +88,7 @@ static bool refresh(struct disk_watch *watch)
     return change.changed;
 }
 
-static void report(struct disk_watch *watch, const char *resource, const char *message)
+static void report(struct disk_limit *watch, const char *resource, const char *message)
 {
     cJSON *event = record_new("resource", "disk");
 
@@ -93,20 +98,27 @@ static void report(struct disk_watch *watch, const char *resource, const char *m
     json_set_integer(event, "limit", watch->limit);
     json_set_text(event, "message", message);
     session_record(watch->session, event);
-    oversight_notify(watch->session, "%s", message);
+    session_notify(watch->session, "%s", message);
 }
 
-static void hold(struct disk_watch *watch, const char *resource, const char *reason,
+static void hold(struct disk_limit *watch, const char *resource, const char *reason,
                  const char *remedy)
 {
-    session_pause(watch->session, reason);
     watch->holding = true;
-    /* One that can't be paused is being stopped, and needs no more watching. */
-    watch->ending = !watch->session->paused;
+    watch->untold.resource = resource;
+    watch->untold.remedy = remedy;
+    alloc_replace(&watch->untold.reason, reason);
+    session_pause(watch->session, reason);
+}
 
-    AUTO_FREE char *message =
-        watch->ending ? xstrdup(reason) : xasprintf("Paused: %s; %s", reason, remedy);
-    report(watch, resource, message);
+void disk_limit_paused(struct disk_limit *watch)
+{
+    AUTO_FREE char *reason = TAKE(watch->untold.reason);
+
+    if (!reason)
+        return;
+    AUTO_FREE char *message = xasprintf("Paused: %s; %s", reason, watch->untold.remedy);
+    report(watch, watch->untold.resource, message);
 }
 
 static int64_t warning_mark(int64_t limit)
@@ -114,7 +126,7 @@ static int64_t warning_mark(int64_t limit)
     return limit / 100 * WARNING_PERCENT;
 }
 
-static void judge(struct disk_watch *watch)
+static void enforce(struct disk_limit *watch)
 {
     const struct filesystem *full = space_find_nearly_full(&watch->space);
     const bool over = watch->growth >= watch->limit;
@@ -141,25 +153,24 @@ static void judge(struct disk_watch *watch)
         watch->growth >= (watch->warned ? watch->limit / 2 : warning_mark(watch->limit));
 }
 
-static void end_walk(struct disk_watch *watch)
+static void end_walk(struct disk_limit *watch)
 {
-    if (watch->walk_done)
-        event_free(TAKE(watch->walk_done));
+    loop_forget(&watch->walk_done);
     walk_free(TAKE(watch->walk));
 }
 
-static void set_growth(struct disk_watch *watch, int64_t growth)
+static void set_growth(struct disk_limit *watch, int64_t growth)
 {
     watch->growth = MAX(0, growth);
     watch->peak = MAX(watch->peak, watch->growth);
 }
 
 /* Returns whether the walk has ended, and its result is in `growth`. */
-static bool collect_walk(struct disk_watch *watch, int timeout_ms)
+static bool collect_walk(struct disk_limit *watch)
 {
     struct walk_totals totals;
 
-    if (!watch->walk || !walk_await(watch->walk, timeout_ms, &totals))
+    if (!watch->walk || !walk_result(watch->walk, &totals))
         return false;
     end_walk(watch);
     refresh(watch);
@@ -182,11 +193,11 @@ static void on_walk_done(evutil_socket_t fd, short what, void *context)
 {
     (void)fd;
     (void)what;
-    if (collect_walk(context, 0))
-        judge(context);
+    if (collect_walk(context))
+        enforce(context);
 }
 
-static void begin_walk(struct disk_watch *watch)
+static void begin_walk(struct disk_limit *watch)
 {
     end_walk(watch);
     watch->walk = walk_start(&watch->roots, watch->since);
@@ -195,13 +206,11 @@ static void begin_walk(struct disk_watch *watch)
     watch->stale = false;
     watch->walk_covers = watch->unmeasured;
     watch->walk_began_ms = clock_ms();
-    watch->walk_done =
-        event_new(watch->session->loop, walk_descriptor(watch->walk), EV_READ, on_walk_done, watch);
-    if (!watch->walk_done || event_add(watch->walk_done, NULL) < 0)
-        alloc_fail();
+    watch->walk_done = loop_watch(watch->session->loop, walk_descriptor(watch->walk), EV_READ,
+                                  on_walk_done, watch);
 }
 
-static void consider_walk(struct disk_watch *watch)
+static void consider_walk(struct disk_limit *watch)
 {
     const int64_t waited = clock_ms() - watch->walk_began_ms;
     const int64_t at_most = watch->growth + watch->unmeasured;
@@ -217,51 +226,48 @@ static void consider_walk(struct disk_watch *watch)
         set_growth(watch, watch->space.filled);
 }
 
-static void schedule(struct disk_watch *watch, int64_t milliseconds)
-{
-    const struct timeval interval = clock_interval(milliseconds);
-
-    evtimer_add(watch->timer, &interval);
-}
-
 static void on_tick(evutil_socket_t fd, short what, void *context)
 {
-    struct disk_watch *watch = context;
+    struct disk_limit *watch = context;
     const bool busy = refresh(watch);
 
     (void)fd;
     (void)what;
-    if (watch->ending)
-        return;
-    watch->holding &= watch->session->paused;
+    watch->holding &= watch->untold.reason || session_is_paused(watch->session);
     if (!watch->holding)
         consider_walk(watch);
-    judge(watch);
-    schedule(watch, busy && !watch->holding ? BUSY_TICK_MS : IDLE_TICK_MS);
+    enforce(watch);
+    loop_arm(watch->timer, busy && !watch->holding ? BUSY_TICK_MS : IDLE_TICK_MS);
 }
 
-/* The user may have deleted files. The sandbox is frozen, so nothing in it waits on this. */
-static int measure_again(struct disk_watch *watch, struct error *error)
+/* The user may have deleted files. Returns 0 once the growth is known, as a verb's handler does. */
+static int measure_again(struct disk_limit *watch, const struct control_call *call,
+                         struct error *error)
 {
-    if (!watch->walk || !watch->recounting)
+    if (!call->repeated && !(watch->walk && watch->recounting))
         begin_walk(watch);
-    watch->recounting = !collect_walk(watch, WALK_PATIENCE_MS);
+    watch->recounting = watch->walk != NULL;
     if (!watch->recounting)
         return 0;
+    if (call->waited_ms < WALK_PATIENCE_MS)
+        return CONTROL_PENDING;
     return error_set(error, "still adding up the workspace and the home; try again shortly");
 }
 
-static int on_resume(void *context, const cJSON *request, cJSON *reply, struct error *error)
+int disk_limit_resume(struct disk_limit *watch, struct control_call *call, struct error *error)
 {
-    struct disk_watch *watch = context;
+    const cJSON *request = call->request;
     const bool given = json_get(request, "disk") != NULL;
     const int64_t limit = given ? json_integer(request, "disk") : watch->limit;
 
     if (limit <= 0)
         return error_set(error, "--disk needs a size above zero");
     refresh(watch);
-    if (watch->growth >= limit && watch->session->paused && measure_again(watch, error) < 0)
-        return -1;
+    if (watch->growth >= limit && session_is_paused(watch->session)) {
+        const int measured = measure_again(watch, call, error);
+        if (measured != 0)
+            return measured;
+    }
     if (watch->growth >= limit) {
         return error_set(error,
                          "workspace and home grew by %s, which is over the limit of %s; delete "
@@ -279,13 +285,13 @@ static int on_resume(void *context, const cJSON *request, cJSON *reply, struct e
     watch->warned = watch->growth >= warning_mark(limit);
     watch->holding = false;
     watch->recounting = false;
-    json_set_integer(reply, "disk", limit);
+    json_set_integer(call->reply, "disk", limit);
     return 0;
 }
 
-struct disk_watch *disk_watch_start(struct session *session)
+struct disk_limit *disk_limit_start(struct session *session)
 {
-    struct disk_watch *watch = xcalloc(1, sizeof *watch);
+    struct disk_limit *watch = xcalloc(1, sizeof *watch);
 
     watch->session = session;
     watch->limit = session->config->limits.disk;
@@ -295,24 +301,24 @@ struct disk_watch *disk_watch_start(struct session *session)
     clock_gettime(CLOCK_REALTIME_COARSE, &watch->since);
     find_roots(&watch->roots, session);
     space_open(&watch->space, &watch->roots);
-    watch->timer = evtimer_new(session->loop, on_tick, watch);
-    if (!watch->timer)
-        alloc_fail();
-    schedule(watch, BUSY_TICK_MS);
-    control_on(session->control, "resume", on_resume, watch);
+    watch->timer = loop_timer(session->loop, on_tick, watch);
+    loop_arm(watch->timer, BUSY_TICK_MS);
     return watch;
 }
 
-int64_t disk_watch_peak(const struct disk_watch *watch)
+int64_t disk_limit_peak(const struct disk_limit *watch)
 {
     return watch ? watch->peak : 0;
 }
 
-void disk_watch_free(struct disk_watch *watch)
+void disk_limit_free(struct disk_limit *watch)
 {
     if (!watch)
         return;
-    control_forget(watch->session->control, watch);
+    /* A sandbox that could not be paused was stopped. */
+    if (watch->untold.reason)
+        report(watch, watch->untold.resource, watch->untold.reason);
+    free(watch->untold.reason);
     end_walk(watch);
     event_free(watch->timer);
     space_close(&watch->space);

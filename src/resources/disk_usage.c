@@ -3,9 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -13,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "base/thread.h"
 
 enum {
     STAT_BLOCK_SIZE = 512,
@@ -96,28 +94,19 @@ static void *run_walk(void *context)
 struct walk *walk_start(const struct strv *roots, struct timespec since)
 {
     struct walk *walk = xcalloc(1, sizeof *walk);
-    sigset_t all;
-    sigset_t before;
 
     walk->roots = roots;
     walk->since = since;
     walk->done = eventfd(0, EFD_CLOEXEC);
-    /* Signals are the loop's business. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const bool started =
-        walk->done >= 0 && pthread_create(&walk->thread, NULL, run_walk, walk) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started)
+    if (walk->done >= 0 && thread_start(&walk->thread, run_walk, walk) == 0)
         return walk;
     fd_close(&walk->done);
     free(walk);
     return NULL;
 }
 
-bool walk_await(struct walk *walk, int timeout_ms, struct walk_totals *totals)
+bool walk_result(const struct walk *walk, struct walk_totals *totals)
 {
-    poll(&(struct pollfd){.fd = walk->done, .events = POLLIN}, 1, timeout_ms);
     if (!atomic_load(&walk->finished))
         return false;
     *totals = walk->totals;

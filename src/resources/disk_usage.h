@@ -21,8 +21,8 @@ struct walk;
 
 /* NULL if no thread can start. `roots` must outlive the walk. Follows no link below them. */
 struct walk *walk_start(const struct strv *roots, struct timespec since);
-/* Waits that long at most; true once the totals are in. */
-bool walk_await(struct walk *walk, int timeout_ms, struct walk_totals *totals);
+/* True once the totals are in. */
+bool walk_result(const struct walk *walk, struct walk_totals *totals);
 /* Readable once the totals are in. */
 int walk_descriptor(const struct walk *walk);
 /* Stops it first, if need be. */

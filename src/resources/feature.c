@@ -39,7 +39,7 @@ struct incidents {
 struct usage {
     struct session *session;
     struct event *timer;
-    struct disk_watch *disk;
+    struct disk_limit *disk;
     struct scratch_folder folders[FOLDERS_MAX];
     size_t folder_count;
 
@@ -214,7 +214,7 @@ static void report_peaks(struct usage *usage)
     const struct session *session = usage->session;
     const struct cgroup_sample *peak = &usage->highest;
     const int64_t cpu_ms = peak->cpu_microseconds / 1000;
-    const int64_t disk = disk_watch_peak(usage->disk);
+    const int64_t disk = disk_limit_peak(usage->disk);
 
     if (peak->memory_peak > 0) {
         report(usage,
@@ -235,12 +235,13 @@ static void report_peaks(struct usage *usage)
     }
 }
 
-void usage_watch_folder(struct session *session, const char *inside_path, int fd)
+/* To report it when it is full. Only a tmpfs counts. */
+static void take_folder(void *state, const char *inside_path, int fd)
 {
-    struct usage *usage = session->usage;
+    struct usage *usage = state;
     struct statfs status;
 
-    if (usage && usage->folder_count < FOLDERS_MAX && fstatfs(fd, &status) == 0 &&
+    if (usage->folder_count < FOLDERS_MAX && fstatfs(fd, &status) == 0 &&
         status.f_type == TMPFS_MAGIC)
         usage->folders[usage->folder_count++] =
             (struct scratch_folder){xstrdup(inside_path), fd, false};
@@ -248,23 +249,39 @@ void usage_watch_folder(struct session *session, const char *inside_path, int fd
         fd_close(&fd);
 }
 
-void usage_sample(struct session *session)
+static void on_stopping(void *state)
 {
-    if (session->usage)
-        check_limits(session->usage, true);
+    check_limits(state, true);
 }
 
-static int usage_open(struct session *session, struct error *error)
+static void on_paused(void *state)
 {
+    const struct usage *usage = state;
+
+    if (usage->disk)
+        disk_limit_paused(usage->disk);
+}
+
+static int on_resume(void *state, struct control_call *call, struct error *error)
+{
+    const struct usage *usage = state;
+
+    return usage->disk ? disk_limit_resume(usage->disk, call, error) : 0;
+}
+
+static int on_open(void *state, struct session *session, struct error *error)
+{
+    struct usage *usage = state;
+
     (void)error;
-    session->usage = xcalloc(1, sizeof *session->usage);
-    session->usage->session = session;
+    usage->session = session;
     return 0;
 }
 
-static int usage_started(struct session *session, struct error *error)
+static int on_started(void *state, struct error *error)
 {
-    struct usage *usage = session->usage;
+    struct usage *usage = state;
+    struct session *session = usage->session;
     const struct timeval interval = clock_interval(TICK_MS);
     AUTO_FREE char *path = xasprintf("/proc/%d/cgroup", (int)session->init_pid);
     AUTO_BUF struct buf membership = {0};
@@ -278,16 +295,14 @@ static int usage_started(struct session *session, struct error *error)
     if (!usage->timer || event_add(usage->timer, &interval) < 0)
         return error_set(error, "cannot start watching the sandbox's resources");
     if (session->project)
-        usage->disk = disk_watch_start(session);
+        usage->disk = disk_limit_start(session);
     return 0;
 }
 
-static void usage_close(struct session *session)
+static void on_close(void *state)
 {
-    struct usage *usage = session->usage;
+    struct usage *usage = state;
 
-    if (!usage)
-        return;
     if (usage->timer) {
         event_free(usage->timer);
         check_limits(usage, true);
@@ -296,17 +311,21 @@ static void usage_close(struct session *session)
         report_peaks(usage);
     }
     gpu_probe_stop(&usage->gpu_probe);
-    disk_watch_free(usage->disk);
+    disk_limit_free(usage->disk);
     for (size_t i = 0; i < usage->folder_count; i++) {
         fd_close(&usage->folders[i].fd);
         free(usage->folders[i].path);
     }
     cgroup_free(&usage->cgroup);
-    free(TAKE(session->usage));
 }
 
-const struct session_part usage_part = {
-    .open = usage_open,
-    .started = usage_started,
-    .close = usage_close,
+const struct feature resources_feature = {
+    .state_size = sizeof(struct usage),
+    .open = on_open,
+    .started = on_started,
+    .take_folder = take_folder,
+    .paused = on_paused,
+    .verbs = (const struct control_verb[]){{"resume", on_resume}, {0}},
+    .stopping = on_stopping,
+    .close = on_close,
 };

@@ -1,4 +1,5 @@
-/* The files, folders and variables that a container needs from the host. */
+#include "supervisor/container_files.h"
+
 #include <ctype.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -12,9 +13,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "supervisor/supervisor.h"
-
-#define IMAGE_UID 1000UL /* of the user `claude` in our Dockerfile */
+#include "supervisor/init_channel.h"
+#include "supervisor/registry.h"
 
 static int share_text(struct session *session, const char *name, const char *text,
                       struct error *error)
@@ -52,9 +52,9 @@ static int share_init(struct session *session, struct error *error)
     return link(usual, unforeseen) < 0 ? error_errno(error, "cannot create %s", unforeseen) : 0;
 }
 
-static int furnish_init(struct session *session, struct error *error)
+static int provide_init(struct session *session, struct error *error)
 {
-    AUTO_FREE char *link = path_join(session->folder, "link");
+    AUTO_FREE char *link = path_join(session->folder, INIT_SOCKET_FOLDER);
     AUTO_FREE char *state = path_state(NULL);
     struct spec *spec = &session->spec;
 
@@ -63,15 +63,15 @@ static int furnish_init(struct session *session, struct error *error)
         return error_errno(error, "cannot create %s", link);
     spec_mount(spec, MOUNT_BIND, link, WIRE_SOCKET_FOLDER, false);
     spec_mount(spec, MOUNT_BIND, session->shared_folder, INSIDE_SHARED, true);
-    strv_printf(&spec->labels, "claude-sandbox.session=%s", session->id);
-    strv_printf(&spec->labels, "claude-sandbox.state=%s", state);
+    strv_printf(&spec->labels, REGISTRY_SESSION_LABEL "=%s", session->id);
+    strv_printf(&spec->labels, REGISTRY_STATE_LABEL "=%s", state);
     spec->seccomp_file = path_join(session->shared_folder, "seccomp.json");
     if (share_text(session, "seccomp.json", spec->seccomp, error) < 0)
         return -1;
     return share_init(session, error);
 }
 
-static int furnish_names(struct session *session, struct error *error)
+static int provide_names(struct session *session, struct error *error)
 {
     struct spec *spec = &session->spec;
 
@@ -83,16 +83,17 @@ static int furnish_names(struct session *session, struct error *error)
     return replace_in_etc(session, "resolv.conf", "nameserver " WIRE_RESOLVER "\n", error);
 }
 
-static int furnish_user(struct session *session, struct error *error)
+static int provide_user(struct session *session, struct error *error)
 {
     const char *ids = session->spec.user;
-    /* First, so that the name is `claude` even where the id is root's. */
-    AUTO_FREE char *users = xasprintf("claude:x:%s:Claude:" INSIDE_HOME ":/bin/bash\n"
-                                      "root:x:0:0:root:/root:/bin/sh\n"
-                                      "nobody:x:65534:65534:nobody:/nonexistent:/bin/false\n",
-                                      ids);
-    AUTO_FREE char *groups =
-        xasprintf("claude:x:%s:\nroot:x:0:\ntty:x:5:\nnogroup:x:65534:\n", strchr(ids, ':') + 1);
+    /* First, so that the name is the agent's even where the id is root's. */
+    AUTO_FREE char *users =
+        xasprintf(AGENT_USER ":x:%s:" AGENT_FULL_NAME ":" INSIDE_HOME ":/bin/bash\n"
+                             "root:x:0:0:root:/root:/bin/sh\n"
+                             "nobody:x:65534:65534:nobody:/nonexistent:/bin/false\n",
+                  ids);
+    AUTO_FREE char *groups = xasprintf(AGENT_USER ":x:%s:\nroot:x:0:\ntty:x:5:\nnogroup:x:65534:\n",
+                                       strchr(ids, ':') + 1);
 
     if (replace_in_etc(session, "passwd", users, error) < 0)
         return -1;
@@ -109,20 +110,17 @@ static int make_owned(const struct session *session, const char *path, struct er
     return 0;
 }
 
-static int furnish_home(struct session *session, struct error *error)
+static int provide_home(struct session *session, struct error *error)
 {
     const struct project *project = session->project;
     AUTO_FREE char *temporary = path_join(INSIDE_TMPDIR, session->id);
 
-    session->sign_in_folder = session->config->claude.sign_in == SIGN_IN_SHARED
-                                  ? path_state("sign-in")
-                                  : path_join(project->state, "sign-in");
-    spec_mount(&session->spec, MOUNT_BIND, session->sign_in_folder, INSIDE_SIGN_IN, false);
-    spec_set_env(&session->spec, "CLAUDE_SECURESTORAGE_CONFIG_DIR", INSIDE_SIGN_IN);
+    session->sign_in_folder = agent_sign_in_folder(session->config, project->state);
+    agent_mount_sign_in(&session->spec, session->sign_in_folder);
     spec_set_env(&session->spec, "TMPDIR", temporary);
     if (make_owned(session, project->home, error) < 0 ||
         make_owned(session, session->sign_in_folder, error) < 0 ||
-        file_make_folders_beneath(project->home, path_below(INSIDE_CLAUDE_CONFIG, INSIDE_HOME),
+        file_make_folders_beneath(project->home, path_below(INSIDE_AGENT_CONFIG, INSIDE_HOME),
                                   session->owner, error) < 0)
         return -1;
     return file_make_folders_beneath(project->home, path_below(temporary, INSIDE_HOME),
@@ -173,8 +171,8 @@ static int check_mount_point_in_workspace(const struct session *session, const s
                      mount->target, project->root, path);
 }
 
-/* At this point the spec has the user's mounts, and none of the parts'. */
-static int furnish_mounts(struct session *session, struct error *error)
+/* At this point the spec has the user's mounts, and none of the features'. */
+static int prepare_mounts(struct session *session, struct error *error)
 {
     const struct project *project = session->project;
 
@@ -182,7 +180,7 @@ static int furnish_mounts(struct session *session, struct error *error)
         const struct mount *mount = &session->spec.mounts[i];
 
         if (mount->kind == MOUNT_BIND && mount->read_only &&
-            !path_below(mount->target, INSIDE_CLAUDE_CONFIG))
+            !path_below(mount->target, INSIDE_AGENT_CONFIG))
             strv_add(&session->exposed, mount->source);
         if (mount->kind != MOUNT_TMPFS && (!project || !text_equal(mount->target, INSIDE_HOME)))
             session_note(session, "mounts", "%s at %s%s",
@@ -195,22 +193,11 @@ static int furnish_mounts(struct session *session, struct error *error)
     return 0;
 }
 
-/* The value of NAME=VALUE, or the host's of NAME, or NULL. The caller frees the name. */
-static const char *split_variable(const char *variable, char **name)
-{
-    const char *value = text_cut(variable, '=', name);
-
-    return value ? value : getenv(variable);
-}
-
-void furnish_add_secrets(struct session *session)
+static void note_user_variables(struct session *session)
 {
     STRV_FOREACH(variable, &session->config->env) {
         AUTO_FREE char *name = NULL;
-        const char *value = split_variable(variable, &name);
-
-        if (value && text_names_a_secret(name))
-            session_add_secret(session, value);
+        const char *value = config_variable(variable, &name);
         session_note(session, "env", "%s%s", name, value ? "" : " (not set on the host)");
     }
 }
@@ -219,28 +206,29 @@ static void add_user_variables(struct session *session)
 {
     STRV_FOREACH(variable, &session->config->env) {
         AUTO_FREE char *name = NULL;
-        const char *value = split_variable(variable, &name);
+        const char *value = config_variable(variable, &name);
 
         if (value)
             spec_set_env(&session->spec, name, value);
     }
 }
 
-int furnish_before_parts(struct session *session, struct error *error)
+int container_files_prepare(struct session *session, struct error *error)
 {
+    note_user_variables(session);
     if (session->project && make_owned(session, session->project->home, error) < 0)
         return -1;
-    if (furnish_mounts(session, error) < 0 || furnish_init(session, error) < 0 ||
-        furnish_names(session, error) < 0)
+    if (prepare_mounts(session, error) < 0 || provide_init(session, error) < 0 ||
+        provide_names(session, error) < 0)
         return -1;
-    if (session->project && (furnish_user(session, error) < 0 || furnish_home(session, error) < 0))
+    if (session->project && (provide_user(session, error) < 0 || provide_home(session, error) < 0))
         return -1;
     session_git_config(session, "include.path", "/etc/gitconfig");
     add_user_variables(session);
     return 0;
 }
 
-int furnish_after_parts(struct session *session, struct error *error)
+int container_files_complete(struct session *session, bool entrypoint, struct error *error)
 {
     const struct project *project = session->project;
     struct spec *spec = &session->spec;
@@ -249,11 +237,11 @@ int furnish_after_parts(struct session *session, struct error *error)
         alloc_replace(&spec->workdir, project->inside_workdir);
     if (project || session->brokered)
         spec_set_env(spec, "GIT_CONFIG_SYSTEM", INSIDE_SHARED "/gitconfig");
-    /* Once more, since the user's word outranks a part's. */
+    /* Once more, since the user's word outranks a feature's. */
     add_user_variables(session);
-    if (share_text(session, "gitconfig", buf_text(&session->spine->git_config), error) < 0)
+    if (share_text(session, "gitconfig", buf_text(&session->git_config), error) < 0)
         return -1;
-    if (!session->spine->launch->entrypoint)
+    if (!entrypoint)
         return 0;
 
     AUTO_FREE char *script = entrypoint_generate(
@@ -261,13 +249,13 @@ int furnish_after_parts(struct session *session, struct error *error)
     /* The runtime copies the mode of the image's folder, so it is the owner that lets hooks in. */
     const bool numbered = spec->user && isdigit((unsigned char)*spec->user);
     AUTO_FREE char *options = xasprintf("rw,exec,nosuid,nodev,mode=1777,size=1m,uid=%lu",
-                                        numbered ? strtoul(spec->user, NULL, 10) : IMAGE_UID);
-    spec_mount(spec, MOUNT_TMPFS, options, "/etc/claude-code", false);
+                                        numbered ? strtoul(spec->user, NULL, 10) : AGENT_IMAGE_UID);
+    spec_mount(spec, MOUNT_TMPFS, options, INSIDE_AGENT_POLICY, false);
     return share_text(session, path_name(WIRE_ENTRYPOINT_PATH), script, error);
 }
 
 /* Each session has its own TMPDIR. Those of sessions that died go now too. */
-void furnish_clear(const struct session *session)
+void container_files_remove(const struct session *session)
 {
     AUTO_CLOSE int home = session->project ? open(session->project->home, O_PATH | O_CLOEXEC) : -1;
     AUTO_CLOSE int all =
@@ -279,7 +267,7 @@ void furnish_clear(const struct session *session)
     if (all < 0 || fd_list(all, &ids) < 0)
         return;
     STRV_FOREACH(id, &ids) {
-        if (text_equal(id, session->id) || !session_is_live(id))
+        if (text_equal(id, session->id) || !registry_is_live(id))
             file_remove_tree(all, id);
     }
 }

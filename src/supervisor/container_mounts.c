@@ -1,4 +1,5 @@
-/* The user's own mounts, and which of them would open the sandbox. */
+#include "supervisor/container_mounts.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -6,7 +7,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "engine/volume.h"
-#include "supervisor/container_spec.h"
 
 /* Whether two paths, with links resolved, are the same or one holds the other. */
 static bool overlaps(const char *real, const char *other)

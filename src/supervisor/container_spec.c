@@ -15,6 +15,7 @@
 #include "config/jsonc.h"
 #include "config/limits.h"
 #include "engine/gpu.h"
+#include "supervisor/container_mounts.h"
 
 int container_spec_check_engine(const struct engine_facts *facts, struct error *error)
 {
@@ -158,35 +159,20 @@ static void set_environment(struct spec *spec)
 {
     static const char *const fixed[][2] = {
         {"HOME", INSIDE_HOME},
-        {"USER", "claude"},
+        {"USER", AGENT_USER},
         {"TMPDIR", INSIDE_TMPDIR},
         {"NPM_CONFIG_PREFIX", INSIDE_HOME "/.local"},
-        {"CLAUDE_CONFIG_DIR", INSIDE_CLAUDE_CONFIG},
-        {"IS_SANDBOX", "1"}, /* or Claude Code refuses to skip its prompts as root */
-        {"DISABLE_AUTOUPDATER", "1"},
-        {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"},
-        {"CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1"},
-        {"ENABLE_CLAUDEAI_MCP_SERVERS", "false"},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(fixed); i++)
         spec_set_env(spec, fixed[i][0], fixed[i][1]);
+    agent_set_environment(spec);
     if (!spec->tty)
         return;
     /* The image may lack the description of the user's own terminal, but not this one. */
     spec_set_env(spec, "TERM", text_equal(getenv("TERM"), "dumb") ? "dumb" : "xterm-256color");
     if (getenv("COLORTERM"))
         spec_set_env(spec, "COLORTERM", getenv("COLORTERM"));
-}
-
-static void set_command(struct spec *spec, const struct config *config, const struct strv *words)
-{
-    if (words->count == 0 || words->items[0][0] == '-') {
-        strv_add(&spec->command, "claude");
-        if (!config->claude.permission_prompts)
-            strv_add(&spec->command, "--dangerously-skip-permissions");
-    }
-    strv_add_all(&spec->command, strv_array(words));
 }
 
 int container_spec_for_project(struct launch *launch, const struct strv *words, struct error *error)
@@ -201,10 +187,10 @@ int container_spec_for_project(struct launch *launch, const struct strv *words, 
     spec->open_stdin = true;
     set_user(launch);
     set_environment(spec);
-    set_command(spec, launch->config, words);
+    agent_set_command(spec, launch->config, words);
     spec_mount(spec, MOUNT_BIND, launch->project->home, INSIDE_HOME, false);
     STRV_FOREACH(source, &launch->config->claude.import) {
-        AUTO_FREE char *target = path_join(INSIDE_CLAUDE_CONFIG, path_name(source));
+        AUTO_FREE char *target = path_join(INSIDE_AGENT_CONFIG, path_name(source));
         if (container_mounts_add_bind(launch, source, target, true, error) < 0)
             return error_prefix(error, "claude.import");
     }

@@ -1,44 +1,108 @@
-/* Finding a live session, and calling it. */
+#include "supervisor/control_client.h"
+
 #include <errno.h>
-#include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/clock.h"
 #include "base/path.h"
 #include "base/socket.h"
 #include "base/text.h"
 #include "protocol/channel.h"
-#include "supervisor/control.h"
+#include "supervisor/registry.h"
 
 enum {
-    REPLY_TIMEOUT_MS = 30000
+    REPLY_TIMEOUT_MS = 45000 /* longer than the supervisor waits for the engine */
 };
+
+/* Start from the first field. A failure's code tells why: ESRCH, EAGAIN (suspended) or ETIMEDOUT.
+ */
+struct call {
+    const char *id;
+    struct channel channel;
+    pid_t supervisor;
+    struct error failure;
+};
+
+static bool is_suspended(pid_t pid)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/stat", (int)pid);
+    AUTO_BUF struct buf text = {0};
+    struct error ignored;
+
+    /* The state follows the program's name, which may hold any character. */
+    return file_read(path, &text, &ignored) == 0 && strchr(buf_text(&text), ')') &&
+           text_starts(strrchr(text.data, ')'), ") T");
+}
+
+static void fail(struct call *call, int code)
+{
+    if (code == EAGAIN)
+        error_set(&call->failure, "session %s is suspended; `kill -CONT %d` continues it", call->id,
+                  (int)call->supervisor);
+    else
+        error_set(&call->failure, "session %s %s", call->id,
+                  code == ETIMEDOUT ? "does not answer" : "has ended");
+    call->failure.code = code;
+    channel_close(&call->channel);
+}
+
+/* A suspended supervisor is sent nothing, or it would carry that out long after we said no. */
+static void ask(struct call *call, const char *verb, const cJSON *request, int fd)
+{
+    AUTO_CLOSE int folder = registry_open(call->id);
+    AUTO_JSON cJSON *question = cJSON_CreateObject();
+
+    json_set_text(question, "verb", verb);
+    json_set(question, "request", request ? cJSON_Duplicate(request, true) : cJSON_CreateObject());
+    AUTO_FREE char *text = json_print(question);
+
+    call->channel.fd = socket_connect_in(folder, REGISTRY_CONTROL_SOCKET);
+    if (call->channel.fd < 0) {
+        /* Its queue of connections is full. */
+        fail(call, errno == EAGAIN ? ETIMEDOUT : ESRCH);
+        return;
+    }
+    call->supervisor = socket_peer(call->channel.fd);
+    if (is_suspended(call->supervisor))
+        fail(call, EAGAIN);
+    else if (channel_send(&call->channel, 0, text, strlen(text), fd) < 0)
+        fail(call, ESRCH);
+}
+
+/* Ends the call. Returns the reply, or NULL with `failure` set. */
+static cJSON *await_reply(struct call *call, int64_t timeout_ms)
+{
+    struct channel_message message;
+
+    if (call->channel.fd < 0)
+        return NULL;
+    const int received = channel_receive(&call->channel, &message, timeout_ms);
+    if (received <= 0) {
+        fail(call, received < 0 && errno == ETIMEDOUT ? ETIMEDOUT : ESRCH);
+        return NULL;
+    }
+    AUTO_JSON cJSON *answer = cJSON_ParseWithLength(message.payload, message.length);
+    channel_close(&call->channel);
+    if (!json_get(answer, "error") && json_get(answer, "reply"))
+        return cJSON_DetachItemFromObject(answer, "reply");
+    error_set(&call->failure, "%s",
+              json_text_or(answer, "error", "the session's reply makes no sense"));
+    return NULL;
+}
 
 cJSON *control_call_with_fd(const char *id, const char *verb, const cJSON *request, int fd,
                             struct error *error)
 {
-    AUTO_FREE char *runs = path_state("run");
-    AUTO_FREE char *path = path_join(runs, id);
-    AUTO_CLOSE int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    __attribute__((cleanup(channel_close))) struct channel channel = {
-        .fd = socket_connect_in(folder, CONTROL_SOCKET)};
-    AUTO_JSON cJSON *call = cJSON_CreateObject();
-    struct channel_message message;
+    struct call call = {.id = id};
 
-    json_set_text(call, "verb", verb);
-    json_set(call, "request", request ? cJSON_Duplicate(request, true) : cJSON_CreateObject());
-    AUTO_FREE char *text = json_print(call);
-    if (channel.fd < 0 || channel_send(&channel, 0, text, strlen(text), fd) < 0 ||
-        channel_receive(&channel, &message, REPLY_TIMEOUT_MS) <= 0) {
-        error_set(error, "session %s %s", id, errno == ETIMEDOUT ? "does not answer" : "has ended");
-        return NULL;
-    }
-    AUTO_JSON cJSON *envelope = cJSON_ParseWithLength(message.payload, message.length);
-    if (!json_get(envelope, "error") && json_get(envelope, "reply"))
-        return cJSON_DetachItemFromObject(envelope, "reply");
-    error_set(error, "%s", json_text_or(envelope, "error", "the session's reply makes no sense"));
-    return NULL;
+    ask(&call, verb, request, fd);
+    cJSON *reply = await_reply(&call, REPLY_TIMEOUT_MS);
+    if (!reply)
+        *error = call.failure;
+    return reply;
 }
 
 cJSON *control_call(const char *id, const char *verb, const cJSON *request, struct error *error)
@@ -46,20 +110,38 @@ cJSON *control_call(const char *id, const char *verb, const cJSON *request, stru
     return control_call_with_fd(id, verb, request, -1, error);
 }
 
+/* From what the registry has of it; NULL if it has ended. */
+static cJSON *status_of_silent(const struct call *call, const cJSON *description)
+{
+    const bool suspended = call->failure.code == EAGAIN;
+
+    if (call->failure.code == ESRCH)
+        return NULL;
+    cJSON *status = cJSON_Duplicate(description, true);
+    json_set_text(status, "state", suspended ? CONTROL_SUSPENDED : CONTROL_SILENT);
+    if (suspended)
+        json_set_integer(status, "pid", call->supervisor);
+    return status;
+}
+
+/* All are asked before any is waited for, so the silent ones share one wait. */
 cJSON *control_list(void)
 {
-    AUTO_FREE char *runs = path_state("run");
-    AUTO_CLOSE int all = open(runs, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    AUTO_STRV struct strv ids = {0};
+    AUTO_JSON cJSON *live = registry_list();
+    AUTO_FREE struct call *calls = xcalloc((size_t)cJSON_GetArraySize(live), sizeof *calls);
     cJSON *sessions = cJSON_CreateArray();
-    struct error ignored;
+    struct call *call = calls;
 
-    fd_list(all, &ids);
-    strv_sort(&ids);
-    STRV_FOREACH(id, &ids) {
-        cJSON *status = control_call(id, "status", NULL, &ignored);
-        if (status)
-            cJSON_AddItemToArray(sessions, status);
+    JSON_FOREACH(description, live) {
+        call->id = json_text(description, "id");
+        ask(call++, "status", NULL, -1);
+    }
+    const int64_t deadline = clock_ms() + CONTROL_STATUS_TIMEOUT_MS;
+    call = calls;
+    JSON_FOREACH(description, live) {
+        cJSON *status = await_reply(call, MAX(deadline - clock_ms(), 0));
+        cJSON_AddItemToArray(sessions, status ? status : status_of_silent(call, description));
+        call++;
     }
     return sessions;
 }
@@ -85,7 +167,7 @@ static void collect(const cJSON *sessions, const char *wanted, struct strv *ids)
 
 char *control_choose(const char *wanted, struct error *error)
 {
-    AUTO_JSON cJSON *sessions = control_list();
+    AUTO_JSON cJSON *sessions = registry_list();
     AUTO_STRV struct strv ids = {0};
 
     collect(sessions, wanted, &ids);

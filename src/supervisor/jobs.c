@@ -1,21 +1,18 @@
-/* The command has exited, and other processes still run: a training job must not die unnamed. */
-#include <stdlib.h>
+#include "supervisor/jobs.h"
+
 #include <unistd.h>
 
+#include "base/loop.h"
 #include "base/say.h"
-#include "monitor/feature.h"
-#include "supervisor/supervisor.h"
+#include "protocol/init.h"
+#include "supervisor/lifecycle.h"
 #include "terminal/streams.h"
 #include "terminal/terminal.h"
 
-struct jobs {
-    struct event *answer;
-};
-
-static void end_jobs(struct session *session)
+static void end_jobs(struct supervisor *supervisor)
 {
-    session->spine->idle = true;
-    session_hang_up(session);
+    lifecycle_set_cause(supervisor, END_COMPLETED);
+    lifecycle_hang_up(supervisor);
 }
 
 static void on_answer(evutil_socket_t fd, short what, void *context)
@@ -29,18 +26,18 @@ static void on_answer(evutil_socket_t fd, short what, void *context)
         say("waiting for them; Ctrl-C ends them");
 }
 
-bool jobs_begin(struct session *session, struct reader *report)
+bool jobs_begin(struct supervisor *supervisor, struct reader *report)
 {
-    struct spine *spine = session->spine;
+    struct session *session = &supervisor->session;
     const uint32_t count = reader_u32(report);
     const bool waits = session->config->limits.wait;
 
     /* Init is asked for this report only in a project's session, which has streams. */
-    if (!spine->ready || !session->project || spine->jobs || report->failed)
+    if (!session->project || report->failed)
         return false;
-    spine->jobs = xcalloc(1, sizeof *spine->jobs);
+    lifecycle_advance(supervisor, SESSION_FINISHING);
     if (session->spec.tty) {
-        streams_release_input(spine->streams);
+        streams_release_input(supervisor->streams);
         terminal_restore();
     }
     say("the command has exited, but %u %s:", count,
@@ -52,19 +49,12 @@ bool jobs_begin(struct session *session, struct reader *report)
         say("waiting for them, as --wait asks");
     } else if (session->spec.tty) {
         say("end them? [y/N]");
-        oversight_notify(session, "the command's jobs keep running until you answer");
-        spine->jobs->answer = event_new(session->loop, STDIN_FILENO, EV_READ, on_answer, session);
-        event_add(spine->jobs->answer, NULL);
+        session_notify(session, "the command's jobs keep running until you answer");
+        supervisor->jobs_answer =
+            loop_watch(session->loop, STDIN_FILENO, EV_READ, on_answer, supervisor);
     } else {
         say("ending them; --wait would let them finish");
-        end_jobs(session);
+        end_jobs(supervisor);
     }
     return true;
-}
-
-void jobs_free(struct jobs *jobs)
-{
-    if (jobs && jobs->answer)
-        event_free(jobs->answer);
-    free(jobs);
 }

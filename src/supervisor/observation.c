@@ -1,16 +1,15 @@
 #include "supervisor/observation.h"
 
 #include <arpa/inet.h>
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/agent.h"
+#include "agent/hook.h"
 #include "base/text.h"
 #include "protocol/init.h"
 
 enum {
-    /* A tool's input may be a whole file. The record needs only enough to recognize it by. */
-    INPUT_TEXT_MAX = 1000,
     GIT_REPORT_FIELDS = 3, /* status, commit, branch */
 };
 
@@ -19,57 +18,13 @@ static void set_unless_empty(cJSON *event, const char *key, const char *text)
     json_set_text(event, key, text_is_empty(text) ? NULL : text);
 }
 
-/* Not inside a character, nor inside a word, since half of a secret would escape redaction. */
-static int length_to_keep(const char *text)
-{
-    int length = (int)strnlen(text, INPUT_TEXT_MAX);
-
-    while (length > 0 && (text[length] & 0xc0) == 0x80)
-        length--;
-    while (length > 0 && isgraph((unsigned char)text[length]) && !strchr("\"'", text[length]))
-        length--;
-    return length;
-}
-
-static cJSON *shortened(const cJSON *input)
-{
-    cJSON *result = cJSON_CreateObject();
-
-    JSON_FOREACH(member, cJSON_IsObject(input) ? input : NULL) {
-        AUTO_FREE char *text =
-            cJSON_IsString(member) ? xstrdup(member->valuestring) : json_print(member);
-        const int kept = length_to_keep(text);
-        AUTO_FREE char *cut = xasprintf("%.*s%s", kept, text, text[kept] ? "..." : "");
-        cJSON_AddStringToObject(result, member->string, cut);
-    }
-    return result;
-}
-
-static cJSON *tool_report(const char *const *pieces)
-{
-    AUTO_BUF struct buf text = {0};
-
-    for (; *pieces; pieces++)
-        buf_add_text(&text, *pieces);
-    AUTO_JSON cJSON *call = cJSON_Parse(buf_text(&text));
-    const cJSON *input = json_get(call, "tool_input");
-    cJSON *event = record_new("tool", "call");
-
-    json_set_text(event, "tool", json_text_or(call, "tool_name", "unknown"));
-    if (text_equal(json_text(call, "tool_name"), "Bash") && json_text(input, "command"))
-        json_set_text(event, "command", json_text(input, "command"));
-    else
-        json_set(event, "input", shortened(input));
-    return event;
-}
-
 /* `words` follow WIRE_REPORT_ARGUMENT. NULL if they make no report: it is then a plain exec. */
 static cJSON *report(const char *const *words, size_t count)
 {
     cJSON *event = NULL;
 
     if (text_equal(words[0], "tool")) {
-        event = tool_report(words + 1);
+        event = agent_hook_event(words + 1);
     } else if (text_equal(words[0], "typed") && count == 2) {
         event = record_new("tool", "typed");
         json_set_text(event, "command", words[1]);
@@ -85,11 +40,11 @@ static cJSON *report(const char *const *words, size_t count)
     return event;
 }
 
-static void set_user(cJSON *event, uint32_t uid, int64_t claude_uid)
+static void set_user(cJSON *event, uint32_t uid, int64_t agent_uid)
 {
     AUTO_FREE char *number = xasprintf("%u", uid);
 
-    json_set_text(event, "user", uid == claude_uid ? "claude" : uid == 0 ? "root" : number);
+    json_set_text(event, "user", uid == agent_uid ? AGENT_USER : uid == 0 ? "root" : number);
 }
 
 static void set_exec_flags(cJSON *event, uint32_t flags)
@@ -104,7 +59,7 @@ static void set_exec_flags(cJSON *event, uint32_t flags)
         json_set_flag(event, "refused", true);
 }
 
-static cJSON *decode_exec(struct reader *payload, int64_t claude_uid, bool *awaits_verdict)
+static cJSON *decode_exec(struct reader *payload, int64_t agent_uid, bool *awaits_verdict)
 {
     const uint32_t flags = reader_u32(payload);
     const uint32_t pid = reader_u32(payload);
@@ -133,7 +88,7 @@ static cJSON *decode_exec(struct reader *payload, int64_t claude_uid, bool *awai
     json_set_text(event, "cwd", cwd);
     json_set_integer(event, "pid", pid);
     json_set_integer(event, "ppid", ppid);
-    set_user(event, uid, claude_uid);
+    set_user(event, uid, agent_uid);
     *awaits_verdict = !(flags & EXEC_RECOVERED);
     return event;
 }
@@ -168,7 +123,7 @@ static cJSON *decode_file(struct reader *payload, const char *action)
     return event;
 }
 
-bool observation_decode(const struct channel_message *message, int64_t claude_uid,
+bool observation_decode(const struct channel_message *message, int64_t agent_uid,
                         struct observation *observation)
 {
     struct reader payload = reader_over(message->payload, message->length);
@@ -176,7 +131,7 @@ bool observation_decode(const struct channel_message *message, int64_t claude_ui
     bool awaits_verdict = false;
 
     if (message->type == WIRE_EXEC)
-        event = decode_exec(&payload, claude_uid, &awaits_verdict);
+        event = decode_exec(&payload, agent_uid, &awaits_verdict);
     else if (message->type == WIRE_CONNECT)
         event = decode_connect(&payload);
     else if (message->type == WIRE_WRITE || message->type == WIRE_EXECUTABLE)

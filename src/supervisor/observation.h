@@ -10,8 +10,8 @@ struct observation {
     bool awaits_verdict;
 };
 
-/* False if the message is malformed, or no observation. `claude_uid` is shown as "claude". */
-bool observation_decode(const struct channel_message *message, int64_t claude_uid,
+/* False if the message is malformed, or no observation. `agent_uid` is shown by its name. */
+bool observation_decode(const struct channel_message *message, int64_t agent_uid,
                         struct observation *observation);
 
 #endif

@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "base/socket.h"
 #include "config/clean.h"
-#include "supervisor/supervisor.h"
+#include "supervisor/init_channel.h"
 
 enum {
     UNSENT_MAX = 64 << 10, /* in each direction */
@@ -19,9 +19,9 @@ enum {
     SANDBOX = 1,
 };
 
-struct door {
-    SLIST_ENTRY(door) list;
-    struct ports *ports;
+struct forward {
+    SLIST_ENTRY(forward) list;
+    struct port_forward *ports;
     struct evconnlistener *listener;
     uint16_t inside;
     bool outward; /* from the sandbox to the host's port of the same number */
@@ -29,7 +29,7 @@ struct door {
 
 struct tunnel {
     LIST_ENTRY(tunnel) list;
-    const struct door *door;
+    const struct forward *forward;
     uint32_t id;
     struct bufferevent *sides[2];
     int64_t bytes[2]; /* read from each side */
@@ -37,39 +37,41 @@ struct tunnel {
     bool tried_ipv6;
 };
 
-struct ports {
+struct port_forward {
+    const struct supervisor *supervisor;
     struct session *session;
     struct strv host_ports;
     struct strv awaited; /* host ports for which init has yet to send a listener */
-    SLIST_HEAD(, door) doors;
+    SLIST_HEAD(, forward) forwards;
     LIST_HEAD(, tunnel) tunnels;
     size_t count;
     uint32_t last_id;
 };
 
-static void record_connection(const struct door *door, const int64_t bytes[2], const char *refusal)
+static void record_connection(const struct forward *forward, const int64_t bytes[2],
+                              const char *refusal)
 {
     cJSON *event = record_new("net", "connection");
 
     json_set_text(event, "host", "localhost");
     json_set_text(event, "address", "127.0.0.1");
-    json_set_integer(event, "port", door->inside);
-    json_set_text(event, "access", door->outward ? "host-port" : "published");
+    json_set_integer(event, "port", forward->inside);
+    json_set_text(event, "access", forward->outward ? "host-port" : "published");
     json_set_text(event, "verdict", refusal ? "blocked" : "allowed");
     json_set_text(event, "reason", refusal);
     json_set_integer(event, "sent", bytes[SANDBOX]);
     json_set_integer(event, "received", bytes[HOST]);
-    session_record(door->ports->session, event);
+    session_record(forward->ports->session, event);
 }
 
 static void tunnel_close(struct tunnel *tunnel)
 {
-    record_connection(tunnel->door, tunnel->bytes, NULL);
+    record_connection(tunnel->forward, tunnel->bytes, NULL);
     for (int side = HOST; side <= SANDBOX; side++) {
         if (tunnel->sides[side])
             bufferevent_free(tunnel->sides[side]);
     }
-    tunnel->door->ports->count--;
+    tunnel->forward->ports->count--;
     LIST_REMOVE(tunnel, list);
     free(tunnel);
 }
@@ -114,7 +116,7 @@ static void on_change(struct bufferevent *which, short what, void *context)
         tunnel->ended[side] = true;
     if (!(what & BEV_EVENT_ERROR)) {
         on_traffic(which, tunnel);
-    } else if (tunnel->door->outward && side == HOST && !tunnel->tried_ipv6) {
+    } else if (tunnel->forward->outward && side == HOST && !tunnel->tried_ipv6) {
         /* A service that listens on "localhost" may have taken either address. */
         tunnel->tried_ipv6 = true;
         bufferevent_free(which);
@@ -127,7 +129,7 @@ static void on_change(struct bufferevent *which, short what, void *context)
 static void set_side(struct tunnel *tunnel, int side, int fd)
 {
     struct bufferevent *made = bufferevent_socket_new(
-        tunnel->door->ports->session->loop, fd, BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS);
+        tunnel->forward->ports->session->loop, fd, BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS);
 
     if (!made)
         alloc_fail();
@@ -139,7 +141,7 @@ static void set_side(struct tunnel *tunnel, int side, int fd)
 
 static void dial_host(struct tunnel *tunnel, const char *address)
 {
-    AUTO_FREE char *text = xasprintf("%s:%u", address, tunnel->door->inside);
+    AUTO_FREE char *text = xasprintf("%s:%u", address, tunnel->forward->inside);
     struct sockaddr_storage place;
     int length = sizeof place;
 
@@ -150,40 +152,31 @@ static void dial_host(struct tunnel *tunnel, const char *address)
         tunnel_close(tunnel);
 }
 
-static void ask_init_to_dial(const struct tunnel *tunnel, struct async_channel *init)
-{
-    AUTO_BUF struct buf request = {0};
-
-    buf_add_u32(&request, tunnel->id);
-    buf_add_u16(&request, tunnel->door->inside);
-    async_channel_send(init, WIRE_DIAL, request.data, request.length, -1);
-}
-
 static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struct sockaddr *peer,
                       int peer_length, void *context)
 {
-    const struct door *door = context;
-    struct ports *ports = door->ports;
+    const struct forward *forward = context;
+    struct port_forward *ports = forward->ports;
 
     (void)listener, (void)peer, (void)peer_length;
-    if (ports->count == PORTS_CONNECTIONS_MAX)
-        record_connection(door, (const int64_t[2]){0}, "too many connections through ports");
-    if (ports->count == PORTS_CONNECTIONS_MAX || !ports->session->spine->init) {
+    if (ports->count == PORT_FORWARD_CONNECTIONS_MAX)
+        record_connection(forward, (const int64_t[2]){0}, "too many connections through ports");
+    if (ports->count == PORT_FORWARD_CONNECTIONS_MAX || !ports->supervisor->init) {
         fd_close(&fd);
         return;
     }
     struct tunnel *tunnel = xcalloc(1, sizeof *tunnel);
-    *tunnel = (struct tunnel){.door = door, .id = ++ports->last_id};
+    *tunnel = (struct tunnel){.forward = forward, .id = ++ports->last_id};
     LIST_INSERT_HEAD(&ports->tunnels, tunnel, list);
     ports->count++;
-    set_side(tunnel, door->outward ? SANDBOX : HOST, fd);
-    if (door->outward)
+    set_side(tunnel, forward->outward ? SANDBOX : HOST, fd);
+    if (forward->outward)
         dial_host(tunnel, "127.0.0.1");
     else
-        ask_init_to_dial(tunnel, ports->session->spine->init);
+        init_channel_send_dial(ports->supervisor, tunnel->id, forward->inside);
 }
 
-bool ports_dialed(struct ports *ports, uint32_t id, int fd)
+bool port_forward_dialed(struct port_forward *ports, uint32_t id, int fd)
 {
     AUTO_CLOSE int connection = fd;
     struct tunnel *tunnel = LIST_FIRST(&ports->tunnels);
@@ -211,20 +204,20 @@ static uint16_t port_of(int fd)
 }
 
 /* Takes the listening socket. */
-static void add_door(struct ports *ports, int fd, uint16_t inside, bool outward)
+static void add_forward(struct port_forward *ports, int fd, uint16_t inside, bool outward)
 {
-    struct door *door = xcalloc(1, sizeof *door);
+    struct forward *forward = xcalloc(1, sizeof *forward);
 
     fd_set_nonblocking(fd);
-    *door = (struct door){.ports = ports, .inside = inside, .outward = outward};
-    door->listener = evconnlistener_new(ports->session->loop, on_accept, door,
-                                        LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
-    if (!door->listener)
+    *forward = (struct forward){.ports = ports, .inside = inside, .outward = outward};
+    forward->listener = evconnlistener_new(ports->session->loop, on_accept, forward,
+                                           LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
+    if (!forward->listener)
         alloc_fail();
-    SLIST_INSERT_HEAD(&ports->doors, door, list);
+    SLIST_INSERT_HEAD(&ports->forwards, forward, list);
 }
 
-bool ports_add_host_port(struct ports *ports, int fd)
+bool port_forward_add_host_port(struct port_forward *ports, int fd)
 {
     const uint16_t port = port_of(fd);
 
@@ -233,11 +226,11 @@ bool ports_add_host_port(struct ports *ports, int fd)
         return false;
     }
     strv_remove_at(&ports->awaited, 0);
-    add_door(ports, fd, port, true);
+    add_forward(ports, fd, port, true);
     return true;
 }
 
-static int publish(struct ports *ports, const char *text, struct error *error)
+static int publish(struct port_forward *ports, const char *text, struct error *error)
 {
     struct published_port port;
 
@@ -258,14 +251,16 @@ static int publish(struct ports *ports, const char *text, struct error *error)
     }
     session_note(ports->session, "ports", "%s:%u leads to %u inside",
                  is_four ? port.address : "[::1]", port_of(fd), port.inside);
-    add_door(ports, fd_take(&fd), port.inside, false);
+    add_forward(ports, fd_take(&fd), port.inside, false);
     return 0;
 }
 
-struct ports *ports_open(struct session *session, struct error *error)
+struct port_forward *port_forward_open(struct supervisor *supervisor, struct error *error)
 {
-    struct ports *ports = xcalloc(1, sizeof *ports);
+    struct session *session = &supervisor->session;
+    struct port_forward *ports = xcalloc(1, sizeof *ports);
 
+    ports->supervisor = supervisor;
     ports->session = session;
     STRV_FOREACH(port, &session->config->network.host_ports)
         strv_add_unique(&ports->host_ports, port);
@@ -275,14 +270,14 @@ struct ports *ports_open(struct session *session, struct error *error)
     }
     STRV_FOREACH(text, &session->config->network.publish) {
         if (publish(ports, text, error) < 0) {
-            ports_free(ports);
+            port_forward_free(ports);
             return NULL;
         }
     }
     return ports;
 }
 
-void ports_free(struct ports *ports)
+void port_forward_free(struct port_forward *ports)
 {
     if (!ports)
         return;
@@ -290,28 +285,28 @@ void ports_free(struct ports *ports)
         next = LIST_NEXT(tunnel, list);
         tunnel_close(tunnel);
     }
-    for (struct door *door; (door = SLIST_FIRST(&ports->doors));) {
-        SLIST_REMOVE_HEAD(&ports->doors, list);
-        evconnlistener_free(door->listener);
-        free(door);
+    for (struct forward *forward; (forward = SLIST_FIRST(&ports->forwards));) {
+        SLIST_REMOVE_HEAD(&ports->forwards, list);
+        evconnlistener_free(forward->listener);
+        free(forward);
     }
     strv_free(&ports->host_ports);
     strv_free(&ports->awaited);
     free(ports);
 }
 
-const struct strv *ports_of_host(const struct ports *ports)
+const struct strv *port_forward_host_ports(const struct port_forward *ports)
 {
     return &ports->host_ports;
 }
 
-bool ports_take_inside(const struct ports *ports, uint16_t port)
+bool port_forward_takes_inside(const struct port_forward *ports, uint16_t port)
 {
     AUTO_FREE char *text = xasprintf("%u", port);
 
-    for (const struct door *door = SLIST_FIRST(&ports->doors); door;
-         door = SLIST_NEXT(door, list)) {
-        if (door->inside == port)
+    for (const struct forward *forward = SLIST_FIRST(&ports->forwards); forward;
+         forward = SLIST_NEXT(forward, list)) {
+        if (forward->inside == port)
             return true;
     }
     return strv_contains(&ports->host_ports, text);

@@ -1,128 +1,250 @@
-/* A session's private folder. Its supervisor holds a lock on it, which tells live from dead. */
+#include "supervisor/registry.h"
+
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/digest.h"
-#include "base/file.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "engine/container.h"
-#include "supervisor/control.h"
-#include "supervisor/supervisor.h"
 
+#define DESCRIPTION_FILE "session.json"
 /* In the folder of a session whose container outlives it: the sweep only kills that one. */
 #define KEEP_MARK "keep"
-/* There while the engine makes the container, which it finishes even if we die meanwhile. */
 #define CREATING_MARK "creating"
+#define STATE_ADVICE "make it writable, or set XDG_STATE_HOME"
 
 enum {
-    CREATING_MAX_S = 120
+    CREATING_MAX_S = 120,
+    CLAIMS_MAX = 100,
 };
 
-static void choose_id(struct session *session)
+static int open_folder(int parent, const char *name)
 {
-    const time_t now = time(NULL);
-    struct tm utc;
+    return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
 
+static int open_all(void)
+{
+    AUTO_FREE char *runs = path_state("run");
+
+    return open_folder(AT_FDCWD, runs);
+}
+
+int registry_open(const char *id)
+{
+    AUTO_CLOSE int all = open_all();
+
+    return open_folder(all, id);
+}
+
+static void choose_id(struct session *session, time_t now)
+{
+    struct tm utc;
     const size_t used =
         strftime(session->id, sizeof session->id, "%Y%m%d-%H%M%S", gmtime_r(&now, &utc));
+
     snprintf(session->id + used, sizeof session->id - used, "-%.4s", digest_random(4).hex);
 }
 
-int session_folder_open(struct session *session, struct error *error)
+/*
+ * Returns the locked folder, or -1 with errno set; EEXIST asks for another id. A sweep may meet the
+ * folder before it is locked, and take it for a dead session's: it then holds the lock itself until
+ * the folder is gone, so one of the two steps here fails.
+ */
+static int claim_folder(int all, const char *id)
+{
+    if (mkdirat(all, id, 0700) < 0)
+        return -1;
+    AUTO_CLOSE int folder = open_folder(all, id);
+    if (folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) == 0 &&
+        mkdirat(folder, "shared", 0755) == 0)
+        return fd_take(&folder);
+    if (errno == ENOENT || errno == EWOULDBLOCK)
+        errno = EEXIST;
+    return -1;
+}
+
+/*
+ * Logs outlast sessions, and a --log-dir may be shared with other users and machines, so the log
+ * folder is claimed too. If it cannot be made at all, the journal will say why.
+ */
+static bool claim_log_folder(struct session *session)
+{
+    const char *chosen = session->config->monitor.log_dir;
+    AUTO_FREE char *usual = path_state("logs");
+    AUTO_FREE char *listed = path_join(usual, session->id);
+    AUTO_FREE char *folder = path_join(chosen ? chosen : usual, session->id);
+    struct error ignored;
+    struct stat status;
+
+    file_make_folders(chosen ? chosen : usual, 0700, &ignored);
+    if (lstat(listed, &status) == 0 || (mkdir(folder, 0700) < 0 && errno == EEXIST))
+        return false;
+    session->log_folder = TAKE(folder);
+    return true;
+}
+
+static int claim_id(struct session *session, int all, time_t now)
+{
+    for (int claims = 0; claims < CLAIMS_MAX; claims++) {
+        choose_id(session, now);
+        AUTO_CLOSE int folder = claim_folder(all, session->id);
+        if (folder < 0 && errno != EEXIST)
+            return -1;
+        if (folder >= 0 && claim_log_folder(session))
+            return fd_take(&folder);
+        if (folder >= 0)
+            file_remove_tree(all, session->id);
+    }
+    errno = EEXIST;
+    return -1;
+}
+
+int registry_claim(struct session *session, time_t now, int *lock, struct error *error)
 {
     AUTO_FREE char *runs = path_state("run");
 
     if (file_make_folders(runs, 0700, error) < 0)
-        return error_advise(error, "make it writable, or set XDG_STATE_HOME");
-    /* A sweep holds this lock alone, so it never sees a folder that is made but not yet locked. */
-    AUTO_CLOSE int all = open(runs, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    choose_id(session);
-    if (all < 0 || flock(all, LOCK_SH) < 0 || mkdirat(all, session->id, 0700) < 0) {
+        return error_advise(error, STATE_ADVICE);
+    AUTO_CLOSE int all = open_all();
+    *lock = all < 0 ? -1 : claim_id(session, all, now);
+    if (*lock < 0) {
         error_errno(error, "cannot write in %s", runs);
-        return error_advise(error, "make it writable, or set XDG_STATE_HOME");
+        return error_advise(error, STATE_ADVICE);
     }
     session->folder = path_join(runs, session->id);
     session->shared_folder = path_join(session->folder, "shared");
-
-    const int lock = openat(all, session->id, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    session->spine->lock = lock;
-    if (lock < 0 || flock(lock, LOCK_EX) < 0 || mkdirat(lock, "shared", 0755) < 0 ||
-        fchmodat(lock, "shared", 0755, 0) < 0 ||
-        (session->spec.keep && mkdirat(lock, KEEP_MARK, 0700) < 0))
+    if (fchmodat(*lock, "shared", 0755, 0) < 0 ||
+        (session->spec.keep && mkdirat(*lock, KEEP_MARK, 0700) < 0))
         return error_errno(error, "cannot set up %s", session->folder);
     return 0;
 }
 
-void session_folder_mark_creating(const struct session *session, bool creating)
+void registry_mark_creating(int lock, bool creating)
 {
     if (creating)
-        mkdirat(session->spine->lock, CREATING_MARK, 0700);
+        mkdirat(lock, CREATING_MARK, 0700);
     else
-        unlinkat(session->spine->lock, CREATING_MARK, AT_REMOVEDIR);
+        unlinkat(lock, CREATING_MARK, AT_REMOVEDIR);
 }
 
-void session_folder_close(struct session *session, bool container_gone)
+int registry_describe(const struct session *session, const cJSON *description, struct error *error)
 {
+    AUTO_FREE char *path = path_join(session->folder, DESCRIPTION_FILE);
+    AUTO_FREE char *text = json_print(description);
+
+    return file_write(path, text, strlen(text), 0600, error);
+}
+
+void registry_release(struct session *session, int *lock, bool container_gone)
+{
+    /* It is still empty if the launch failed before the journal opened. */
+    if (session->log_folder)
+        rmdir(session->log_folder);
     if (session->folder && container_gone)
         file_remove_tree(AT_FDCWD, session->folder);
-    fd_close(&session->spine->lock);
+    fd_close(lock);
     free(TAKE(session->folder));
     free(TAKE(session->shared_folder));
+    free(TAKE(session->log_folder));
 }
 
-bool session_is_live(const char *id)
+/* If it is not, the caller has the lock, shared with others who look, until it closes `folder`. */
+static bool is_locked(int folder)
 {
-    AUTO_FREE char *runs = path_state("run");
-    AUTO_FREE char *path = path_join(runs, id);
-    AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-    return folder >= 0 && flock(folder, LOCK_SH | LOCK_NB) < 0;
+    return flock(folder, LOCK_SH | LOCK_NB) < 0;
 }
 
-static bool container_may_yet_appear(int all, const char *id)
+bool registry_is_live(const char *id)
 {
-    AUTO_FREE char *mark = path_join(id, CREATING_MARK);
+    AUTO_CLOSE int folder = registry_open(id);
+
+    return folder >= 0 && is_locked(folder);
+}
+
+cJSON *registry_list(void)
+{
+    AUTO_CLOSE int all = open_all();
+    AUTO_STRV struct strv ids = {0};
+    cJSON *sessions = cJSON_CreateArray();
+
+    fd_list(all, &ids);
+    strv_sort(&ids);
+    STRV_FOREACH(id, &ids) {
+        AUTO_CLOSE int folder = open_folder(all, id);
+        AUTO_BUF struct buf text = {0};
+        if (faccessat(folder, REGISTRY_CONTROL_SOCKET, F_OK, 0) < 0 || !is_locked(folder))
+            continue;
+        file_read_beneath(folder, DESCRIPTION_FILE, &text);
+        cJSON *description = cJSON_Parse(buf_text(&text));
+        description = description ? description : cJSON_CreateObject();
+        json_set_text(description, "id", id);
+        cJSON_AddItemToArray(sessions, description);
+    }
+    return sessions;
+}
+
+/* Another user of the same engine may have drawn the same id. */
+static bool is_ours(const cJSON *container)
+{
+    AUTO_FREE char *state = path_state(NULL);
+    AUTO_FREE char *ours = realpath(state, NULL);
+    AUTO_FREE char *theirs =
+        realpath(json_text_or(json_get(container, "Labels"), REGISTRY_STATE_LABEL, ""), NULL);
+
+    return ours && text_equal(ours, theirs);
+}
+
+static bool container_may_yet_appear(int folder)
+{
     struct stat status;
 
-    return fstatat(all, mark, &status, 0) == 0 && time(NULL) - status.st_mtime < CREATING_MAX_S;
+    return fstatat(folder, CREATING_MARK, &status, 0) == 0 &&
+           time(NULL) - status.st_mtime < CREATING_MAX_S;
 }
 
-static void sweep_one(struct engine *engine, int all, const char *id)
+/* Returns whether the session has no container any more that needs seeing to. */
+static bool end_containers(struct engine *engine, int folder, const char *id)
 {
-    AUTO_FREE char *label = xasprintf("claude-sandbox.session=%s", id);
-    AUTO_FREE char *mark = path_join(id, KEEP_MARK);
-    AUTO_FREE char *socket = path_join(id, CONTROL_SOCKET);
-    AUTO_STRV struct strv containers = {0};
+    AUTO_FREE char *label = xasprintf(REGISTRY_SESSION_LABEL "=%s", id);
+    AUTO_JSON cJSON *containers = NULL;
     struct error ignored;
+    bool found = false;
 
-    unlinkat(all, socket, 0);
-    if (container_find(engine, label, &containers, &ignored) < 0 ||
-        (containers.count == 0 && container_may_yet_appear(all, id)))
-        return;
-    STRV_FOREACH(container, &containers) {
-        if (faccessat(all, mark, F_OK, 0) == 0)
-            container_act(engine, container, "kill", &ignored);
-        else if (container_remove(engine, container, &ignored) < 0)
-            return;
+    if (container_find(engine, label, &containers, &ignored) < 0)
+        return false;
+    JSON_FOREACH(container, containers) {
+        const char *container_id = json_text_or(container, "Id", "");
+        if (!is_ours(container))
+            continue;
+        found = true;
+        if (faccessat(folder, KEEP_MARK, F_OK, 0) == 0)
+            container_act(engine, container_id, "kill", &ignored);
+        else if (container_remove(engine, container_id, &ignored) < 0)
+            return false;
     }
-    file_remove_tree(all, id);
+    return found || !container_may_yet_appear(folder);
 }
 
-void session_folder_sweep(struct engine *engine)
+void registry_sweep(struct engine *engine)
 {
-    AUTO_FREE char *runs = path_state("run");
-    AUTO_CLOSE int all = open(runs, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int all = open_all();
     AUTO_STRV struct strv ids = {0};
 
-    if (all < 0 || flock(all, LOCK_EX) < 0 || fd_list(all, &ids) < 0 || flock(all, LOCK_UN) < 0)
-        return;
+    fd_list(all, &ids);
     STRV_FOREACH(id, &ids) {
-        if (!session_is_live(id))
-            sweep_one(engine, all, id);
+        AUTO_CLOSE int folder = open_folder(all, id);
+        if (folder < 0 || is_locked(folder))
+            continue;
+        unlinkat(folder, REGISTRY_CONTROL_SOCKET, 0);
+        if (end_containers(engine, folder, id))
+            file_remove_tree(all, id);
     }
 }

@@ -1,96 +1,119 @@
-/* A session's end, from wherever its start had got to. */
-#include "audit/journal.h"
+#include "supervisor/shutdown.h"
+
 #include "base/clock.h"
 #include "base/say.h"
 #include "engine/container.h"
-#include "monitor/feature.h"
-#include "supervisor/control.h"
+#include "supervisor/container_files.h"
+#include "supervisor/features.h"
+#include "supervisor/lifecycle.h"
 #include "supervisor/port_forward.h"
-#include "supervisor/supervisor.h"
+#include "supervisor/registry.h"
+#include "terminal/console.h"
 #include "terminal/streams.h"
 #include "terminal/terminal.h"
 
-static void end_container(struct session *session)
+static void give_terminal_back(struct supervisor *supervisor, struct event_loop *loop)
 {
-    struct spine *spine = session->spine;
-    struct error ignored;
-
-    session_hang_up(session);
-    streams_free(TAKE(spine->streams));
-    if (terminal_is_raw() && (spine->stopping || !spine->idle))
+    streams_free(TAKE(supervisor->streams));
+    if (terminal_is_raw() && supervisor->end.cause != END_COMPLETED) {
         terminal_reset_screen();
-    terminal_restore();
-    if (spine->container && session->spec.keep && spine->ready && !spine->gone)
-        spine->gone = container_act(spine->launch->engine, spine->container, "kill", &ignored) == 0;
-    else if (spine->container && (!spine->gone || !spine->ready))
-        spine->gone = container_remove(spine->launch->engine, spine->container, &ignored) == 0;
-    /* Podman reports the end before it has removed the container, whose name must be free. */
-    else if (spine->container && !session->spec.keep && spine->launch->engine->podman)
-        container_remove(spine->launch->engine, spine->container, &ignored);
-}
-
-static int final_status(struct spine *spine)
-{
-    const int status = container_status(buf_text(&spine->watched));
-
-    /* Whatever the command made of the signal, its work was cut short. */
-    if (!spine->stopping && spine->dismissed && spine->launch->project) {
-        spine->reason = xstrdup("the Docker engine shut down, or was told to stop the container; "
-                                "start the session again");
-        return STATUS_ERROR;
+        event_loop_offer_messages(loop);
     }
-    if (!spine->stopping && !spine->idle && spine->launch->project)
-        spine->reason = xstrdup("its init was killed, by the engine or for lack of memory");
-    return spine->stopping ? spine->status : status < 0 ? STATUS_ERROR : status;
+    terminal_restore();
 }
 
-static void seal(struct session *session, int status)
+static void end_container(struct supervisor *supervisor)
 {
-    const struct spine *spine = session->spine;
+    struct container *container = &supervisor->container;
+    struct engine *engine = supervisor->launch->engine;
+    const bool started = lifecycle_has_started(supervisor);
+    const bool exited = container->state == CONTAINER_EXITED;
+    struct error ignored;
+    int result = 0;
+
+    if (container->state == CONTAINER_ABSENT)
+        return;
+    if (started && supervisor->session.spec.keep) {
+        result = exited ? 0 : container_act(engine, container->id, "kill", &ignored);
+    } else if (!started || !exited) {
+        result = container_remove(engine, container->id, &ignored);
+    } else if (engine->podman) {
+        /* It reports the end before it has removed the container, whose name must be free. */
+        container_remove(engine, container->id, &ignored);
+    }
+    if (result == 0)
+        container->state = CONTAINER_ABSENT;
+}
+
+void shutdown_close_features(struct supervisor *supervisor)
+{
+    if (supervisor->state == SESSION_CLOSED)
+        return;
+    lifecycle_advance(supervisor, SESSION_CLOSED);
+    control_free(TAKE(supervisor->control));
+    port_forward_free(TAKE(supervisor->ports));
+    features_close(supervisor->features);
+    container_files_remove(&supervisor->session);
+}
+
+/* `reason` is left NULL if the command ended by itself. */
+static int final_status(struct supervisor *supervisor, const char **reason)
+{
+    const int reported = supervisor->container.exit_status;
+
+    /* Whatever the command made of the signal, in this case and the next, it was cut short. */
+    if (supervisor->end.cause == END_TIMED_OUT)
+        lifecycle_stop_for_time(supervisor);
+    if (supervisor->end.cause == END_DISMISSED && supervisor->session.project)
+        lifecycle_stop(supervisor, STATUS_ERROR,
+                       "the Docker engine shut down, or was told to stop the container; start the "
+                       "session again");
+    *reason = supervisor->end.reason;
+    if (supervisor->end.cause == END_STOPPED)
+        return supervisor->end.status;
+    if (supervisor->end.cause == END_UNEXPLAINED && supervisor->session.project)
+        *reason = "its init was killed, by the engine or for lack of memory";
+    return reported < 0 ? STATUS_ERROR : reported;
+}
+
+static void seal(const struct supervisor *supervisor, int status, const char *reason,
+                 struct session_result *result)
+{
+    const bool started = lifecycle_has_started(supervisor);
     AUTO_JSON cJSON *event = record_new("session", "end");
-    struct digest hash;
     struct error error;
 
-    json_set_integer(event, "status", status);
-    json_set_text(event, "reason", spine->reason);
-    json_set_integer(event, "duration_ms", clock_ms() - spine->started_ms);
-    const bool sealed = journal_seal(session->journal, event, &hash, &error) == 0;
-    if (spine->reason && spine->ready)
+    json_set_integer(event, "status", started ? status : STATUS_ERROR);
+    json_set_text(event, "reason", reason);
+    json_set_integer(event, "duration_ms", clock_ms() - supervisor->started_ms);
+    const bool sealed = features_seal(supervisor->features, event, result, &error) == 0;
+
+    /* From the event, where it has been redacted. */
+    if (reason && started)
         say("the sandbox was stopped: %s", json_text(event, "reason"));
     if (!sealed)
         say("%s", error.text);
-    if (!spine->launch->quiet || spine->alerted)
-        journal_say_summary(session->journal);
-    oversight_finish(session, sealed ? hash.hex : NULL);
-    journal_free(TAKE(session->journal));
 }
 
-void session_wind_down(struct session *session)
+int shutdown_session(struct supervisor *supervisor, struct event_loop *loop)
 {
-    struct spine *spine = session->spine;
+    const char *reason;
 
-    jobs_free(TAKE(spine->jobs));
-    ports_free(TAKE(spine->ports));
-    parts_close(session);
-    control_free(TAKE(session->control));
-    furnish_clear(session);
-}
+    lifecycle_hang_up(supervisor);
+    give_terminal_back(supervisor, loop);
+    end_container(supervisor);
+    console_release();
+    shutdown_close_features(supervisor);
 
-int session_end(struct session *session)
-{
-    struct spine *spine = session->spine;
-
-    end_container(session);
-    say_release();
-    session_wind_down(session);
-
-    const int status = final_status(spine);
-    if (session->journal && (spine->ready || spine->alerted)) {
-        seal(session, spine->ready ? status : STATUS_ERROR);
-    } else if (session->journal) {
-        oversight_finish(session, NULL);
-        journal_discard(TAKE(session->journal));
-    }
-    session_folder_close(session, !spine->container || spine->gone);
+    const int status = final_status(supervisor, &reason);
+    const bool alerted = supervisor->worst_alert >= LEVEL_ALERT;
+    struct session_result result = {.logged = lifecycle_has_started(supervisor) || alerted};
+    result.summarized = result.logged && (alerted || !supervisor->launch->quiet);
+    if (result.logged)
+        seal(supervisor, status, reason, &result);
+    features_finish(TAKE(supervisor->features), &result);
+    buf_free(&result.alert_counts);
+    registry_release(&supervisor->session, &supervisor->folder_lock,
+                     supervisor->container.state == CONTAINER_ABSENT);
     return status;
 }

@@ -1,12 +1,13 @@
-/* The start-up summary. It claims only what is enforced. */
+#include "supervisor/startup_summary.h"
+
 #include <inttypes.h>
 
 #include "base/say.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "engine/gpu.h"
+#include "protocol/init.h"
 #include "supervisor/container_spec.h"
-#include "supervisor/supervisor.h"
 
 static void note_limits(struct session *session)
 {
@@ -54,7 +55,7 @@ static void note_gpu(struct session *session, bool usable)
     }
 }
 
-void notes_add_basics(struct session *session, uint32_t ready_flags)
+void startup_summary_complete(struct session *session, uint32_t ready_flags)
 {
     const struct spec *spec = &session->spec;
     AUTO_FREE char *capabilities = strv_join(&spec->cap_add, ", ");
@@ -79,17 +80,16 @@ void notes_add_basics(struct session *session, uint32_t ready_flags)
                      untrusted);
 }
 
-void notes_say(const struct session *session)
+void startup_summary_say(const struct session *session, bool quiet)
 {
-    const struct spine *spine = session->spine;
-    const char *warning = json_text(spine->notes, "warning");
+    const char *warning = json_text(session->notes, "warning");
 
-    if (spine->launch->quiet) {
+    if (quiet) {
         if (warning)
             say("%s", warning);
         return;
     }
     say("session %s", session->id);
-    JSON_FOREACH(note, spine->notes)
+    JSON_FOREACH(note, session->notes)
         say_more("%-10s %s", note->string, note->valuestring);
 }

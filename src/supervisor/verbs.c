@@ -1,71 +1,94 @@
-/* What `ps`, `stop`, `resume` and `shell` ask of a session. */
+#include "supervisor/verbs.h"
+
 #include <signal.h>
 
-#include "supervisor/control.h"
-#include "supervisor/supervisor.h"
+#include "supervisor/features.h"
+#include "supervisor/freezer.h"
+#include "supervisor/init_channel.h"
+#include "supervisor/lifecycle.h"
+#include "supervisor/registry.h"
 
 enum {
     STOP_GRACE_MS = 10000
 };
 
-static int on_status(void *context, const cJSON *request, cJSON *reply, struct error *error)
+/* What stays the same throughout. */
+static void describe(const struct supervisor *supervisor, cJSON *out)
 {
-    const struct session *session = context;
-    const struct spine *spine = session->spine;
+    const struct session *session = &supervisor->session;
 
-    (void)request, (void)error;
-    json_set_text(reply, "id", session->id);
-    json_set_text(reply, "name", session->spec.name);
-    json_set_text(reply, "repository", session->project ? session->project->identity : NULL);
-    json_set_text(reply, "image", session->spec.image);
-    json_set_text(reply, "container", spine->container);
-    json_set_text(reply, "started", spine->started_time.text);
-    json_set_text(reply, "state",
-                  !spine->init      ? "ending"
-                  : session->paused ? "paused"
-                  : spine->jobs     ? "finishing"
-                                    : "running");
-    json_set_text(reply, "reason", spine->pause_reason);
-    json_set_flag(reply, "clipboard", session->config->monitor.clipboard);
+    json_set_text(out, "id", session->id);
+    json_set_text(out, "name", session->spec.name);
+    json_set_text(out, "repository", session->project ? session->project->identity : NULL);
+    json_set_text(out, "image", session->spec.image);
+    json_set_text(out, "container", supervisor->container.id);
+    json_set_text(out, "started", supervisor->started_time.text);
+    json_set_flag(out, "clipboard", session->config->monitor.clipboard);
+}
+
+static const char *state_name(const struct supervisor *supervisor)
+{
+    if (supervisor->state >= SESSION_ENDING)
+        return "ending";
+    if (freezer_is_paused(supervisor))
+        return "paused";
+    return supervisor->state == SESSION_FINISHING ? "finishing" : "running";
+}
+
+static int on_status(void *state, struct control_call *call, struct error *error)
+{
+    const struct supervisor *supervisor = state;
+
+    (void)error;
+    describe(supervisor, call->reply);
+    json_set_text(call->reply, "state", state_name(supervisor));
+    json_set_text(call->reply, "reason", supervisor->freezer.reason);
     return 0;
 }
 
-static int on_stop(void *context, const cJSON *request, cJSON *reply, struct error *error)
+static int on_stop(void *state, struct control_call *call, struct error *error)
 {
-    (void)reply, (void)error;
-    if (json_flag(request, "now"))
-        session_stop(context, STATUS_SIGNALLED + SIGKILL, "you stopped it");
+    (void)error;
+    if (json_flag(call->request, "now"))
+        lifecycle_stop(state, STATUS_SIGNALLED + SIGKILL, "you stopped it");
     else
-        session_signal(context, SIGTERM, STOP_GRACE_MS);
+        lifecycle_signal(state, SIGTERM, STOP_GRACE_MS);
     return 0;
 }
 
-static int on_resume(void *context, const cJSON *request, cJSON *reply, struct error *error)
+static int on_resume(void *state, struct control_call *call, struct error *error)
 {
-    struct session *session = context;
-
-    (void)request;
-    json_set_flag(reply, "resumed", session->paused);
-    return session_resume(session, error);
+    return freezer_resume(state, call, error);
 }
 
-static int on_shell(void *context, const cJSON *request, cJSON *reply, struct error *error)
+static int on_shell(void *state, struct control_call *call, struct error *error)
 {
-    struct session *session = context;
+    struct supervisor *supervisor = state;
 
-    (void)request, (void)reply;
-    if (session->paused)
+    if (freezer_is_paused(supervisor))
         return error_set(error, "the sandbox is paused; `claude-sandbox resume` thaws it");
-    if (!session->spine->init || !session_record(session, record_new("session", "shell")))
+    if (supervisor->state >= SESSION_ENDING ||
+        !lifecycle_record(supervisor, record_new("session", "shell")))
         return error_set(error, "the session is ending");
-    init_link_send(session, WIRE_SHELL, 0, control_take_fd(session->control));
+    init_channel_send(supervisor, WIRE_SHELL, 0, fd_take(&call->fd));
     return 0;
 }
 
-void live_serve(struct session *session)
+static const struct control_verb verbs[] = {
+    {"status", on_status}, {"stop", on_stop}, {"resume", on_resume}, {"shell", on_shell}, {0},
+};
+
+int verbs_serve(struct supervisor *supervisor, struct error *error)
 {
-    control_on(session->control, "status", on_status, session);
-    control_on(session->control, "stop", on_stop, session);
-    control_on(session->control, "resume", on_resume, session);
-    control_on(session->control, "shell", on_shell, session);
+    AUTO_JSON cJSON *description = cJSON_CreateObject();
+
+    describe(supervisor, description);
+    if (registry_describe(&supervisor->session, description, error) < 0)
+        return -1;
+    supervisor->control = control_open(supervisor->session.loop, supervisor->folder_lock, error);
+    if (!supervisor->control)
+        return -1;
+    features_serve(supervisor->features, supervisor->control);
+    control_serve(supervisor->control, verbs, supervisor);
+    return 0;
 }

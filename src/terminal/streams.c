@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -12,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/thread.h"
 #include "terminal/osc_filter.h"
 
 enum {
@@ -140,19 +139,10 @@ static void *pump_output(void *context)
     return NULL;
 }
 
-/* With every signal blocked, so that they go to the main thread. */
 static int pump_start(struct pump *pump, void *(*run)(void *), struct streams *streams)
 {
-    sigset_t all, before;
-
     pump->stop = eventfd(0, EFD_CLOEXEC);
-    if (pump->stop < 0)
-        return -1;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    errno = pthread_create(&pump->thread, NULL, run, streams);
-    pump->running = errno == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pump->running = pump->stop >= 0 && thread_start(&pump->thread, run, streams) == 0;
     return pump->running ? 0 : -1;
 }
 
@@ -206,7 +196,8 @@ int streams_failure(const struct streams *streams)
 
 void streams_release_input(struct streams *streams)
 {
-    pump_stop(&streams->in);
+    if (streams->in.running)
+        eventfd_write(streams->in.stop, 1);
 }
 
 void streams_free(struct streams *streams)

@@ -5,7 +5,8 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/alloc.h"
+#include "terminal/console.h"
 
 /* There is one terminal, so there is one of these. */
 static struct {
@@ -69,7 +70,9 @@ void terminal_restore(void)
         return;
     state.raw = false;
     /* Unread input goes: it may be answers that the sandbox asked the terminal to type. */
-    tcsetattr(STDIN_FILENO, TCSAFLUSH, &state.saved);
+    tcflush(STDIN_FILENO, TCIFLUSH);
+    /* Not TCSAFLUSH, which waits for output that a stalled terminal does not take. */
+    tcsetattr(STDIN_FILENO, TCSANOW, &state.saved);
     fd_close(&state.lifeline);
     if (state.keeper > 0)
         waitpid(state.keeper, NULL, 0);
@@ -86,5 +89,5 @@ void terminal_reset_screen(void)
     static const char reset[] = "\030\033[?2026l\033[?1047l\033[?1000;1002;1003;1004;1006;2004l"
                                 "\033[<u\033[>4m\033[m\033[?25h\r\n";
 
-    fd_write_all(STDOUT_FILENO, reset, sizeof reset - 1);
+    console_print(reset);
 }

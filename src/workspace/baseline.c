@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "workspace/stored.h"
@@ -61,9 +63,19 @@ static int lock_folder(const char *folder, int how)
     return fd < 0 || TEMP_FAILURE_RETRY(flock(fd, how)) < 0 ? -1 : fd_take(&fd);
 }
 
+int baseline_try_turn(const char *state)
+{
+    return lock_folder(state, LOCK_EX | LOCK_NB);
+}
+
 int baseline_take_turn(const char *state)
 {
-    return lock_folder(state, LOCK_EX);
+    const int64_t deadline = clock_ms() + BASELINE_TURN_PATIENCE_MS;
+    int turn;
+
+    while ((turn = baseline_try_turn(state)) < 0 && errno == EWOULDBLOCK && clock_ms() < deadline)
+        poll(NULL, 0, BASELINE_TURN_RETRY_MS);
+    return turn;
 }
 
 int baseline_take_launch_turn(const char *state)

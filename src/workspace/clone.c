@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "config/git_file.h"
 #include "workspace/git.h"
 #include "workspace/git_refs.h"
 #include "workspace/git_url.h"
@@ -89,7 +90,7 @@ static int copy_remotes(const struct git_config *config, const char *git_dir, st
             git_config_key_is(setting->key, "remote.*.fetch") ||
             git_config_key_is(setting->key, "branch.*.remote") ||
             git_config_key_is(setting->key, "branch.*.merge"))
-            git_config_write(&text, setting->key, value);
+            git_file_add_setting(&text, setting->key, value);
     }
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
     if (fd < 0 || fd_write_all(fd, buf_text(&text), text.length) < 0)

@@ -24,6 +24,7 @@ enum {
 };
 
 struct workspace {
+    struct session *session; /* NULL if it has no project */
     struct baseline baseline;
     struct tree tree;
     struct workspace_guard guard;
@@ -31,28 +32,9 @@ struct workspace {
     int64_t started_ms; /* 0 until the command may run */
 };
 
-int workspace_plan(const struct project *project, const struct config *config, struct spec *spec,
-                   struct error *error)
+static int enter_clone(struct workspace *workspace, struct error *error)
 {
-    AUTO_BASELINE struct baseline baseline = {.lock = -1};
-    AUTO_TREE struct tree tree = {0};
-    AUTO_SNAPSHOT struct snapshot hidden = {0};
-    struct sweep sweep = {.baseline = &baseline, .tree = &tree};
-    const struct workspace_mounts mounts = {project, config, NULL, spec, &tree, &baseline, &hidden};
-
-    if (project->url || config->workspace.clone)
-        return error_set(error, "only `run` can make a private clone; clone it yourself, and name "
-                                "that folder");
-    if (workspace_survey_begin(project, &baseline, &tree, error) < 0)
-        return -1;
-    const int result = workspace_survey_mounts(&mounts, &sweep, error);
-    sweep_free(&sweep);
-    return result;
-}
-
-static int enter_clone(struct session *session, struct error *error)
-{
-    struct workspace *workspace = session->workspace;
+    struct session *session = workspace->session;
     struct project *project = session->project;
     AUTO_FREE char *store = project->url ? clone_store(project->state) : NULL;
 
@@ -64,7 +46,7 @@ static int enter_clone(struct session *session, struct error *error)
         .work_tree = workspace->clone,
         .source = store ? store : project->root,
         .url = project->url,
-        .config = &project->git_config,
+        .config = project->git_config,
         .owner = session->owner,
     };
     if (clone_make(&order, error) < 0)
@@ -78,10 +60,10 @@ static int enter_clone(struct session *session, struct error *error)
     alloc_replace(&project->work_tree, work_tree);
     alloc_replace(&project->git_dir, git_dir);
     alloc_replace(&project->git_common_dir, git_dir);
-    git_config_free(&project->git_config);
+    git_config_free(project->git_config);
     session_note(session, "clone",
                  "private, of the last commit; its commits come back as sandbox/%s", session->id);
-    return git_config_load(&project->git_config, git_dir, error);
+    return git_config_load(project->git_config, git_dir, error);
 }
 
 static void note_doubted_remotes(struct session *session)
@@ -97,19 +79,20 @@ static void note_doubted_remotes(struct session *session)
     }
 }
 
-static void configure_git(struct session *session)
+static void configure_git(struct workspace *workspace)
 {
+    struct session *session = workspace->session;
     const struct project *project = session->project;
 
     session_git_config(session, "user.name",
-                       project->git_name ? project->git_name : "Claude Sandbox");
+                       project->git_name ? project->git_name : AGENT_GIT_NAME);
     session_git_config(session, "user.email",
-                       project->git_email ? project->git_email : "claude@sandbox.invalid");
+                       project->git_email ? project->git_email : AGENT_GIT_EMAIL);
     session_git_config(session, "safe.directory", "*");
     session_git_config(session, "push.default", "current");
     if (project->git_refusal)
         session_note(session, "git", "not available: %s", project->git_refusal);
-    if (session->workspace->clone)
+    if (workspace->clone)
         return;
     /* An upstream would have to be saved in the read-only config. */
     session_git_config(session, "branch.autoSetupMerge", "false");
@@ -127,9 +110,10 @@ static void configure_git(struct session *session)
 }
 
 /* `git add -A` would fail on a hidden file, and take in all of a shadow. */
-static int ignore_masks(struct session *session, struct error *error)
+static int ignore_masks(struct workspace *workspace, struct error *error)
 {
-    const struct baseline *baseline = &session->workspace->baseline;
+    struct session *session = workspace->session;
+    const struct baseline *baseline = &workspace->baseline;
     AUTO_BUF struct buf patterns = {0};
 
     STRV_FOREACH(path, &baseline->masked) {
@@ -148,9 +132,9 @@ static int ignore_masks(struct session *session, struct error *error)
                               S_IRUSR | S_IRGRP | S_IROTH, error);
 }
 
-static int guard_workspace(struct session *session, struct error *error)
+static int guard_workspace(struct workspace *workspace, struct error *error)
 {
-    struct workspace *workspace = session->workspace;
+    struct session *session = workspace->session;
     struct baseline *baseline = &workspace->baseline;
     struct sweep *sweep = &workspace->guard.sweep;
     const struct workspace_mounts mounts = {
@@ -171,7 +155,7 @@ static int guard_workspace(struct session *session, struct error *error)
     sweep->watch = watch_new(&workspace->tree, error);
     if (!sweep->watch || workspace_survey_mounts(&mounts, sweep, error) < 0 ||
         workspace_survey_settings(session->config, sweep, error) < 0 ||
-        ignore_masks(session, error) < 0)
+        ignore_masks(workspace, error) < 0)
         return -1;
     workspace_peers_inherit(baseline, session->project->state);
     if (baseline_save(baseline, error) < 0)
@@ -180,41 +164,44 @@ static int guard_workspace(struct session *session, struct error *error)
 }
 
 /* The claim comes before a clone is made, so that the next run finds one that is half made. */
-static int claim_workspace(struct session *session, struct error *error)
+static int claim_workspace(struct workspace *workspace, struct error *error)
 {
+    struct session *session = workspace->session;
     const char *state = session->project->state;
     AUTO_CLOSE int turn = baseline_take_launch_turn(state);
 
-    if (workspace_recover(&session->workspace->guard, error) < 0 ||
+    if (workspace_recover(&workspace->guard, error) < 0 ||
         workspace_peers_check_config(session->project, error) < 0)
         return -1;
-    return baseline_claim(&session->workspace->baseline, state, session->id, error);
+    return baseline_claim(&workspace->baseline, state, session->id, error);
 }
 
-static int open_workspace(struct session *session, struct error *error)
+static int open_workspace(void *state, struct session *session, struct error *error)
 {
+    struct workspace *workspace = state;
     const struct project *project = session->project;
 
     if (!project)
         return 0;
-    session->workspace = xcalloc(1, sizeof *session->workspace);
-    session->workspace->baseline.lock = -1;
-    session->workspace->tree.unlocks = true;
-    workspace_guard_init(&session->workspace->guard, session);
-    if (claim_workspace(session, error) < 0)
+    workspace->session = session;
+    workspace->baseline.lock = -1;
+    workspace->tree.unlocks = true;
+    workspace_guard_init(&workspace->guard, session);
+    if (claim_workspace(workspace, error) < 0)
         return -1;
-    if ((project->url || session->config->workspace.clone) && enter_clone(session, error) < 0)
+    if ((project->url || session->config->workspace.clone) && enter_clone(workspace, error) < 0)
         return -1;
-    configure_git(session);
+    configure_git(workspace);
     note_doubted_remotes(session);
-    return guard_workspace(session, error);
+    return guard_workspace(workspace, error);
 }
 
-static int check_workspace(struct session *session, struct error *error)
+static int check_workspace(void *state, struct error *error)
 {
-    struct workspace *workspace = session->workspace;
+    struct workspace *workspace = state;
+    const struct session *session = workspace->session;
 
-    if (!workspace)
+    if (!session)
         return 0;
     if (workspace_mounts_verify(session, &workspace->tree, error) < 0)
         return -1;
@@ -222,12 +209,13 @@ static int check_workspace(struct session *session, struct error *error)
     return 0;
 }
 
-static void close_workspace(struct session *session)
+static void close_workspace(void *state)
 {
-    struct workspace *workspace = session->workspace;
+    struct workspace *workspace = state;
+    struct session *session = workspace->session;
     bool finished = true;
 
-    if (!workspace)
+    if (!session)
         return;
     workspace_guard_stop(&workspace->guard);
     if (workspace->started_ms) {
@@ -247,10 +235,10 @@ static void close_workspace(struct session *session)
     baseline_free(&workspace->baseline);
     tree_close(&workspace->tree);
     free(workspace->clone);
-    free(TAKE(session->workspace));
 }
 
-const struct session_part workspace_part = {
+const struct feature workspace_feature = {
+    .state_size = sizeof(struct workspace),
     .open = open_workspace,
     .started = check_workspace,
     .close = close_workspace,

@@ -1,10 +1,12 @@
 #include "workspace/guard.h"
 
+#include <errno.h>
+
 #include "base/clock.h"
+#include "base/loop.h"
 #include "base/path.h"
 #include "base/say.h"
 #include "base/text.h"
-#include "monitor/feature.h"
 #include "workspace/stored.h"
 
 enum {
@@ -87,14 +89,13 @@ static void check_hidden(struct workspace_guard *guard)
             "%s was replaced on the host and is no longer hidden; `stop`, or `resume` to share it",
             hidden->path);
         session_pause(guard->session, reason);
-        oversight_notify(guard->session, "paused: %s", reason);
+        session_notify(guard->session, "paused: %s", reason);
     }
 }
 
 static void check_metadata(struct workspace_guard *guard)
 {
     struct sweep *sweep = &guard->sweep;
-    AUTO_CLOSE int turn = baseline_take_turn(guard->keeper.state);
     struct error error;
 
     guard->planted_this_round = false;
@@ -106,13 +107,30 @@ static void check_metadata(struct workspace_guard *guard)
         sweep->baseline_changed = false;
 }
 
+/* Returns false if the check must be put off, since another session has the turn. */
+static bool check_metadata_in_turn(struct workspace_guard *guard)
+{
+    AUTO_CLOSE int turn = baseline_try_turn(guard->keeper.state);
+
+    if (turn >= 0 || errno != EWOULDBLOCK)
+        guard->turn_due_ms = 0;
+    else if (guard->turn_due_ms == 0)
+        guard->turn_due_ms = clock_ms() + BASELINE_TURN_PATIENCE_MS;
+    if (clock_ms() < guard->turn_due_ms)
+        return false;
+    check_metadata(guard);
+    return true;
+}
+
 static void check(struct workspace_guard *guard)
 {
     struct watch *watch = guard->sweep.watch;
 
     check_hidden(guard);
-    if (!guard->sweep.baseline->clone_source)
-        check_metadata(guard);
+    if (!guard->sweep.baseline->clone_source && !check_metadata_in_turn(guard)) {
+        loop_arm(guard->on_timer, BASELINE_TURN_RETRY_MS);
+        return;
+    }
 
     /* The sweep may have read events of its own, which then wake nobody. */
     int64_t delay_ms = watch_is_incomplete(watch) ? BLIND_RECHECK_MS : RECHECK_MS;

@@ -15,6 +15,7 @@ struct workspace_guard {
     struct event *on_change;
     struct event *on_timer;
     struct strv known_ids; /* of set-aside things, ours and other sessions' */
+    int64_t turn_due_ms;   /* when to stop waiting for the turn; 0 if it was free last time */
     bool live;
     unsigned rounds_with_plants;
     unsigned doubts;

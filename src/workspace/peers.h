@@ -2,8 +2,8 @@
 #ifndef WORKSPACE_PEERS_H
 #define WORKSPACE_PEERS_H
 
+#include "session/project.h"
 #include "workspace/baseline.h"
-#include "workspace/project.h"
 
 /* Fails if the sandbox of one may have loosened the repository's config. */
 int workspace_peers_check_config(const struct project *project, struct error *error);

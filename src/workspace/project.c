@@ -89,12 +89,12 @@ static char *rewrite_url(const struct git_config *config, const char *url)
 
 static void read_settings(struct project *project)
 {
-    const struct git_config *config = &project->git_config;
+    const struct git_config *config = project->git_config;
     struct error ignored;
 
     /* A host without git, or with broken settings, still gets its sandbox. */
-    git_config_free(&project->git_config);
-    git_config_load(&project->git_config, project->git_dir, &ignored);
+    git_config_free(project->git_config);
+    git_config_load(project->git_config, project->git_dir, &ignored);
     alloc_replace(&project->git_name, git_config_get(config, "user.name"));
     alloc_replace(&project->git_email, git_config_get(config, "user.email"));
 
@@ -178,7 +178,7 @@ static int locate_folder(struct project *project, const char *repo, struct error
 
 int project_locate(struct project *project, const char *repo, struct error *error)
 {
-    *project = (struct project){0};
+    *project = (struct project){.git_config = xcalloc(1, sizeof *project->git_config)};
     if (repo && !file_exists(repo) && git_url_is_url(repo))
         locate_url(project, repo);
     else if (locate_folder(project, repo ? repo : ".", error) < 0)
@@ -207,6 +207,8 @@ void project_free(struct project *project)
     free(project->git_email);
     free(project->inside_git_dir);
     free(project->git_refusal);
-    git_config_free(&project->git_config);
+    if (project->git_config)
+        git_config_free(project->git_config);
+    free(project->git_config);
     *project = (struct project){0};
 }

@@ -10,6 +10,7 @@
 #include "workspace/changes.h"
 #include "workspace/clone.h"
 #include "workspace/peers.h"
+#include "workspace/project.h"
 #include "workspace/review.h"
 #include "workspace/stored.h"
 

@@ -17,7 +17,7 @@ int workspace_survey_begin(const struct project *project, struct baseline *basel
     alloc_replace(&baseline->git_dir, project->git_dir);
     alloc_replace(&baseline->common_dir, project->git_common_dir);
     baseline->sha256 =
-        text_equal(git_config_get(&project->git_config, "extensions.objectformat"), "sha256");
+        text_equal(git_config_get(project->git_config, "extensions.objectformat"), "sha256");
     baseline->started_at = item_time_now();
     if (baseline_open_tree(baseline, tree, error) < 0)
         return -1;
@@ -40,7 +40,7 @@ int workspace_survey_mounts(const struct workspace_mounts *mounts, struct sweep 
         if (item_read(&mask, mounts->tree, path, 0))
             snapshot_put(&baseline->masks, &mask);
     }
-    sweep_references_learn(sweep, &mounts->project->git_config, "/", baseline->work_tree);
+    sweep_references_learn(sweep, mounts->project->git_config, "/", baseline->work_tree);
     sweep_run(sweep, NULL);
     if (sweep->overwhelmed && !baseline->clone_source)
         return error_set(error, "%s holds more git metadata than can be guarded; use --clone",

@@ -6,6 +6,7 @@
 #include "base/digest.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "config/git_file.h"
 #include "workspace/git_folder.h"
 #include "workspace/git_layout.h"
 #include "workspace/git_rules.h"
@@ -170,7 +171,7 @@ static enum git_risk filter_config(struct sweep *sweep, const struct item *now, 
             continue;
         if (clean->data.length > 0 && clean->data.data[clean->data.length - 1] != '\n')
             buf_add_char(&clean->data, '\n');
-        git_config_write(&clean->data, setting->key, setting->value);
+        git_file_add_setting(&clean->data, setting->key, setting->value);
     }
     return worst;
 }

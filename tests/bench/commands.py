@@ -72,6 +72,8 @@ def build(rig):
     repo = rig.lab.make_repo(rig.lab.home / "sources")
     for folder in (CHECKOUT / "include", Path("/usr/include/cjson")):
         shutil.copytree(folder, repo / folder.name)
+    shutil.copytree(CHECKOUT / "src", repo / "include", dirs_exist_ok=True,
+                    ignore=shutil.ignore_patterns("*.c"))
     for source in CHECKOUT.glob("src/*/*.c"):
         shutil.copy(source, repo / f"{source.parent.name}_{source.name}")
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "config/git_file.h"
 #include "workspace/git_layout.h"
 #include "workspace/git_refs.h"
 #include "workspace/git_rules.h"
@@ -20,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     git_config_read_listing(&config, buf_text(&now), size);
     for (size_t i = 0; i < config.count; i++) {
         git_rules_risk(&config, &config.items[i]);
-        git_config_write(&written, config.items[i].key, config.items[i].value);
+        git_file_add_setting(&written, config.items[i].key, config.items[i].value);
     }
     git_refs_parse_packed(&refs, buf_text(&now));
     free(git_layout_pointer(buf_text(&now)));

@@ -63,7 +63,7 @@ static void trickle_a_head(void (*serve)(struct client *client))
     serve(client);
     assert_true(event_pending(client->deadline, EV_TIMEOUT, NULL));
     assert_int_equal(write(peer, "GET /", 5), 5);
-    gateway_arm(client->deadline, 20);
+    loop_arm(client->deadline, 20);
     for (int sent = 0; gateway.client_count > 0 && sent < 1000; sent++) {
         assert_int_equal(write(peer, "a", 1), 1);
         usleep(1000);

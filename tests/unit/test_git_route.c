@@ -6,6 +6,7 @@
 #include <cmocka.h>
 
 #include "base/text.h"
+#include "config/git_scope.h"
 #include "protocol/git_remote.h"
 #include "protocol/git_route.h"
 

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "protocol/init.h"
+#include "supervisor/container_mounts.h"
 #include "supervisor/container_spec.h"
 #include "supervisor/observation.h"
 #include "terminal/osc_filter.h"

@@ -90,7 +90,8 @@ static struct walk_totals walk(time_t since)
 
     strv_add(&roots, "tree");
     struct walk *running = walk_start(&roots, (struct timespec){.tv_sec = since});
-    assert_true(walk_await(running, -1, &totals));
+    poll(&(struct pollfd){.fd = walk_descriptor(running), .events = POLLIN}, 1, -1);
+    assert_true(walk_result(running, &totals));
     walk_free(running);
     return totals;
 }

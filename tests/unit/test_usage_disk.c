@@ -12,15 +12,13 @@
 
 #include "base/file.h"
 #include "base/units.h"
-#include "monitor/feature.h"
 #include "resources/disk_limit.h"
-#include "supervisor/control.h"
 
 /* The session around the watch, and a disk of 100 GB, are played by the functions below. */
 static struct session session;
-static struct disk_watch *watch;
+static struct disk_limit *watch;
 static char folder[32];
-static control_handler *resume;
+static bool paused;
 static int64_t free_bytes;
 static int64_t free_inodes;
 static int notices;
@@ -32,30 +30,30 @@ int fstatvfs(int fd, struct statvfs *status)
     return 0;
 }
 
-bool session_record(struct session *ignored, cJSON *event)
+static bool on_record(struct session *ignored, cJSON *event)
 {
     cJSON_Delete(event);
     return true;
 }
 
-void session_pause(struct session *ignored, const char *reason)
+static void on_pause(struct session *ignored, const char *reason)
 {
-    session.paused = true;
+    paused = true;
+    disk_limit_paused(watch);
 }
 
-void oversight_notify(struct session *ignored, const char *format, ...)
+static bool is_paused(const struct session *ignored)
+{
+    return paused;
+}
+
+static void on_notify(struct session *ignored, const char *line)
 {
     notices++;
 }
 
-void control_on(struct control *control, const char *verb, control_handler *handler, void *context)
-{
-    resume = handler;
-}
-
-void control_forget(struct control *control, const void *context)
-{
-}
+static const struct session_operations operations = {
+    .record = on_record, .notify = on_notify, .pause = on_pause, .is_paused = is_paused};
 
 static void start(int64_t bytes)
 {
@@ -63,16 +61,20 @@ static void start(int64_t bytes)
     static struct config config = {.limits.disk = 100 * GIB};
 
     assert_non_null(mkdtemp(strcpy(folder, "/tmp/test_disk.XXXXXX")));
-    session = (struct session){.config = &config, .project = &project, .loop = event_base_new()};
+    session = (struct session){.config = &config,
+                               .project = &project,
+                               .loop = event_base_new(),
+                               .supervisor = &operations};
+    paused = false;
     free_bytes = bytes;
     free_inodes = 1000000;
     notices = 0;
-    watch = disk_watch_start(&session);
+    watch = disk_limit_start(&session);
 }
 
 static int stop(void **state)
 {
-    disk_watch_free(watch);
+    disk_limit_free(watch);
     event_base_free(session.loop);
     return file_remove_tree(AT_FDCWD, folder);
 }
@@ -80,7 +82,7 @@ static int stop(void **state)
 static bool pauses(void)
 {
     event_base_loop(session.loop, EVLOOP_ONCE);
-    return session.paused;
+    return paused;
 }
 
 static bool resumes(const char *request_text)
@@ -89,8 +91,9 @@ static bool resumes(const char *request_text)
     AUTO_JSON cJSON *reply = cJSON_CreateObject();
     struct error error;
 
-    session.paused = resume(watch, request, reply, &error) < 0;
-    return !session.paused;
+    paused = disk_limit_resume(watch, &(struct control_call){.request = request, .reply = reply},
+                               &error) != 0;
+    return !paused;
 }
 
 static void it_pauses_before_the_disk_is_full(void **state)

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/strv.h"
+#include "config/git_file.h"
 #include "workspace/git_index.h"
 #include "workspace/git_refs.h"
 #include "workspace/git_rules.h"
@@ -66,7 +67,7 @@ static void test_a_written_setting_reads_back_as_one(void **state)
     AUTO_GIT_CONFIG struct git_config config = {0};
     struct error error;
 
-    git_config_write(&file, key, value);
+    git_file_add_setting(&file, key, value);
     assert_int_equal(git_config_parse(&config, &file, &error), 0);
     assert_int_equal(config.count, 1);
     assert_string_equal(git_config_get(&config, key), value);

@@ -25,6 +25,7 @@ enum {
 
 struct waiter {
     secret_handler *handler;
+    void *context;
     uint32_t ticket;
     bool flag;
 };
@@ -150,7 +151,7 @@ struct secret *secret_new(struct session *session, const struct secret_source *s
 
 static void hand_over(const struct secret *secret, struct waiter waiter)
 {
-    waiter.handler(secret->session, waiter.ticket, waiter.flag, secret->value,
+    waiter.handler(waiter.context, waiter.ticket, waiter.flag, secret->value,
                    secret->value ? NULL : secret->failure.text);
 }
 
@@ -233,9 +234,10 @@ static void start_command(struct secret *secret)
     event_add(secret->poll, &interval);
 }
 
-void secret_get(struct secret *secret, secret_handler *handler, uint32_t ticket, bool flag)
+void secret_get(struct secret *secret, secret_handler *handler, void *context, uint32_t ticket,
+                bool flag)
 {
-    const struct waiter waiter = {handler, ticket, flag};
+    const struct waiter waiter = {handler, context, ticket, flag};
 
     if (secret->source && secret->source->file)
         read_file(secret);
@@ -245,7 +247,7 @@ void secret_get(struct secret *secret, secret_handler *handler, uint32_t ticket,
     if (!secret->child) {
         hand_over(secret, waiter);
     } else if (secret->waiter_count == GATEWAY_CLIENTS_MAX) {
-        handler(secret->session, ticket, flag, NULL, "too many requests wait for it");
+        handler(context, ticket, flag, NULL, "too many requests wait for it");
     } else {
         secret->waiters = xreallocarray(secret->waiters, secret->waiter_count + 1, sizeof waiter);
         secret->waiters[secret->waiter_count++] = waiter;

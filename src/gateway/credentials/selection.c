@@ -12,7 +12,6 @@
 
 #define API_KEY "ANTHROPIC_API_KEY"
 #define AUTH_TOKEN "ANTHROPIC_AUTH_TOKEN"
-#define SIGN_IN_FILE ".credentials.json"
 
 /* Whether the user chose to hand a variable in with -e. */
 static bool is_passed_in(const struct config *config, const char *name)
@@ -38,16 +37,6 @@ static int keep_secret(struct network *network, struct secret *secret)
     network->secrets = xreallocarray(network->secrets, network->secret_count + 1, sizeof(void *));
     network->secrets[network->secret_count++] = secret;
     return 0;
-}
-
-/* Only the file's existence is looked at: the token in it is not ours to read. */
-static bool is_signed_in(const struct session *session)
-{
-    AUTO_FREE char *path =
-        session->sign_in_folder ? path_join(session->sign_in_folder, SIGN_IN_FILE) : NULL;
-    struct stat status;
-
-    return path && lstat(path, &status) == 0;
 }
 
 /* A session with a key has no use for the sign-in, and could steal it or plant a stranger's. */
@@ -102,7 +91,7 @@ static int choose_model_credential(struct network *network, struct error *error)
         offer_placeholder(network, API_KEY);
         session_note(session, "model", "the secret under credentials, kept on the host%s", route);
     } else if (is_passed_in(session->config, "CLAUDE_CODE_OAUTH_TOKEN") ||
-               (is_signed_in(session) && !key_is_for_relay)) {
+               (agent_is_signed_in(session->sign_in_folder) && !key_is_for_relay)) {
         broker->guest = GUEST_BEARER;
         session_note(session, "model", "your sign-in, readable inside%s%s", route,
                      variable ? "; the exported key is not used" : "");

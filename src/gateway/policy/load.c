@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "config/git_scope.h"
 #include "gateway/domain_list.h"
 
 #define BUILT_IN_LIST "security/allowed-domains.txt"

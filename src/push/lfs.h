@@ -11,7 +11,6 @@
 #include "protocol/git_route.h"
 #include "push/push_case.h"
 
-#define LFS_CONTENT_TYPE "application/vnd.git-lfs+json"
 /* Past this, the oldest is forgotten. */
 #define LFS_GRANTS_MAX 2048
 

@@ -1,0 +1,37 @@
+/* Claude Code inside a sandbox: where it keeps things, and how it is started. */
+#ifndef AGENT_AGENT_H
+#define AGENT_AGENT_H
+
+#include "config/config.h"
+#include "engine/spec.h"
+
+#define AGENT_NAME "Claude Code"
+
+/* The sandbox's user; the id is the one that our Dockerfile gives it. */
+#define AGENT_USER "claude"
+#define AGENT_FULL_NAME "Claude"
+#define AGENT_IMAGE_UID 1000UL
+/* The author of its commits, if the user has no identity of their own. */
+#define AGENT_GIT_NAME "Claude Sandbox"
+#define AGENT_GIT_EMAIL "claude@sandbox.invalid"
+
+#define INSIDE_HOME "/home/" AGENT_USER
+#define INSIDE_TMPDIR INSIDE_HOME "/.cache/tmp"
+#define INSIDE_AGENT_CONFIG INSIDE_HOME "/.claude"
+#define INSIDE_AGENT_POLICY "/etc/claude-code" /* managed settings, which hold our hooks */
+#define INSIDE_SIGN_IN "/var/lib/claude-sign-in"
+
+/* Points it at its config folder, and turns off what would only meet the gateway's walls. */
+void agent_set_environment(struct spec *spec);
+/* Lets it skip its permission prompts even as root. The former includes this. */
+void agent_permit_root(struct spec *spec);
+/* `words` are a command to run in its place or, if the first starts with a dash, its arguments. */
+void agent_set_command(struct spec *spec, const struct config *config, const struct strv *words);
+
+/* The host's folder for the sign-in, for the caller to free; NULL if it needs a `project_state`. */
+char *agent_sign_in_folder(const struct config *config, const char *project_state);
+void agent_mount_sign_in(struct spec *spec, const char *folder);
+/* Accepts NULL. Only a file's existence is looked at: the token in it is not ours to read. */
+bool agent_is_signed_in(const char *folder);
+
+#endif

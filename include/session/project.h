@@ -1,0 +1,29 @@
+/* What REPO stands for: the folder that the sandbox works in, and what is kept for it. */
+#ifndef SESSION_PROJECT_H
+#define SESSION_PROJECT_H
+
+#include "base/strv.h"
+
+/* Paths are absolute, and on the host unless they say "inside". */
+struct project {
+    char *identity;    /* what logs are filed under: the root's real path, or the URL */
+    char *url;         /* if REPO was one */
+    char *root;        /* the repository's top folder, or REPO if it has no git; NULL for a URL */
+    char *work_tree;   /* what is mounted: `root`, or the private clone once there is one */
+    char *inside_root; /* /workspace/NAME */
+    char *inside_workdir; /* below that, if REPO was a subfolder */
+    char *state;          /* this project's folder in the state folder */
+    char *home;           /* in `state`; mounted at INSIDE_HOME */
+
+    char *git_dir;        /* of `work_tree`; NULL without git */
+    char *git_common_dir; /* holds the objects */
+    struct strv remotes;  /* URLs, as they were at launch */
+    char *git_name;       /* the user's identity, or NULL */
+    char *git_email;
+    struct strv doubted_remotes; /* left out of `remotes`, as a sandbox may have added them */
+    char *inside_git_dir;
+    char *git_refusal;             /* why a `.git` that is there was not followed, or NULL */
+    struct git_config *git_config; /* for the workspace, which fills all of this in */
+};
+
+#endif

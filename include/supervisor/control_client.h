@@ -1,0 +1,30 @@
+/* Finding a live session, and calling it. A session that does not answer delays no call to another.
+ */
+#ifndef SUPERVISOR_CONTROL_CLIENT_H
+#define SUPERVISOR_CONTROL_CLIENT_H
+
+#include "base/error.h"
+#include "base/json.h"
+
+/* The `state` of a session whose supervisor is stopped, as by SIGSTOP; it then has a `pid`. */
+#define CONTROL_SUSPENDED "suspended"
+/* And of one that is busy, or stuck, for this long. */
+#define CONTROL_SILENT "no-answer"
+#define CONTROL_STATUS_TIMEOUT_MS 2000
+
+/* The status of each live session, oldest first: id, name, repository, started, state and more. */
+cJSON *control_list(void);
+
+/*
+ * The id of the live session that `wanted` (an id, part of one, or a name) means. For NULL it is
+ * the only one of the repository that the user stands in, else the only one. Calls no session.
+ */
+char *control_choose(const char *wanted, struct error *error);
+
+/* `request` may be NULL. The caller frees the reply, as it does the results above. */
+cJSON *control_call(const char *id, const char *verb, const cJSON *request, struct error *error);
+/* The same, with a copy of a descriptor. */
+cJSON *control_call_with_fd(const char *id, const char *verb, const cJSON *request, int fd,
+                            struct error *error);
+
+#endif

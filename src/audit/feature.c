@@ -1,0 +1,117 @@
+#include "audit/feature.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "audit/journal.h"
+#include "audit/summary.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "config/settings.h"
+
+struct audit {
+    struct session *session;
+    struct journal *journal;
+    char *link; /* to the log folder, if we made one */
+};
+
+static void add_passed_secrets(const struct audit *audit)
+{
+    STRV_FOREACH(variable, &audit->session->config->env) {
+        AUTO_FREE char *name = NULL;
+        const char *value = config_variable(variable, &name);
+        if (value && text_names_a_secret(name))
+            journal_add_secret(audit->journal, value);
+    }
+}
+
+static int on_open(void *state, struct session *session, struct error *error)
+{
+    struct audit *audit = state;
+    const struct config *config = session->config;
+    AUTO_FREE char *here = getcwd(NULL, 0);
+
+    audit->session = session;
+    audit->journal = journal_open(session->log_folder, config->limits.log_size, error);
+    if (!audit->journal)
+        return -1;
+    add_passed_secrets(audit);
+
+    cJSON *event = record_new("session", "start");
+    json_set_text(event, "session", session->id);
+    json_set_text(event, "name", session->spec.name);
+    json_set_text(event, "version", VERSION);
+    json_set_text(event, "repository", session->project ? session->project->identity : here);
+    json_set_text(event, "image", session->spec.image);
+    json_set_text(event, "profile", setting_by_key("profile")->choices[config->profile]);
+    json_set_texts(event, "command", strv_array(&session->spec.command));
+    session_record(session, event);
+    return 0;
+}
+
+/* So that `logs` finds the session wherever --log-dir put it. */
+static int link_log_folder(void *state, struct error *error)
+{
+    struct audit *audit = state;
+    AUTO_FREE char *usual = path_state("logs");
+    AUTO_FREE char *link = path_join(usual, audit->session->id);
+
+    if (file_exists(link))
+        return 0;
+    if (file_make_folders(usual, 0700, error) < 0)
+        return -1;
+    if (symlink(audit->session->log_folder, link) < 0)
+        return error_errno(error, "cannot create %s", link);
+    audit->link = TAKE(link);
+    return 0;
+}
+
+static int on_append(void *state, cJSON *event, struct error *error)
+{
+    const struct audit *audit = state;
+
+    return journal_append(audit->journal, event, error);
+}
+
+static void on_add_secret(void *state, const char *secret)
+{
+    const struct audit *audit = state;
+
+    journal_add_secret(audit->journal, secret);
+}
+
+static int on_seal(void *state, cJSON *event, struct session_result *result, struct error *error)
+{
+    const struct audit *audit = state;
+
+    if (journal_seal(audit->journal, event, &result->final_hash, error) < 0)
+        return -1;
+    summary_alert_counts(&result->alert_counts, journal_tally(audit->journal));
+    return 0;
+}
+
+static void on_finish(void *state, const struct session_result *result)
+{
+    struct audit *audit = state;
+    AUTO_FREE char *link = audit->link;
+
+    if (result->summarized)
+        journal_say_summary(audit->journal);
+    if (result->logged) {
+        journal_free(audit->journal);
+        return;
+    }
+    journal_discard(audit->journal);
+    if (link)
+        unlink(link);
+}
+
+const struct feature audit_feature = {
+    .state_size = sizeof(struct audit),
+    .open = on_open,
+    .started = link_log_folder,
+    .append = on_append,
+    .add_secret = on_add_secret,
+    .seal = on_seal,
+    .finish = on_finish,
+};

@@ -1,0 +1,50 @@
+/* The push gate's state, and that of each request in it. */
+#ifndef PUSH_REQUEST_H
+#define PUSH_REQUEST_H
+
+#include <sys/queue.h>
+
+#include "push/lfs.h"
+#include "push/push_rules.h"
+#include "session/authorization.h"
+#include "session/session.h"
+
+enum {
+    GATE_REQUESTS_MAX = 64,
+    GATE_HELD_MAX = 8,
+    GATE_JUDGES_MAX = 2,
+    GATE_ID_DIGITS = 8,
+};
+
+enum gate_state {
+    GATE_QUEUED, /* for a judge */
+    GATE_JUDGING,
+    GATE_HELD,
+    GATE_SENT,    /* a write, whose result is not in the record yet */
+    GATE_SETTLED, /* nothing more to decide or record */
+};
+
+struct gate_request {
+    TAILQ_ENTRY(gate_request) link;
+    struct push_gate *gate;
+    struct authorization *authorization;
+    struct digest id;
+    enum gate_state state;
+    struct push_case facts;
+    struct verdict verdict;
+    struct judge_run *judge;
+    struct event *expiry;
+};
+
+struct push_gate {
+    struct session *session;
+    struct git_scope scope;
+    struct lfs_grants grants;
+    TAILQ_HEAD(, gate_request) requests; /* oldest first */
+    size_t request_count;
+    /* The workspace's, opened before the agent could move them; or -1. */
+    int git_dir;
+    int common_dir;
+};
+
+#endif

@@ -1,0 +1,96 @@
+#include "session/session.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "config/git_file.h"
+
+bool session_record(struct session *session, cJSON *event)
+{
+    return session->supervisor->record(session, event);
+}
+
+static void emit(void *session, cJSON *event)
+{
+    session_record(session, event);
+}
+
+struct record_sink session_sink(struct session *session)
+{
+    return (struct record_sink){emit, session};
+}
+
+void session_add_secret(struct session *session, const char *secret)
+{
+    session->supervisor->add_secret(session, secret);
+}
+
+void session_notify(struct session *session, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    AUTO_FREE char *line = xvasprintf(format, args);
+    va_end(args);
+    session->supervisor->notify(session, line);
+}
+
+void session_authorize(struct session *session, struct authorization *authorization)
+{
+    session->supervisor->authorize(session, authorization);
+}
+
+void session_stop(struct session *session, int status, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    AUTO_FREE char *reason = xvasprintf(format, args);
+    va_end(args);
+    session->supervisor->stop(session, status, reason);
+}
+
+void session_pause(struct session *session, const char *reason)
+{
+    session->supervisor->pause(session, reason);
+}
+
+bool session_is_paused(const struct session *session)
+{
+    return session->supervisor->is_paused(session);
+}
+
+bool session_owns_terminal(const struct session *session)
+{
+    return session->supervisor->owns_terminal(session);
+}
+
+void session_note(struct session *session, const char *label, const char *format, ...)
+{
+    const char *before = json_text(session->notes, label);
+    va_list args;
+
+    va_start(args, format);
+    AUTO_FREE char *text = xvasprintf(format, args);
+    va_end(args);
+    AUTO_FREE char *whole = before ? xasprintf("%s; %s", before, text) : xstrdup(text);
+    json_set_text(session->notes, label, whole);
+}
+
+int session_share_file(const struct session *session, const char *name, const void *bytes,
+                       size_t count, mode_t mode, struct error *error)
+{
+    AUTO_FREE char *path = path_join(session->shared_folder, name);
+    /* In place, since a mount of the file may exist already. */
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
+
+    if (fd < 0 || fchmod(fd, mode) < 0 || fd_write_all(fd, bytes, count) < 0)
+        return error_errno(error, "cannot write %s", path);
+    return 0;
+}
+
+void session_git_config(struct session *session, const char *key, const char *value)
+{
+    git_file_add_setting(&session->git_config, key, value);
+}

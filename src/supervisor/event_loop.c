@@ -1,0 +1,326 @@
+#include "supervisor/event_loop.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/loop.h"
+#include "engine/container.h"
+#include "supervisor/freezer.h"
+#include "supervisor/lifecycle.h"
+#include "terminal/console.h"
+#include "terminal/streams.h"
+#include "terminal/terminal.h"
+
+enum {
+    HANGUP_GRACE_MS = 3000,
+    TIMEOUT_GRACE_MS = 3000,
+    ENGINE_GRACE_MS = 10000,
+    MESSAGES_PATIENCE_MS = 1000,
+    IMPATIENT_SIGNALS = 3, /* the third request to end is not passed on, but carried out */
+};
+
+static const int handled[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH};
+
+/* The engine takes one size at a time, or an older one could overtake a newer. */
+enum resize_state {
+    RESIZE_IDLE,
+    RESIZE_ASKED,
+    RESIZE_OUTDATED, /* asked, and the terminal has changed again */
+};
+
+struct event_loop {
+    struct supervisor *supervisor;
+    struct event *signals[ARRAY_SIZE(handled)];
+    struct event *container_news;
+    struct event *init_exit;
+    struct event *output_end; /* NULL once it has come, or if there is no output */
+    struct event *time_limit;
+    struct event *messages_out;
+    int init_pidfd;
+    enum resize_state resize;
+    unsigned end_requests; /* SIGINT and SIGTERM */
+    unsigned reaper_rounds;
+    bool interrupted; /* by any signal that usually ends a program */
+    bool given_up;    /* on the engine, or on the reader of the output */
+};
+
+static bool container_has_ended(const struct event_loop *loop)
+{
+    return loop->supervisor->container.state != CONTAINER_PRESENT;
+}
+
+static void on_init_exit(evutil_socket_t fd, short what, void *context)
+{
+    struct supervisor *supervisor = context;
+
+    (void)fd, (void)what;
+    /* What it said last still counts. */
+    while (supervisor->init && async_channel_pump(supervisor->init, 0))
+        continue;
+    lifecycle_hang_up(supervisor);
+    lifecycle_advance(supervisor, SESSION_EXITED);
+}
+
+static void pass_size_on(struct event_loop *loop);
+
+static void on_resized(void *context, const struct error *failure)
+{
+    struct event_loop *loop = context;
+    const bool outdated = loop->resize == RESIZE_OUTDATED;
+
+    (void)failure;
+    loop->resize = RESIZE_IDLE;
+    if (outdated)
+        pass_size_on(loop);
+}
+
+static void pass_size_on(struct event_loop *loop)
+{
+    const struct supervisor *supervisor = loop->supervisor;
+    const struct spec *spec = &supervisor->session.spec;
+    const struct winsize size = terminal_size();
+
+    if (!spec->tty || spec->detached || !supervisor->init)
+        return;
+    if (loop->resize == RESIZE_IDLE)
+        container_act_async(supervisor->launch->engine, supervisor->container.id,
+                            container_resize_action(size.ws_row, size.ws_col).text, on_resized,
+                            loop);
+    loop->resize = loop->resize == RESIZE_IDLE ? RESIZE_ASKED : RESIZE_OUTDATED;
+}
+
+static void on_signal(evutil_socket_t signal, short what, void *context)
+{
+    struct event_loop *loop = context;
+    const bool ends = signal == SIGINT || signal == SIGTERM;
+
+    (void)what;
+    if (signal == SIGWINCH) {
+        pass_size_on(loop);
+        return;
+    }
+    loop->interrupted |= signal != SIGUSR1 && signal != SIGUSR2;
+    /* The container has ended, or we have stopped waiting for that. */
+    if (!loop->container_news)
+        loop->given_up = true;
+    else if (ends && ++loop->end_requests >= IMPATIENT_SIGNALS)
+        lifecycle_stop(loop->supervisor, STATUS_SIGNALLED + signal, "you insisted");
+    else
+        lifecycle_signal(loop->supervisor, signal, signal == SIGHUP ? HANGUP_GRACE_MS : 0);
+}
+
+static void on_container_news(evutil_socket_t fd, short what, void *context)
+{
+    struct event_loop *loop = context;
+    struct container *container = &loop->supervisor->container;
+    char chunk[1024];
+    const ssize_t got = read(fd, chunk, sizeof chunk);
+
+    (void)what;
+    if (got > 0)
+        buf_add(&container->watched, chunk, (size_t)got);
+    if (got > 0 || (got < 0 && errno == EAGAIN))
+        return;
+    loop_forget(&loop->container_news);
+    container->exit_status = container_status(buf_text(&container->watched));
+    container->state = container->exit_status < 0 ? CONTAINER_LOST : CONTAINER_EXITED;
+    if (container->state == CONTAINER_LOST)
+        lifecycle_stop(loop->supervisor, STATUS_ERROR,
+                       "the Docker engine went away; once it is back, start the session again");
+}
+
+static void on_output_end(evutil_socket_t fd, short what, void *context)
+{
+    struct event_loop *loop = context;
+    struct session *session = &loop->supervisor->session;
+    const int failure = streams_failure(loop->supervisor->streams);
+
+    (void)fd, (void)what;
+    loop_forget(&loop->output_end);
+    if (failure == EIO && session->spec.tty)
+        lifecycle_signal(loop->supervisor, SIGHUP, HANGUP_GRACE_MS);
+    else if (failure)
+        session_stop(session, failure == EPIPE ? STATUS_SIGNALLED + SIGPIPE : STATUS_ERROR,
+                     "its output cannot be written (%s)", strerror(failure));
+}
+
+static void on_time_limit(evutil_socket_t fd, short what, void *context)
+{
+    struct supervisor *supervisor = context;
+
+    (void)fd, (void)what;
+    if (supervisor->state >= SESSION_ENDING)
+        return;
+    if (supervisor->state != SESSION_RUNNING || freezer_is_paused(supervisor)) {
+        lifecycle_stop_for_time(supervisor);
+        return;
+    }
+    lifecycle_set_cause(supervisor, END_TIMED_OUT);
+    lifecycle_signal(supervisor, SIGTERM, TIMEOUT_GRACE_MS);
+}
+
+static void on_grace_over(evutil_socket_t fd, short what, void *context)
+{
+    struct supervisor *supervisor = context;
+
+    (void)fd, (void)what;
+    if (supervisor->end.cause == END_TIMED_OUT)
+        lifecycle_stop_for_time(supervisor);
+    else if (supervisor->state < SESSION_ENDING)
+        lifecycle_stop(supervisor, STATUS_SIGNALLED + SIGKILL, "it did not end when asked to");
+}
+
+/* Init is frozen, or stuck: the engine must end it. */
+static void on_reaper(evutil_socket_t fd, short what, void *context)
+{
+    struct event_loop *loop = context;
+    const struct supervisor *supervisor = loop->supervisor;
+
+    (void)fd, (void)what;
+    if (loop->reaper_rounds == 0 && !container_has_ended(loop))
+        container_act_async(supervisor->launch->engine, supervisor->container.id, "kill", NULL,
+                            NULL);
+    /* A session that was stopped waits no longer for the engine, or for a reader of its output. */
+    loop->given_up |= loop->reaper_rounds++ > 0 && supervisor->end.cause == END_STOPPED;
+    loop_arm(supervisor->reaper, ENGINE_GRACE_MS);
+}
+
+struct event_loop *event_loop_new(struct supervisor *supervisor)
+{
+    struct event_loop *loop = xcalloc(1, sizeof *loop);
+    sigset_t held;
+
+    *loop = (struct event_loop){.supervisor = supervisor, .init_pidfd = -1};
+    sigemptyset(&held);
+    for (size_t i = 0; i < ARRAY_SIZE(handled); i++)
+        sigaddset(&held, handled[i]);
+    pthread_sigmask(SIG_BLOCK, &held, NULL);
+    for (size_t i = 0; i < ARRAY_SIZE(handled); i++)
+        loop->signals[i] = loop_watch(supervisor->session.loop, handled[i], EV_SIGNAL | EV_PERSIST,
+                                      on_signal, loop);
+    return loop;
+}
+
+void event_loop_watch_container(struct event_loop *loop)
+{
+    struct supervisor *supervisor = loop->supervisor;
+    struct event_base *base = supervisor->session.loop;
+    const int64_t timeout = supervisor->session.config->limits.timeout;
+
+    engine_async_attach(supervisor->launch->engine, base);
+    loop->container_news = loop_watch(base, supervisor->container.watch, EV_READ | EV_PERSIST,
+                                      on_container_news, loop);
+    loop->init_pidfd = (int)syscall(SYS_pidfd_open, supervisor->session.init_pid, 0);
+    if (loop->init_pidfd >= 0)
+        loop->init_exit = loop_watch(base, loop->init_pidfd, EV_READ, on_init_exit, supervisor);
+    if (supervisor->streams)
+        loop->output_end =
+            loop_watch(base, streams_done_fd(supervisor->streams), EV_READ, on_output_end, loop);
+    loop->time_limit = loop_timer(base, on_time_limit, supervisor);
+    if (timeout)
+        loop_arm(loop->time_limit, timeout * 1000);
+    supervisor->grace = loop_timer(base, on_grace_over, supervisor);
+    supervisor->reaper = loop_timer(base, on_reaper, loop);
+}
+
+/* Signals come in only here. */
+static void run_until(struct event_loop *loop, bool (*is_done)(const struct event_loop *loop))
+{
+    sigset_t none, held;
+    int result = 0;
+
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, &held);
+    while (result == 0 && !is_done(loop))
+        result = event_base_loop(loop->supervisor->session.loop, EVLOOP_ONCE);
+    pthread_sigmask(SIG_SETMASK, &held, NULL);
+    if (result != 0)
+        lifecycle_stop(loop->supervisor, STATUS_ERROR, "the event loop failed");
+}
+
+static bool is_over(const struct event_loop *loop)
+{
+    return loop->given_up || (container_has_ended(loop) && !loop->output_end);
+}
+
+static bool has_exited(const struct event_loop *loop)
+{
+    return loop->supervisor->state >= SESSION_EXITED || is_over(loop);
+}
+
+void event_loop_await_exit(struct event_loop *loop)
+{
+    run_until(loop, has_exited);
+    /* Notices that are due go out now, and not after the features' slow last steps. */
+    event_base_loop(loop->supervisor->session.loop, EVLOOP_NONBLOCK | EVLOOP_ONCE);
+}
+
+static void forget_container(struct event_loop *loop)
+{
+    loop_forget(&loop->container_news);
+    loop_forget(&loop->init_exit);
+    loop_forget(&loop->output_end);
+    loop_forget(&loop->time_limit);
+    loop_forget(&loop->supervisor->grace);
+    loop_forget(&loop->supervisor->reaper);
+    fd_close(&loop->init_pidfd);
+}
+
+void event_loop_await_container(struct event_loop *loop)
+{
+    run_until(loop, is_over);
+    lifecycle_hang_up(loop->supervisor);
+    forget_container(loop);
+}
+
+static void on_messages_out(evutil_socket_t fd, short what, void *context)
+{
+    struct event_loop *loop = context;
+
+    (void)fd, (void)what;
+    loop_forget(&loop->messages_out);
+}
+
+static bool is_wait_over(const struct event_loop *loop)
+{
+    return !loop->messages_out;
+}
+
+static bool is_wait_over_or_interrupted(const struct event_loop *loop)
+{
+    return is_wait_over(loop) || loop->interrupted;
+}
+
+static void watch_messages(struct event_loop *loop)
+{
+    loop->messages_out = loop_watch(loop->supervisor->session.loop, console_drained_fd(), EV_READ,
+                                    on_messages_out, loop);
+}
+
+void event_loop_offer_messages(struct event_loop *loop)
+{
+    watch_messages(loop);
+    loop_arm(loop->messages_out, MESSAGES_PATIENCE_MS);
+    run_until(loop, is_wait_over);
+    loop_forget(&loop->messages_out);
+}
+
+void event_loop_await_messages(struct event_loop *loop)
+{
+    event_loop_offer_messages(loop);
+    watch_messages(loop);
+    run_until(loop, is_wait_over_or_interrupted);
+    loop_forget(&loop->messages_out);
+}
+
+void event_loop_free(struct event_loop *loop)
+{
+    forget_container(loop);
+    for (size_t i = 0; i < ARRAY_SIZE(handled); i++)
+        loop_forget(&loop->signals[i]);
+    free(loop);
+}

@@ -1,0 +1,26 @@
+/* The event loop of a session: signals, timers, and the ends that it waits for. */
+#ifndef SUPERVISOR_EVENT_LOOP_H
+#define SUPERVISOR_EVENT_LOOP_H
+
+#include "supervisor/supervisor.h"
+
+struct event_loop;
+
+/* From here on, signals wait for the loop, so that neither set-up nor clean-up is cut short. */
+struct event_loop *event_loop_new(struct supervisor *supervisor);
+/* Once init is connected: watches it, the container, the output and the time limit. */
+void event_loop_watch_container(struct event_loop *loop);
+void event_loop_free(struct event_loop *loop);
+
+/* These run the loop. Both give up on a stopped session whose engine or reader does not follow. */
+/* Until SESSION_EXITED, or as the next one if init's death cannot be seen. */
+void event_loop_await_exit(struct event_loop *loop);
+/* Until the engine has reported the container's end, and the last of its output is out. */
+void event_loop_await_container(struct event_loop *loop);
+
+/* Until our own messages are out, for a second at most. */
+void event_loop_offer_messages(struct event_loop *loop);
+/* The same for as long as their reader takes, unless a signal has asked us to end. */
+void event_loop_await_messages(struct event_loop *loop);
+
+#endif

@@ -1,0 +1,71 @@
+#include "supervisor/init_channel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+
+#include "base/clock.h"
+#include "base/socket.h"
+
+enum {
+    CONNECT_TIMEOUT_MS = 30000
+};
+
+/* Init makes its socket a moment after the engine reports the start. */
+static int connect_to_init(const struct supervisor *supervisor, struct error *error)
+{
+    AUTO_CLOSE int folder =
+        file_open_beneath(supervisor->folder_lock, INIT_SOCKET_FOLDER, O_PATH | O_DIRECTORY, 0);
+    const int64_t deadline = clock_ms() + CONNECT_TIMEOUT_MS;
+    const struct timespec pause = {.tv_nsec = 250000};
+
+    while (clock_ms() < deadline) {
+        const int fd = socket_connect_in(folder, WIRE_SOCKET_NAME);
+        if (fd >= 0)
+            return fd;
+        if (errno != ENOENT && errno != ECONNREFUSED)
+            return error_errno(error, "cannot connect to the sandbox's init");
+        if (ppoll(&(struct pollfd){.fd = supervisor->container.watch, .events = POLLIN}, 1, &pause,
+                  NULL) > 0)
+            return error_set(error, "the container ended before its init could be reached");
+    }
+    return error_set(error, "the sandbox's init did not answer; the engine must run containers on "
+                            "this machine's own kernel, with runc or crun");
+}
+
+int init_channel_open(struct supervisor *supervisor, const struct async_channel_handlers *handlers,
+                      struct error *error)
+{
+    const int fd = connect_to_init(supervisor, error);
+
+    if (fd < 0)
+        return -1;
+    supervisor->session.init_pid = socket_peer(fd);
+    supervisor->init = async_channel_new(supervisor->session.loop, fd, handlers);
+    /* The container keeps its mount of the folder, but can make nothing in one that is gone. */
+    if (file_remove_tree(supervisor->folder_lock, INIT_SOCKET_FOLDER) < 0)
+        return error_errno(error, "cannot remove init's socket");
+    return 0;
+}
+
+void init_channel_send(const struct supervisor *supervisor, enum wire_type type, uint32_t value,
+                       int fd)
+{
+    AUTO_BUF struct buf payload = {0};
+
+    buf_add_u32(&payload, value);
+    if (supervisor->init)
+        async_channel_send(supervisor->init, (uint16_t)type, payload.data, payload.length,
+                           fd_take(&fd));
+    fd_close(&fd);
+}
+
+void init_channel_send_dial(const struct supervisor *supervisor, uint32_t id, uint16_t port)
+{
+    AUTO_BUF struct buf payload = {0};
+
+    buf_add_u32(&payload, id);
+    buf_add_u16(&payload, port);
+    if (supervisor->init)
+        async_channel_send(supervisor->init, WIRE_DIAL, payload.data, payload.length, -1);
+}

@@ -1,0 +1,25 @@
+/* How a session moves through its states, and the way of each event, which can end it. */
+#ifndef SUPERVISOR_LIFECYCLE_H
+#define SUPERVISOR_LIFECYCLE_H
+
+#include "supervisor/supervisor.h"
+
+/* To a later state, short of SESSION_ENDING or past it. Does nothing if it is that far already. */
+void lifecycle_advance(struct supervisor *supervisor, enum session_state state);
+/* Whether the launch succeeded, whatever has happened since. */
+bool lifecycle_has_started(const struct supervisor *supervisor);
+
+/* Notes why it ends, unless a weightier cause is known. Not for END_STOPPED. */
+void lifecycle_set_cause(struct supervisor *supervisor, enum end_cause cause);
+/* To SESSION_ENDING: lets init exit, which ends everything inside. */
+void lifecycle_hang_up(struct supervisor *supervisor);
+/* As session_stop(). */
+void lifecycle_stop(struct supervisor *supervisor, int status, const char *reason);
+void lifecycle_stop_for_time(struct supervisor *supervisor);
+/* Passes a signal on; with a grace period, stops the sandbox if it has not ended by then. */
+void lifecycle_signal(struct supervisor *supervisor, int signal, int64_t grace_ms);
+
+/* As session_record(). */
+bool lifecycle_record(struct supervisor *supervisor, cJSON *event);
+
+#endif

@@ -1,0 +1,62 @@
+#include "supervisor/operations.h"
+
+#include "supervisor/features.h"
+#include "supervisor/freezer.h"
+#include "supervisor/lifecycle.h"
+#include "terminal/terminal.h"
+
+static struct supervisor *supervisor_of(struct session *session)
+{
+    return (struct supervisor *)session;
+}
+
+static bool on_record(struct session *session, cJSON *event)
+{
+    return lifecycle_record(supervisor_of(session), event);
+}
+
+static void on_add_secret(struct session *session, const char *secret)
+{
+    features_add_secret(supervisor_of(session)->features, secret);
+}
+
+static void on_notify(struct session *session, const char *line)
+{
+    features_notify(supervisor_of(session)->features, line);
+}
+
+static void on_authorize(struct session *session, struct authorization *authorization)
+{
+    features_authorize(supervisor_of(session)->features, authorization);
+}
+
+static void on_stop(struct session *session, int status, const char *reason)
+{
+    lifecycle_stop(supervisor_of(session), status, reason);
+}
+
+static void on_pause(struct session *session, const char *reason)
+{
+    freezer_pause(supervisor_of(session), reason);
+}
+
+static bool is_paused(const struct session *session)
+{
+    return freezer_is_paused((const struct supervisor *)session);
+}
+
+static bool owns_terminal(const struct session *session)
+{
+    return session->spec.tty && terminal_is_raw();
+}
+
+const struct session_operations supervisor_operations = {
+    .record = on_record,
+    .add_secret = on_add_secret,
+    .notify = on_notify,
+    .authorize = on_authorize,
+    .stop = on_stop,
+    .pause = on_pause,
+    .is_paused = is_paused,
+    .owns_terminal = owns_terminal,
+};

@@ -1,0 +1,24 @@
+/* TCP between the host's loopback and the sandbox's: published ports, and granted host ports. */
+#ifndef SUPERVISOR_PORT_FORWARD_H
+#define SUPERVISOR_PORT_FORWARD_H
+
+#include "supervisor/supervisor.h"
+
+#define PORT_FORWARD_CONNECTIONS_MAX 256
+
+struct port_forward;
+
+/* Listens on the host at once, so that a port in use stops the launch. */
+struct port_forward *port_forward_open(struct supervisor *supervisor, struct error *error);
+void port_forward_free(struct port_forward *ports);
+
+/* The host ports, each once. */
+const struct strv *port_forward_host_ports(const struct port_forward *ports);
+/* Whether a port of the sandbox is published, or stands for the host's. */
+bool port_forward_takes_inside(const struct port_forward *ports, uint16_t port);
+
+/* Both take a socket from init, and return false if it is not what was asked for. */
+bool port_forward_add_host_port(struct port_forward *ports, int fd);
+bool port_forward_dialed(struct port_forward *ports, uint32_t id, int fd);
+
+#endif

@@ -1,0 +1,115 @@
+#include "supervisor/startup.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/capability.h>
+
+#include "base/host_rule.h"
+#include "base/loop.h"
+#include "supervisor/features.h"
+#include "supervisor/freezer.h"
+#include "supervisor/lifecycle.h"
+#include "supervisor/port_forward.h"
+#include "supervisor/startup_summary.h"
+#include "supervisor/verbs.h"
+#include "terminal/console.h"
+#include "terminal/streams.h"
+#include "terminal/terminal.h"
+
+enum {
+    /* The command's output follows the summary, unless nobody reads that. */
+    SUMMARY_PATIENCE_MS = 1000
+};
+
+static uint64_t capability_bits(const struct strv *names)
+{
+    uint64_t bits = 0;
+
+    STRV_FOREACH(name, names) {
+        AUTO_FREE char *full = xasprintf("CAP_%s", name);
+        cap_value_t number;
+        if (cap_from_name(full, &number) == 0 && number < 64)
+            bits |= (uint64_t)1 << number;
+    }
+    return bits;
+}
+
+void startup_send_setup(struct supervisor *supervisor)
+{
+    const struct session *session = &supervisor->session;
+    const struct spec *spec = &session->spec;
+    const struct strv *host_ports = port_forward_host_ports(supervisor->ports);
+    const uint64_t capabilities = capability_bits(&spec->cap_add);
+    AUTO_BUF struct buf setup = {0};
+    uint32_t flags = session->project ? SETUP_NEEDS_ACCESS | SETUP_AWAIT_JOBS : 0;
+
+    flags |= supervisor->launch->entrypoint ? SETUP_ENTRYPOINT : 0;
+    flags |= spec->writable_root ? 0 : SETUP_WATCH_WRITES;
+    flags |= port_forward_takes_inside(supervisor->ports, PORT_HTTPS) ? SETUP_LEAVE_443 : 0;
+    buf_add_u32(&setup, flags);
+    buf_add_u32(&setup, (uint32_t)(capabilities >> 32));
+    buf_add_u32(&setup, (uint32_t)capabilities);
+    buf_add_u32(&setup, (uint32_t)host_ports->count);
+    STRV_FOREACH(port, host_ports)
+        buf_add_u16(&setup, (uint16_t)strtoul(port, NULL, 10));
+    buf_add_string(&setup, "/dev");
+    buf_add_string(&setup, "/proc");
+    for (size_t i = 0; i < spec->mount_count; i++) {
+        if (!spec->mounts[i].read_only)
+            buf_add_string(&setup, spec->mounts[i].target);
+    }
+    async_channel_send(supervisor->init, WIRE_SETUP, setup.data, setup.length, -1);
+    lifecycle_advance(supervisor, SESSION_STARTING);
+}
+
+static void start_command(evutil_socket_t fd, short what, void *context)
+{
+    struct supervisor *supervisor = context;
+    const struct launch *launch = supervisor->launch;
+    const struct spec *spec = &supervisor->session.spec;
+
+    (void)fd, (void)what;
+    loop_forget(&supervisor->summary_written);
+    if (launch->on_ready)
+        launch->on_ready(launch, supervisor->container.id);
+    if (spec->tty && spec->open_stdin && !spec->detached)
+        terminal_make_raw();
+    /* Only now: until here, a launch in the background should wait for the terminal. */
+    signal(SIGTTIN, SIG_IGN);
+    signal(SIGTTOU, SIG_IGN);
+    if (supervisor->streams)
+        streams_begin_input(supervisor->streams);
+    lifecycle_advance(supervisor, SESSION_RUNNING);
+    freezer_send_verdict(supervisor, 0);
+}
+
+static bool record_ready(struct supervisor *supervisor)
+{
+    const struct session *session = &supervisor->session;
+    cJSON *event = record_new("session", "ready");
+
+    json_set_text(event, "container", supervisor->container.id);
+    json_set_texts(event, "cap_add", strv_array(&session->spec.cap_add));
+    json_set(event, "notes", cJSON_Duplicate(session->notes, true));
+    if (session->spec.cap_add.count)
+        record_raise(event, LEVEL_WARN);
+    return lifecycle_record(supervisor, event);
+}
+
+int startup_become_ready(struct supervisor *supervisor, uint32_t ready_flags, struct error *error)
+{
+    struct session *session = &supervisor->session;
+
+    if (features_started(supervisor->features, error) < 0 || verbs_serve(supervisor, error) < 0)
+        return -1;
+    startup_summary_complete(session, ready_flags);
+    if (!record_ready(supervisor))
+        return error_set(error, "%s", supervisor->end.reason);
+
+    lifecycle_advance(supervisor, SESSION_READY);
+    startup_summary_say(session, supervisor->launch->quiet);
+    supervisor->summary_written =
+        loop_event(session->loop, console_drained_fd(), EV_READ, start_command, supervisor);
+    loop_arm(supervisor->summary_written, SUMMARY_PATIENCE_MS);
+    return 0;
+}

@@ -1,0 +1,92 @@
+/* The supervisor's own state, shared by the files of this folder and hidden from the features. */
+#ifndef SUPERVISOR_SUPERVISOR_H
+#define SUPERVISOR_SUPERVISOR_H
+
+#include "base/units.h"
+#include "protocol/async_channel.h"
+#include "supervisor/launch.h"
+
+/* A session only moves down this list. From any state before it, it can go to SESSION_ENDING. */
+enum session_state {
+    SESSION_PREPARING, /* the features open, and the container is made and started */
+    SESSION_STARTING,  /* init checks the container, and opens its sockets */
+    SESSION_READY,     /* the features have started; the command waits for the start-up summary */
+    SESSION_RUNNING,
+    SESSION_FINISHING, /* the command has exited, and its jobs have not */
+    SESSION_ENDING,    /* we have hung up on init */
+    SESSION_EXITED,    /* init, and so everything inside, is dead */
+    SESSION_CLOSED,    /* the features are; only the log is still open */
+};
+
+/* Why it ended. Each outranks those above it. */
+enum end_cause {
+    END_UNEXPLAINED, /* init went away */
+    END_COMPLETED,   /* nothing was left to run */
+    END_DISMISSED,   /* the engine asked init to end */
+    END_TIMED_OUT,
+    END_STOPPED, /* by our decision, which `status` and `reason` give */
+};
+
+/* As the kernel's cgroup freezer names them. A session can be frozen whenever its command runs. */
+enum freezer_state {
+    FREEZER_THAWED,
+    FREEZER_FREEZING,
+    FREEZER_FROZEN,
+    FREEZER_THAWING,
+};
+
+struct freezer {
+    enum freezer_state state;
+    char *reason;      /* unless it is thawed */
+    char *next_reason; /* of a pause that was asked for while it thaws */
+    int held_verdict;  /* on an exec, until the freeze has taken; or -1 */
+    struct error thaw_failure;
+};
+
+/* What the engine has told us of the container. */
+enum container_state {
+    CONTAINER_ABSENT, /* not made yet, or seen to in the end */
+    CONTAINER_PRESENT,
+    CONTAINER_EXITED, /* with `exit_status` */
+    CONTAINER_LOST,   /* the engine hung up without one */
+};
+
+struct container {
+    enum container_state state;
+    char *id;
+    int watch; /* the engine's reply to `wait` */
+    struct buf watched;
+    int exit_status; /* or -1 */
+};
+
+struct supervisor {
+    struct session session; /* first, so that the one converts to the other */
+    const struct launch *launch;
+    int64_t started_ms;
+    struct short_text started_time;
+
+    /* Only lifecycle.c changes these. */
+    enum session_state state;
+    enum session_state reached; /* the last one before SESSION_ENDING */
+    struct {
+        enum end_cause cause;
+        int status;
+        char *reason;
+    } end;
+    enum level worst_alert;
+    struct event *grace;  /* runs from a request to stop until we insist */
+    struct event *reaper; /* runs from hanging up on init until the engine is told to kill */
+
+    int folder_lock; /* held while we live */
+    struct features *features;
+    struct container container;
+    struct freezer freezer;
+    struct async_channel *init; /* from SESSION_STARTING until SESSION_ENDING */
+    struct control *control;
+    struct streams *streams;
+    struct port_forward *ports;
+    struct event *summary_written; /* in SESSION_READY */
+    struct event *jobs_answer;     /* in SESSION_FINISHING, if the user is asked */
+};
+
+#endif
