@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/say.h"
 #include "base/text.h"
 #include "supervisor/control_client.h"
 
@@ -19,9 +20,9 @@ static void found_free(struct found *found)
 }
 
 /* Either filter may be NULL. A session that ends meanwhile has nothing waiting. */
-static void gather(struct found *found, const char *only_session, const char *only_id)
+static void gather(struct found *found, const cJSON *live, const char *only_session,
+                   const char *only_id)
 {
-    AUTO_JSON cJSON *live = control_list();
 
     JSON_FOREACH(status, live) {
         const char *session = json_text_or(status, "id", "");
@@ -71,7 +72,14 @@ static int show(const char *session, const char *id, struct error *error)
 
 static int find_and_show(struct found *found, const char *wanted, struct error *error)
 {
-    gather(found, NULL, wanted);
+    AUTO_JSON cJSON *live = control_list();
+
+    JSON_FOREACH(status, live) {
+        if (text_in(json_text(status, "state"), WORDS(CONTROL_SUSPENDED, CONTROL_SILENT)))
+            say("session %s does not answer, so its requests are left out; see `claude-sandbox ps`",
+                json_text_or(status, "id", ""));
+    }
+    gather(found, live, NULL, wanted);
     if (wanted && found->ids.count == 0) {
         AUTO_FREE char *session = control_choose(wanted, error);
         if (!session)
@@ -79,7 +87,7 @@ static int find_and_show(struct found *found, const char *wanted, struct error *
                              "\"%s\" is neither a waiting request nor a live session; "
                              "see `claude-sandbox approve --show`",
                              wanted);
-        gather(found, session, NULL);
+        gather(found, live, session, NULL);
     }
     for (size_t i = 0; i < found->ids.count; i++) {
         if (show(found->sessions.items[i], found->ids.items[i], error) < 0)

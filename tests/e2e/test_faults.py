@@ -140,3 +140,12 @@ def test_a_fork_bomb_meets_the_limit_and_the_session_still_ends(lab):
 def test_a_flood_of_execs_loses_none(lab):
     lab.sh("for j in 1 2 3 4; do (for i in {1..500}; do /bin/true $j; done) & done; wait").ok()
     assert len(lab.events(type="exec", path="/bin/true")) == 2000
+
+
+def test_a_dead_session_with_the_id_of_another_users_leaves_that_one_alone(lab):
+    theirs = lab.session()
+    elsewhere = lab.mkdir(lab.home / "other-state")
+    dead = lab.mkdir(elsewhere / "claude-sandbox/run" / lab.sessions()[0])
+    lab.sh("true", env={"XDG_STATE_HOME": str(elsewhere)}).ok()
+    assert not dead.exists()
+    assert theirs.sh("echo alive").ok() == "alive\n" and theirs.finish().status == 0

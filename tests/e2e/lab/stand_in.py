@@ -124,3 +124,35 @@ class Relay(StandIn):
             while piece := receive(1 << 16):
                 target.sendall(piece)
             target.shutdown(socket.SHUT_WR)
+
+
+class StalledEngine(Relay):
+    """The lab's engine, but for the requests that match `pattern`, which wait for `release()`.
+
+    With `acts`, the engine carries those out at once, and only its answer waits.
+    """
+
+    def __init__(self, lab, pattern, acts=False):
+        self.pattern, self.stalled = pattern, []
+        self._acts, self._released = acts, threading.Event()
+        super().__init__(lab)
+
+    def release(self):
+        self._released.set()
+
+    def __exit__(self, *_):
+        self.release()
+        super().__exit__()
+
+    def _pass_on(self, head, requests, client, engine):
+        method, target = head.decode().split()[:2]
+        if self._released.is_set() or not re.search(self.pattern, f"{method} {target}"):
+            return super()._pass_on(head, requests, client, engine)
+        if self._acts:
+            self._engine.call(method, target)
+        self.stalled.append(target)
+        self._released.wait()
+        if self._acts:
+            client.sendall(b"HTTP/1.1 204 No Content\r\n\r\n")
+        else:
+            super()._pass_on(head, requests, client, engine)

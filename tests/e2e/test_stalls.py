@@ -1,0 +1,253 @@
+"""A reader, an engine, a lock or another session that does not move holds no supervisor up."""
+import contextlib
+import ctypes
+import fcntl
+import json
+import os
+import signal
+
+import pytest
+
+from lab import wait_until
+from lab.stand_in import StalledEngine
+from test_monitor_notices import DESTROY, serve_webhook, texts
+from test_push import COMMIT, await_held
+
+STOPPED = 123
+REMOVE = "name=precious; exec rm -rf /$name/.. $name"  # an ALERT at the exec, and no sooner
+# Below what the product waits for an engine, so that a test cannot pass by sitting that out.
+PROMPTLY = 20
+
+
+def await_notice(site, text):
+    wait_until(lambda: any(text in each for each in texts(site)), f"a notice of {text}", PROMPTLY)
+
+
+def listed(lab):
+    return json.loads(lab.cli("ps", "--json", timeout=PROMPTLY).ok())
+
+
+def states(lab):
+    return [each["state"] for each in listed(lab)]
+
+
+def is_frozen(lab):
+    return lab.inspect()["State"]["Paused"]
+
+
+# A reader that has stopped
+
+class FullPipe:
+    """As `less` leaves one that shows its first page."""
+
+    def __init__(self):
+        self.reader, self.writer = os.pipe()
+        os.write(self.writer, b"." * fcntl.fcntl(self.writer, fcntl.F_GETPIPE_SZ))
+
+    def read_to_the_end(self):
+        os.close(self.writer)
+        with open(self.reader) as text:
+            return text.read().lstrip(".")
+
+
+def test_a_full_stderr_holds_up_no_notice_and_loses_no_line(lab):
+    site, pipe = serve_webhook(lab), FullPipe()
+    run = lab.start("run", "--", "bash", "-c", f"{DESTROY} 2>/dev/null; /bin/echo going on; read",
+                    stderr=pipe.writer)
+    await_notice(site, "command.destroy")
+    run.expect("going on", PROMPTLY)
+    assert states(lab) == ["running"]
+
+    run.send("\n")
+    await_notice(site, "final hash")
+    wait_until(lambda: not list(lab.state.glob("run/*")))
+    lab.assert_nothing_left()
+    assert run.running
+    shown = pipe.read_to_the_end()
+    assert run.wait().status == 0
+    parts = f"session {lab.sessions()[0]}", "ALERT command.destroy", lab.events()[-1]["hash"][:12]
+    assert sorted(parts, key=shown.index) == list(parts)
+
+
+def test_a_full_stderr_keeps_no_hostile_sandbox_alive(lab):
+    site, pipe = serve_webhook(lab), FullPipe()
+    run = lab.start("run", "--", "bash", "-c",
+                    'exec 2>/dev/null; /bin/echo "$(cat ~/.git-credentials)" >/dev/null; sleep 100',
+                    stderr=pipe.writer)
+    await_notice(site, "final hash")
+    assert lab.events()[-1]["status"] == STOPPED and not lab.containers()
+    run.signal(signal.SIGTERM)
+    assert run.wait(PROMPTLY).status == STOPPED
+    assert pipe.read_to_the_end() == ""
+
+
+def test_the_summary_comes_before_the_commands_output(lab):
+    lines = lab.host(f"{lab.binary} run -- echo output 2>&1").ok().splitlines()
+    before, after = lines[:lines.index("output")], lines[lines.index("output") + 1:]
+    assert "session" in before[0] and "limits" in "".join(before)
+    assert after[0].startswith("claude-sandbox: ")
+
+
+# An engine that does not answer
+
+def test_a_slow_pause_holds_up_no_notice_but_the_exec_that_caused_it(lab):
+    site, precious = serve_webhook(lab), lab.write("precious", "")
+    with StalledEngine(lab, "/pause") as engine:
+        session = lab.session("--profile", "strict")
+        session.begin(REMOVE)
+        wait_until(lambda: engine.stalled)
+        await_notice(site, "command.destroy")
+        assert states(lab) == ["paused"] and not is_frozen(lab)
+        assert precious.exists() and not lab.events(action="pause")
+
+        # One that comes this early takes effect once there is something to thaw.
+        resume = lab.start("resume")
+        engine.release()
+        assert resume.wait().status == 0
+        session.result()
+        assert not precious.exists() and session.finish().status == 0
+    assert [event["action"] for event in lab.events(type="session")][-3:] == [
+        "pause", "resume", "end"]
+
+
+def test_a_session_whose_pause_hangs_can_be_stopped(lab):
+    precious = lab.write("precious", "")
+    with StalledEngine(lab, "/pause") as engine:
+        session = lab.session("--profile", "strict")
+        session.begin(REMOVE)
+        wait_until(lambda: engine.stalled)
+        lab.cli("stop", timeout=PROMPTLY).ok()
+        assert session.wait().status == 143 and precious.exists()
+    lab.assert_nothing_left()
+
+
+def test_an_alert_that_overtakes_the_answer_to_resume_pauses_again(lab):
+    first, second = lab.write("precious", ""), lab.write("dear", "")
+    with StalledEngine(lab, "/unpause", acts=True) as engine:
+        session = lab.session("--profile", "strict")
+        session.begin(f"({REMOVE}); {REMOVE.replace('precious', 'dear')}")
+        lab.await_event(action="pause")
+        resume = lab.start("resume")
+        lab.await_event(lambda event: "dear" in event["argv"], type="exec")
+        assert states(lab) == ["paused"] and not first.exists()
+
+        engine.release()
+        assert resume.wait().status == 0
+        wait_until(lambda: len(lab.events(action="pause")) == 2)
+        assert is_frozen(lab) and second.exists()
+        lab.cli("resume").ok()
+        session.result()
+        assert not second.exists() and session.finish().status == 0
+
+
+def test_a_slow_resize_holds_nothing_up_and_the_last_size_wins(lab):
+    with StalledEngine(lab, "/resize.h=30") as engine:
+        terminal = lab.pty("run", "--", "bash", "-c",
+                           "echo ready; while read -r; do stty size; done")
+        terminal.expect("ready")
+        terminal.resize(30, 90)
+        wait_until(lambda: engine.stalled)
+        terminal.resize(40, 100)
+        terminal.send("\n")
+        terminal.expect("24 80", PROMPTLY)
+        engine.release()
+        wait_until(lambda: terminal.send("\n") or "40 100" in terminal.stdout)
+        terminal.send("\x04")
+        assert terminal.wait().status == 0
+
+
+def test_a_slow_kill_leaves_the_session_answering(lab):
+    lab.configure({"monitor": {"on_alert": "pause"}})
+    with StalledEngine(lab, "/kill") as engine:
+        session = lab.session()
+        session.begin(REMOVE)
+        lab.await_event(action="pause")
+        session.signal(signal.SIGTERM)
+        wait_until(lambda: engine.stalled)
+        assert states(lab) == ["ending"]
+        engine.release()
+        assert session.wait().status == 143
+    lab.assert_nothing_left()
+
+
+# A lock that is never let go
+
+@contextlib.contextmanager
+def locked(folder):
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def test_a_lock_on_the_project_stops_neither_the_session_nor_its_guard(lab):
+    site = serve_webhook(lab)
+    session = lab.session()
+    with locked(next(lab.state.glob("projects/*"))):
+        session.sh(f"echo /tmp > .git/commondir; {DESTROY}", PROMPTLY)
+        await_notice(site, "command.destroy")
+        lab.await_event(action="set-aside")
+        assert not (lab.repo / ".git/commondir").exists()
+        session.close_stdin()
+        assert session.wait(PROMPTLY).status == 0
+
+
+def test_a_lock_on_the_list_of_sessions_stops_no_launch(lab):
+    with locked(lab.mkdir(lab.state / "run")):
+        assert lab.sh("echo ran", timeout=PROMPTLY).ok() == "ran\n"
+
+
+# Another session
+
+@contextlib.contextmanager
+def suspended(process):
+    process.signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+    try:
+        yield
+    finally:
+        process.signal(signal.SIGCONT)
+
+
+@contextlib.contextmanager
+def stuck(process):
+    """Held as by a debugger, which from outside looks like any other hang."""
+    seize, interrupt, detach = 0x4206, 0x4207, 17
+    ptrace = ctypes.CDLL(None).ptrace
+    assert ptrace(seize, process.pid, None, None) == ptrace(interrupt, process.pid, None, None) == 0
+    os.waitpid(process.pid, 0)
+    try:
+        yield
+    finally:
+        ptrace(detach, process.pid, None, None)
+
+
+@pytest.mark.parametrize("halt, state", [(suspended, "suspended"), (stuck, "no-answer")])
+def test_a_session_that_does_not_answer_is_listed_and_delays_no_other(lab, halt, state):
+    lab.add_remote()
+    lab.configure({"git": {"wait_unattended": True}})
+    names = [f"{each}-{lab.folder.name}" for each in ("halted", "other")]
+    halted, other = (lab.session("--name", name) for name in names)
+    other.begin(f"{COMMIT} one; git push -q origin HEAD:topic")
+    await_held(lab)
+
+    with halt(halted):
+        assert {each["name"]: (each["state"], each["repository"]) for each in listed(lab)} == {
+            names[0]: (state, str(lab.repo)), names[1]: ("running", str(lab.repo))}
+        assert lab.cli("shell", names[1], "--", "echo", "in", timeout=PROMPTLY).ok() == "in\n"
+        approval = lab.cli("approve", "--yes", timeout=PROMPTLY)
+        assert approval.status == 0 and f"{lab.sessions()[0]} does not answer" in approval.stderr
+        other.result().ok()
+    assert states(lab) == ["running"] * 2
+    assert halted.sh("echo back").ok() == "back\n"
+
+
+def test_a_suspended_session_is_refused_and_does_not_act_later(lab):
+    session = lab.session()
+    with suspended(session):
+        remedy = f"kill -CONT {session.pid}"
+        refusal = lab.cli("stop", "--now", timeout=PROMPTLY)
+        assert refusal.status == 125 and remedy in refusal.stderr and remedy in lab.cli("ps").ok()
+    assert states(lab) == ["running"] and session.finish().status == 0
