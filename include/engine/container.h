@@ -23,7 +23,7 @@ int container_find(struct engine *engine, const char *label, cJSON **found, stru
 /* Both return a non-blocking socket for the caller to close. */
 int container_attach(const struct engine *engine, const char *id, bool with_stdin,
                      struct error *error);
-/* The socket ends when the container has ended (and, unless kept or on Podman, is gone). */
+/* The socket ends when the container has ended and, if the driver can tell, is gone or kept. */
 int container_watch(const struct engine *engine, const char *id, bool kept, struct error *error);
 /* The exit status in all that the watch gave, or -1 if the engine hung up without one. */
 int container_status(const char *watched);

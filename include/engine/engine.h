@@ -10,7 +10,7 @@
 struct engine {
     char *socket_path;
     int api_minor; /* the negotiated version is 1.this */
-    bool podman;
+    const struct engine_driver *driver;
     void *curl;
     struct engine_async *async; /* while it is attached to an event loop */
 };

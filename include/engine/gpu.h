@@ -2,14 +2,13 @@
 #ifndef ENGINE_GPU_H
 #define ENGINE_GPU_H
 
-#include "engine/facts.h"
-#include "engine/spec.h"
+#include "engine/driver.h"
 
 #define GPU_REMEDY "install the NVIDIA Container Toolkit, then restart the engine"
 
 bool gpu_on_host(void);
 /* `wanted` is the setting `gpus`. Only "auto" may come to nothing without an error. */
 int gpu_request(struct spec *spec, const char *wanted, const struct engine_facts *facts,
-                bool podman, struct error *error);
+                const struct engine_driver *driver, struct error *error);
 
 #endif

@@ -69,8 +69,8 @@ const struct mount *spec_mount_at(const struct spec *spec, const char *target); 
 /* For the caller to free. */
 char *spec_tmpfs_options(const struct mount *mount);
 
-/* The body of POST /containers/create, for the caller to free. */
-cJSON *spec_to_json(const struct spec *spec, bool podman);
+/* The body of POST /containers/create as Docker takes it, for the caller to free. */
+cJSON *spec_to_json(const struct spec *spec);
 /* Appends `docker run ...`. */
 void spec_to_arguments(const struct spec *spec, struct strv *arguments);
 

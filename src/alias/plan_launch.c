@@ -9,6 +9,7 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "engine/driver.h"
 #include "supervisor/container_mounts.h"
 #include "supervisor/container_spec.h"
 
@@ -185,8 +186,7 @@ int plan_launch(struct request *request, struct launch *launch, struct error *er
         return -1;
     if (launch->entrypoint)
         prepare_our_image(&launch->spec);
-    /* Podman would take the value from its own environment instead. */
-    if (!launch->engine->podman)
+    if (launch->engine->driver->unsets_variables)
         unset_variables(&launch->spec, &launch->config->env);
     launch->owner = (struct file_owner){getuid(), getgid()};
     launch->brokered = request->brokered;

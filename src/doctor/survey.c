@@ -31,9 +31,8 @@ bool survey_engine(struct report *report, struct launch *launch)
         container_spec_check_engine(facts, &error) < 0)
         return fail(report, "engine", &error);
     report_add(report, "engine", OUTCOME_OK, "%s%s %s at %s, with %" PRId64 " CPUs and %s",
-               facts->rootless ? "rootless " : "", launch->engine->podman ? "Podman" : "Docker",
-               facts->version, launch->engine->socket_path, facts->cpus,
-               units_size(facts->memory).text);
+               facts->rootless ? "rootless " : "", launch->engine->driver->name, facts->version,
+               launch->engine->socket_path, facts->cpus, units_size(facts->memory).text);
     return true;
 }
 

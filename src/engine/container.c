@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "engine/driver.h"
+
 /*
  * Detaching cannot be turned off, and the engine holds back what might start its keys (Ctrl-P by
  * default). These are bytes that UTF-8 never has.
@@ -18,7 +20,7 @@ static int post(struct engine *engine, const char *path, struct error *error)
 char *container_create(struct engine *engine, const struct spec *spec, struct strv *warnings,
                        struct error *error)
 {
-    AUTO_JSON cJSON *body = spec_to_json(spec, engine->podman);
+    AUTO_JSON cJSON *body = engine->driver->create_request(spec);
     AUTO_JSON cJSON *reply = NULL;
     AUTO_BUF struct buf path = {0};
 
@@ -99,9 +101,9 @@ int container_attach(const struct engine *engine, const char *id, bool with_stdi
 
 int container_watch(const struct engine *engine, const char *id, bool kept, struct error *error)
 {
-    /* Podman 4 gives a removed container the status 0, whatever it was. */
-    AUTO_FREE char *path = xasprintf("/containers/%s/wait?condition=%s", id,
-                                     kept || engine->podman ? "next-exit" : "removed");
+    AUTO_FREE char *path =
+        xasprintf("/containers/%s/wait?condition=%s", id,
+                  kept || !engine->driver->waits_for_removal ? "next-exit" : "removed");
 
     return engine_open_stream(engine, path, false, error);
 }

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "engine/async.h"
+#include "engine/driver.h"
 #include "engine/transfer.h"
 
 enum {
@@ -52,7 +53,8 @@ static int negotiate(struct engine *engine, struct error *error)
     engine_transfer_free(&transfer);
     if (result != CURLE_OK)
         return engine_transfer_unreachable(engine, result, error);
-    engine->podman = *header_of(engine->curl, "Libpod-Api-Version") != '\0';
+    engine->driver = *header_of(engine->curl, "Libpod-Api-Version") ? &engine_driver_podman
+                                                                    : &engine_driver_docker;
     const char *digits = text_after(header_of(engine->curl, "Api-Version"), "1.");
     if (!digits || !units_parse_count(digits, INT16_MAX, &minor))
         return error_set(error, "what answers at %s is not a Docker engine; check DOCKER_HOST",

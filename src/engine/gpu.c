@@ -8,29 +8,10 @@
 
 #define CONTROL_DEVICE "/dev/nvidiactl"
 
-enum gpu_offer {
-    GPU_NOT_OFFERED,
-    GPU_BY_RUNTIME,
-    GPU_BY_CDI,
-};
-
 bool gpu_on_host(void)
 {
     return file_exists(CONTROL_DEVICE) ||
            (file_exists("/dev/dxg") && file_exists("/usr/lib/wsl/lib/nvidia-smi"));
-}
-
-static enum gpu_offer gpu_offer(const struct engine_facts *facts, bool podman)
-{
-    /* Podman drops any request but CDI's without a word, and does not list what it has. */
-    if (podman)
-        return file_exists("/etc/cdi/nvidia.yaml") || file_exists("/var/run/cdi/nvidia.yaml")
-                   ? GPU_BY_CDI
-                   : GPU_NOT_OFFERED;
-    /* Docker serves --gpus whenever it finds this hook, with or without a runtime of that name. */
-    if (facts->nvidia_runtime || file_exists("/usr/bin/nvidia-container-runtime-hook"))
-        return GPU_BY_RUNTIME;
-    return facts->nvidia_cdi ? GPU_BY_CDI : GPU_NOT_OFFERED;
 }
 
 static void request_by_cdi(struct spec *spec, const char *wanted)
@@ -50,7 +31,7 @@ static void request_by_cdi(struct spec *spec, const char *wanted)
 }
 
 int gpu_request(struct spec *spec, const char *wanted, const struct engine_facts *facts,
-                bool podman, struct error *error)
+                const struct engine_driver *driver, struct error *error)
 {
     const bool automatic = text_equal(wanted, "auto");
     struct stat device;
@@ -60,7 +41,7 @@ int gpu_request(struct spec *spec, const char *wanted, const struct engine_facts
         spec_set_env(spec, "NVIDIA_VISIBLE_DEVICES", "void");
     if (text_equal(wanted, "none") || (automatic && !gpu_on_host()))
         return 0;
-    const enum gpu_offer offer = gpu_offer(facts, podman);
+    const enum gpu_offer offer = driver->gpu_offer(facts);
     if (offer == GPU_NOT_OFFERED && automatic)
         return 0;
     if (offer == GPU_NOT_OFFERED)

@@ -5,10 +5,6 @@
 #include "base/text.h"
 #include "engine/spec.h"
 
-enum {
-    STOP_TIMEOUT_S = 10 /* Docker's own */
-};
-
 static cJSON *pairs_to_object(const struct strv *pairs)
 {
     cJSON *object = cJSON_CreateObject();
@@ -30,33 +26,16 @@ static cJSON *add_object(cJSON *array)
     return object;
 }
 
-/* Podman 4 refuses uid=. For a tmpfs that is open to all, its U (the container's user) will do. */
-static char *tmpfs_options(const struct mount *mount, bool podman)
-{
-    AUTO_FREE char *text = spec_tmpfs_options(mount);
-    AUTO_STRV struct strv options = {0};
-
-    strv_split(&options, text, ",");
-    for (size_t i = 0; podman && i < options.count; i++) {
-        if (text_starts(options.items[i], "uid=") && strv_contains(&options, "mode=1777"))
-            alloc_replace(&options.items[i], "U");
-    }
-    return strv_join(&options, ",");
-}
-
-static void add_mounts(cJSON *host, const struct spec *spec, bool podman)
+static void add_mounts(cJSON *host, const struct spec *spec)
 {
     cJSON *mounts = json_set(host, "Mounts", cJSON_CreateArray());
     cJSON *tmpfs = json_set(host, "Tmpfs", cJSON_CreateObject());
 
-    /* Beside a read-only root, Podman would put a /run that takes writes and runs programs. */
-    if (podman && !spec->writable_root && !spec_mount_at(spec, "/run"))
-        json_set_text(tmpfs, "/run", "ro");
     for (size_t i = 0; i < spec->mount_count; i++) {
         const struct mount *mount = &spec->mounts[i];
 
         if (mount->kind == MOUNT_TMPFS) {
-            AUTO_FREE char *options = tmpfs_options(mount, podman);
+            AUTO_FREE char *options = spec_tmpfs_options(mount);
             json_set_text(tmpfs, mount->target, options);
             continue;
         }
@@ -72,13 +51,12 @@ static void add_mounts(cJSON *host, const struct spec *spec, bool podman)
     }
 }
 
-static void add_security(cJSON *host, const struct spec *spec, bool podman)
+static void add_security(cJSON *host, const struct spec *spec)
 {
     AUTO_STRV struct strv options = {0};
 
     strv_add(&options, "no-new-privileges");
-    /* Docker takes the profile itself, Podman its path. */
-    strv_printf(&options, "seccomp=%s", podman ? spec->seccomp_file : spec->seccomp);
+    strv_printf(&options, "seccomp=%s", spec->seccomp);
     strv_add_all(&options, strv_array(&spec->security_options));
     json_set_texts(host, "SecurityOpt", strv_array(&options));
     json_set_texts(host, "CapDrop", WORDS("ALL"));
@@ -88,10 +66,6 @@ static void add_security(cJSON *host, const struct spec *spec, bool podman)
     json_set_text(host, "NetworkMode", "none");
     json_set_text(host, "IpcMode", "private");
     json_set_text(host, "UsernsMode", spec->userns);
-    /* Init listens on ports 53 and 443 with no capability. Docker allows that by itself. */
-    if (podman)
-        json_set_text(json_set(host, "Sysctls", cJSON_CreateObject()),
-                      "net.ipv4.ip_unprivileged_port_start", "0");
     /* An engine may be set to add an init of its own, which would take PID 1. */
     json_set_flag(host, "Init", false);
 }
@@ -143,7 +117,7 @@ static void add_device_request(cJSON *host, const struct spec *spec)
     json_set(request, "Options", cJSON_CreateObject());
 }
 
-cJSON *spec_to_json(const struct spec *spec, bool podman)
+cJSON *spec_to_json(const struct spec *spec)
 {
     cJSON *body = cJSON_CreateObject();
 
@@ -160,9 +134,6 @@ cJSON *spec_to_json(const struct spec *spec, bool podman)
     json_set_flag(body, "StdinOnce", spec->open_stdin && !spec->detached);
     /* The engine runs a health check outside init's filter, where nothing would record it. */
     json_set_texts(json_set(body, "Healthcheck", cJSON_CreateObject()), "Test", WORDS("NONE"));
-    /* Left unsaid, it is 0 on Podman, where `docker stop` would then kill at once. */
-    if (podman)
-        json_set_integer(body, "StopTimeout", STOP_TIMEOUT_S);
     /* Loopback only, as with the mode "none" alone, but without the slow network hook. */
     json_set_flag(body, "NetworkDisabled", true);
 
@@ -170,9 +141,9 @@ cJSON *spec_to_json(const struct spec *spec, bool podman)
     json_set_flag(host, "AutoRemove", !spec->keep);
     if (!spec->engine_logs)
         json_set_text(json_set(host, "LogConfig", cJSON_CreateObject()), "Type", "none");
-    add_security(host, spec, podman);
+    add_security(host, spec);
     add_limits(host, spec);
-    add_mounts(host, spec, podman);
+    add_mounts(host, spec);
     if (spec->gpus || spec->cdi_devices.count)
         add_device_request(host, spec);
     return body;

@@ -135,8 +135,8 @@ int container_spec_harden(struct launch *launch, struct error *error)
     add_temporary_folder(spec, "/var/tmp", config->limits.var_tmp_size);
     if (container_spec_check_engine(&launch->facts, error) < 0 || set_limits(launch, error) < 0 ||
         set_capabilities(launch, error) < 0 || set_seccomp(launch, error) < 0 ||
-        gpu_request(spec, config->gpus, &launch->facts, launch->engine && launch->engine->podman,
-                    error) < 0)
+        gpu_request(spec, config->gpus, &launch->facts,
+                    launch->engine ? launch->engine->driver : &engine_driver_docker, error) < 0)
         return -1;
     return container_mounts_add_configured(launch, error);
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/say.h"
 #include "engine/container.h"
+#include "engine/driver.h"
 #include "supervisor/container_files.h"
 #include "supervisor/features.h"
 #include "supervisor/lifecycle.h"
@@ -37,8 +38,8 @@ static void end_container(struct supervisor *supervisor)
         result = exited ? 0 : container_act(engine, container->id, "kill", &ignored);
     } else if (!started || !exited) {
         result = container_remove(engine, container->id, &ignored);
-    } else if (engine->podman) {
-        /* It reports the end before it has removed the container, whose name must be free. */
+    } else if (!engine->driver->waits_for_removal) {
+        /* It may still be there, and its name must be free when we return. */
         container_remove(engine, container->id, &ignored);
     }
     if (result == 0)

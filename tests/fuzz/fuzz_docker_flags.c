@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "alias/request.h"
+#include "engine/driver.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -12,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     strv_split(&words, text, "\n");
     if (request_parse(&request, strv_array(&words), &error) == 0 && request.kind == REQUEST_RUN) {
-        AUTO_JSON cJSON *rendered = spec_to_json(&request.spec, true);
+        AUTO_JSON cJSON *rendered = engine_driver_podman.create_request(&request.spec);
         if (!request.spec.image || request.settings.count % 2)
             abort();
     }

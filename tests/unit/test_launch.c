@@ -158,7 +158,7 @@ static void gpus_come_through_cdi_where_the_engine_lists_them(void **state)
 
     assert_int_equal(
         harden(&spec, "{\"DiscoveredDevices\": [{\"ID\": \"nvidia.com/gpu=0\"}]}", "gpus", "2"), 0);
-    AUTO_JSON cJSON *body = spec_to_json(&spec, false);
+    AUTO_JSON cJSON *body = spec_to_json(&spec);
     AUTO_FREE char *text = json_print(json_get(json_get(body, "HostConfig"), "DeviceRequests"));
     assert_string_equal(text, "[{\"Driver\":\"cdi\",\"DeviceIDs\":"
                               "[\"nvidia.com/gpu=0\",\"nvidia.com/gpu=1\"]}]");

@@ -1,0 +1,18 @@
+#include "base/file.h"
+#include "engine/driver.h"
+
+static enum gpu_offer gpu_offer(const struct engine_facts *facts)
+{
+    /* Docker serves --gpus whenever it finds this hook, with or without a runtime of that name. */
+    if (facts->nvidia_runtime || file_exists("/usr/bin/nvidia-container-runtime-hook"))
+        return GPU_BY_RUNTIME;
+    return facts->nvidia_cdi ? GPU_BY_CDI : GPU_NOT_OFFERED;
+}
+
+const struct engine_driver engine_driver_docker = {
+    .name = "Docker",
+    .create_request = spec_to_json,
+    .gpu_offer = gpu_offer,
+    .waits_for_removal = true,
+    .unsets_variables = true,
+};
