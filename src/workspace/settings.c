@@ -78,7 +78,7 @@ static bool list_files(const struct baseline *baseline, const struct tree *tree,
             continue;
         if (!S_ISDIR(status.st_mode))
             strv_add(files, path);
-        else if (!text_ends(path, "/.claude/worktrees")) /* whole checkouts, not settings */
+        else if (!text_ends(path, "/" AGENT_CHECKOUTS_FOLDER)) /* whole checkouts, not settings */
             tree_list(tree, path, &names);
         if (queue.count + names.count > SETTINGS_FILES_MAX)
             return false;

@@ -10,7 +10,13 @@
 #include "config/jsonc.h"
 
 const char *const settings_rules_names[] = {
-    ".claude", ".mcp.json", ".vscode", ".envrc", ".husky", CONFIG_REPOSITORY_FILE, NULL,
+    AGENT_SETTINGS_FOLDER,
+    AGENT_SERVERS_FILE,
+    ".vscode",
+    ".envrc",
+    ".husky",
+    CONFIG_REPOSITORY_FILE,
+    NULL,
 };
 
 bool settings_rules_is_listed(const char *relative_path)
@@ -26,7 +32,7 @@ bool settings_rules_is_listed(const char *relative_path)
     return false;
 }
 
-/* Judges a JSON value that is new or changed. `key` is its whole path, with dots. */
+/* Decides on a JSON value that is new or changed. `key` is its whole path, with dots. */
 typedef bool value_rule(const char *key, const cJSON *value);
 
 static bool fits_any(const char *text, const char *const *patterns)
@@ -44,14 +50,10 @@ static bool any_value_runs(const char *key, const cJSON *value)
     return !text_in(key, WORDS("version", "$schema"));
 }
 
-static bool claude_value_runs(const char *key, const cJSON *value)
+static bool agent_value_runs(const char *key, const cJSON *value)
 {
     (void)value;
-    return !fits_any(key, WORDS("$schema", "model", "theme", "language", "outputStyle", "verbose",
-                                "effortLevel", "alwaysThinkingEnabled", "includeCoAuthoredBy",
-                                "attribution.*", "cleanupPeriodDays", "spinner*", "prefers*",
-                                "respectGitignore", "permissions.deny", "permissions.ask",
-                                "disabledMcpjsonServers"));
+    return !fits_any(key, agent_project_settings.inert_keys);
 }
 
 /* Extensions define their own keys, so go by what a key and its value look like. */
@@ -123,7 +125,6 @@ static bool adds_line(const struct buf *before, const struct buf *now, const cha
     return false;
 }
 
-/* Claude Code's commands, skills and agents: prose, but for these ways to start a program. */
 static bool prompt_runs(const struct buf *before, const struct buf *now)
 {
     const char *text = buf_text(now);
@@ -133,12 +134,12 @@ static bool prompt_runs(const struct buf *before, const struct buf *now)
     const size_t front_length = front_end ? (size_t)(front_end - text) : 0;
     AUTO_FREE char *front = xstrndup(text, front_length);
 
-    if (strstr(text, "```!") || adds_line(before, now, WORDS("*!`*")))
+    if (strstr(text, agent_project_settings.command_block) ||
+        adds_line(before, now, agent_project_settings.command_lines))
         return true;
     if (before && strncmp(buf_text(before), text, front_length + strlen("\n---")) == 0)
         return false;
-    return fits_any(front, WORDS("*hooks*:*", "*allowed-tools*", "*mcpServers*", "*permissionMode*",
-                                 "*\\\\[xu]*"));
+    return fits_any(front, agent_project_settings.active_front_matter);
 }
 
 bool settings_rules_runs(const char *path, const struct buf *before, const struct buf *now)
@@ -147,18 +148,18 @@ bool settings_rules_runs(const char *path, const struct buf *before, const struc
         return true;
     if (fits_any(path, WORDS("*/" CONFIG_REPOSITORY_FILE)))
         return true;
-    if (now->length == 0 ||
+    if (now->length == 0 || fits_any(path, agent_project_settings.inert_files) ||
         fits_any(path, WORDS("*/.gitignore", "*/.vscode/extensions.json", "*.code-snippets",
-                             "*/.claude/*.lock", "*/.claude/*.txt", "*/.claude/*.log",
+
                              "*/.vscode/*.md", "*/.husky/*.md")))
         return false;
-    if (fits_any(path, WORDS("*/.claude/*.md")))
+    if (fits_any(path, agent_project_settings.prompt_files))
         return prompt_runs(before, now);
-    if (fits_any(path, WORDS("*/.claude/settings.json", "*/.claude/settings.local.json")))
-        return json_runs(before, now, claude_value_runs);
+    if (fits_any(path, agent_project_settings.settings_files))
+        return json_runs(before, now, agent_value_runs);
     if (fits_any(path, WORDS("*/.vscode/settings.json")))
         return json_runs(before, now, editor_value_runs);
-    if (fits_any(path, WORDS("*/.mcp.json", "*/.vscode/*.json")))
+    if (fits_any(path, WORDS("*/" AGENT_SERVERS_FILE, "*/.vscode/*.json")))
         return json_runs(before, now, any_value_runs);
     if (fits_any(path, WORDS("*/rebase-merge/git-rebase-todo")))
         return adds_line(before, now, WORDS("exec*", "x[ \t]*"));

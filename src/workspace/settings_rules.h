@@ -2,10 +2,10 @@
 #ifndef WORKSPACE_SETTINGS_RULES_H
 #define WORKSPACE_SETTINGS_RULES_H
 
+#include "agent/project_settings.h"
 #include "base/buf.h"
 
-/* Claude Code checks the project out again in folders below this one. */
-#define SETTINGS_CHECKOUTS ".claude/worktrees/"
+#define SETTINGS_CHECKOUTS AGENT_CHECKOUTS_FOLDER "/"
 
 /* The built-in list; ends with NULL. Each name counts in any folder of the workspace. */
 extern const char *const settings_rules_names[];

@@ -52,7 +52,7 @@ static bool has(const struct sweep *sweep, const char *folder, const char *name)
     return tree_has(sweep->tree, path);
 }
 
-/* Judges each link on the way. Returns where the path leads within the tree, or NULL. */
+/* Checks each link on the way. Returns where the path leads within the tree, or NULL. */
 static char *follow(struct sweep *sweep, const char *path)
 {
     AUTO_STRV struct strv links = {0};

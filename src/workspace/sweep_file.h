@@ -15,7 +15,7 @@ enum metadata_kind {
     METADATA_FOLDER,     /* something else, where git expects a folder */
 };
 
-/* Learns or judges the path. Returns whether something stands there, and reads it into `now`. */
+/* Learns or checks the path. Returns whether something stands there, and reads it into `now`. */
 bool sweep_file(struct sweep *sweep, const char *path, enum metadata_kind kind, struct item *now);
 /* Takes what is at the path for the host's own. */
 void sweep_accept(struct sweep *sweep, const char *path);
