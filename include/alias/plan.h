@@ -6,10 +6,11 @@
 #include "supervisor/launch.h"
 
 /* The user's settings, with the request's on top. */
-struct config *plan_config(const struct request *request, struct error *error);
+struct config *plan_config(const struct docker_request *request, struct error *error);
 /* The description of the request's image, which is pulled or built first if it must be. */
-cJSON *plan_image(const struct request *request, const struct launch *launch, struct error *error);
+cJSON *plan_image(const struct docker_request *request, const struct launch *launch,
+                  struct error *error);
 /* Fills a launch that has its config, engine and facts, with texts taken out of the request. */
-int plan_launch(struct request *request, struct launch *launch, struct error *error);
+int plan_launch(struct docker_request *request, struct launch *launch, struct error *error);
 
 #endif

@@ -1,15 +1,15 @@
 /*
- * What a docker command line asks for. Reading one is pure: no file, variable or engine is looked
- * at, so paths stay as they were typed.
+ * What a docker command line asks for. No file, variable or engine has been looked at, so paths are
+ * as they were typed.
  */
 #ifndef ALIAS_REQUEST_H
 #define ALIAS_REQUEST_H
 
 #include "engine/spec.h"
 
-#define AUTO_REQUEST __attribute__((cleanup(request_free)))
+#define AUTO_REQUEST __attribute__((cleanup(docker_request_free)))
 
-enum request_kind {
+enum docker_request_kind {
     REQUEST_OTHER, /* for the real docker */
     REQUEST_RUN,
     REQUEST_RUN_HELP,
@@ -22,8 +22,8 @@ enum pull_policy {
 };
 
 /* Start from {0}. The request owns every string. */
-struct request {
-    enum request_kind kind;
+struct docker_request {
+    enum docker_request_kind kind;
     char *subcommand; /* without "container"; NULL if there is none */
 
     char *host; /* these three are the docker CLI's own -H, --context and --config */
@@ -46,12 +46,11 @@ struct request {
     bool free_port; /* the host's side of a published port is ours to choose */
 };
 
-/* `words` follow "docker", and end with NULL. */
-int request_parse(struct request *request, const char *const *words, struct error *error);
-void request_free(struct request *request);
-void request_add_setting(struct request *request, const char *flag, const char *value);
+void docker_request_free(struct docker_request *request);
+void docker_request_add_setting(struct docker_request *request, const char *flag,
+                                const char *value);
 
 /* Appends the NAME=VALUE and NAME lines of an --env-file. */
-int request_parse_env_file(const char *text, struct strv *variables, struct error *error);
+int docker_request_parse_env_file(const char *text, struct strv *variables, struct error *error);
 
 #endif

@@ -4,9 +4,9 @@
 #include "base/text.h"
 
 struct parser {
-    const struct flag *table;
+    const struct docker_flag *table;
     const char *const *next;
-    struct request *request;
+    struct docker_request *request;
 };
 
 static const char *switch_value(const char *text)
@@ -17,7 +17,7 @@ static const char *switch_value(const char *text)
 }
 
 /* `attached` is the value that was in the flag's own word, or NULL. */
-static int take(struct parser *parser, const struct flag *flag, const char *attached,
+static int take(struct parser *parser, const struct docker_flag *flag, const char *attached,
                 struct error *error)
 {
     const char *value = flag->is_switch ? switch_value(attached) : attached;
@@ -43,7 +43,7 @@ static int take_long(struct parser *parser, const char *text, struct error *erro
     const char *attached = text_cut(text, '=', &name);
     AUTO_STRV struct strv others = {0};
 
-    for (const struct flag *flag = parser->table; flag->name; flag++) {
+    for (const struct docker_flag *flag = parser->table; flag->name; flag++) {
         if (text_equal(flag->name, name))
             return take(parser, flag, attached, error);
         if (flag->take)
@@ -59,7 +59,7 @@ static int take_long(struct parser *parser, const char *text, struct error *erro
 static int take_letters(struct parser *parser, const char *letters, struct error *error)
 {
     for (; *letters; letters++) {
-        const struct flag *flag = parser->table;
+        const struct docker_flag *flag = parser->table;
         const char *rest = letters + 1;
 
         while (flag->name && flag->letter != *letters)
@@ -77,8 +77,8 @@ static int take_letters(struct parser *parser, const char *letters, struct error
     return 0;
 }
 
-int flags_parse(const struct flag *table, const char *const **words, struct request *request,
-                struct error *error)
+int flags_parse(const struct docker_flag *table, const char *const **words,
+                struct docker_request *request, struct error *error)
 {
     struct parser parser = {table, *words, request};
 

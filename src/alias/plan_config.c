@@ -17,7 +17,7 @@ static int add_env_file(struct strv *flags, const char *path, struct error *erro
         return error_prefix(error, "--env-file");
     if (strlen(buf_text(&text)) < text.length)
         return error_set(error, "--env-file %s: it has NUL bytes; save it as UTF-8", path);
-    if (request_parse_env_file(buf_text(&text), &variables, error) < 0)
+    if (docker_request_parse_env_file(buf_text(&text), &variables, error) < 0)
         return error_prefix(error, "--env-file %s", path);
     STRV_FOREACH(variable, &variables)
         strv_add_all(flags, WORDS("env", variable));
@@ -42,7 +42,7 @@ static int keep_to_the_line(struct config *config, const struct strv *flags, str
     return 0;
 }
 
-static int check_offline(const struct config *config, const struct request *request,
+static int check_offline(const struct config *config, const struct docker_request *request,
                          struct error *error)
 {
     const bool opens_network = request->brokered || config->network.host_ports.count > 0 ||
@@ -72,7 +72,7 @@ static int check_permits(const struct config *config, const struct strv *options
     return 0;
 }
 
-struct config *plan_config(const struct request *request, struct error *error)
+struct config *plan_config(const struct docker_request *request, struct error *error)
 {
     AUTO_STRV struct strv flags = {0};
     const struct config_sources sources = {.file = request->config_file, .flags = &flags};

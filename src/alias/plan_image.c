@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "agent/image.h"
-#include "alias/handover.h"
+#include "alias/docker_cli.h"
 #include "alias/plan.h"
 #include "base/process.h"
 #include "base/say.h"
@@ -10,7 +10,7 @@
 #include "engine/image.h"
 
 /* The real docker knows the user's registry logins and credential helpers, and we need not. */
-static int pull_with_docker(const char *docker, const struct request *request,
+static int pull_with_docker(const char *docker, const struct docker_request *request,
                             const struct engine *engine, struct error *error)
 {
     const int fds[] = {-1, request->quiet_pull ? -1 : STDERR_FILENO, STDERR_FILENO};
@@ -28,10 +28,11 @@ static int pull_with_docker(const char *docker, const struct request *request,
     return process_wait(child) == 0 ? 0 : error_set(error, "check its name, and `docker login`");
 }
 
-static int fetch(const struct request *request, const struct launch *launch, struct error *error)
+static int fetch(const struct docker_request *request, const struct launch *launch,
+                 struct error *error)
 {
     const struct spec *spec = &request->spec;
-    AUTO_FREE char *docker = handover_find();
+    AUTO_FREE char *docker = docker_cli_find();
 
     /* Ours is in no registry, where a stranger's might have its name. */
     if (text_in(spec->image, WORDS(IMAGE_DEFAULT, IMAGE_DEFAULT ":latest")))
@@ -59,7 +60,8 @@ static cJSON *find(const struct spec *spec, struct engine *engine, struct error 
     return NULL;
 }
 
-cJSON *plan_image(const struct request *request, const struct launch *launch, struct error *error)
+cJSON *plan_image(const struct docker_request *request, const struct launch *launch,
+                  struct error *error)
 {
     if (request->pull != PULL_ALWAYS) {
         cJSON *image = find(&request->spec, launch->engine, error);

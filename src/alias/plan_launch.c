@@ -16,7 +16,7 @@
 /* The entrypoint of our own image, and of those built on it. */
 #define OUR_ENTRYPOINT "/bin/sh /usr/local/bin/entrypoint.sh"
 
-static int check_flags(const struct request *request, const struct engine_facts *facts,
+static int check_flags(const struct docker_request *request, const struct engine_facts *facts,
                        struct error *error)
 {
     const struct spec *asked = &request->spec;
@@ -33,8 +33,8 @@ static int check_flags(const struct request *request, const struct engine_facts 
 }
 
 /* Init takes the entrypoint's place, so the engine no longer puts the two parts together. */
-static int set_command(struct launch *launch, const struct request *request, const cJSON *defaults,
-                       struct error *error)
+static int set_command(struct launch *launch, const struct docker_request *request,
+                       const cJSON *defaults, struct error *error)
 {
     struct strv *command = &launch->spec.command;
 
@@ -111,7 +111,7 @@ static int bind_path(struct launch *launch, const struct mount *mount, bool may_
     return -1;
 }
 
-static int add_mount(struct launch *launch, const struct request *request,
+static int add_mount(struct launch *launch, const struct docker_request *request,
                      const struct mount *mount, struct error *error)
 {
     if (mount->kind == MOUNT_BIND)
@@ -123,7 +123,8 @@ static int add_mount(struct launch *launch, const struct request *request,
     return 0;
 }
 
-static int add_mounts(struct launch *launch, const struct request *request, struct error *error)
+static int add_mounts(struct launch *launch, const struct docker_request *request,
+                      struct error *error)
 {
     for (size_t i = 0; i < request->spec.mount_count; i++) {
         if (add_mount(launch, request, &request->spec.mounts[i], error) < 0)
@@ -167,7 +168,7 @@ static void prepare_our_image(struct spec *spec)
         add_volume(spec, INSIDE_HOME);
 }
 
-int plan_launch(struct request *request, struct launch *launch, struct error *error)
+int plan_launch(struct docker_request *request, struct launch *launch, struct error *error)
 {
     if (container_spec_check_engine(&launch->facts, error) < 0 ||
         check_flags(request, &launch->facts, error) < 0)

@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/approval.h"
 #include "cli/command.h"
-#include "cli/waiting.h"
 
 static bool confirmed(void)
 {
@@ -19,17 +19,17 @@ static bool confirmed(void)
 static int run(const struct invocation *call, struct error *error)
 {
     const char *wanted = invocation_operand(call, 0);
-    AUTO_WAITING struct waiting chosen = {0};
+    AUTO_APPROVAL struct approval chosen = {0};
 
     if (invocation_has(call, "show"))
-        return waiting_show(wanted, error);
-    if (waiting_choose(&chosen, wanted, error) < 0)
+        return approval_show(wanted, error);
+    if (approval_choose(&chosen, wanted, error) < 0)
         return -1;
     if (isatty(STDIN_FILENO) && !invocation_has(call, "yes") && !confirmed()) {
         printf("It still waits. To refuse it: claude-sandbox deny %s\n", chosen.id);
         return 1;
     }
-    return waiting_approve(&chosen, error);
+    return approval_approve(&chosen, error);
 }
 
 const struct command command_approve = {

@@ -1,14 +1,14 @@
 #include "base/text.h"
+#include "cli/approval.h"
 #include "cli/command.h"
-#include "cli/waiting.h"
 
 static int run(const struct invocation *call, struct error *error)
 {
-    AUTO_WAITING struct waiting chosen = {0};
+    AUTO_APPROVAL struct approval chosen = {0};
 
-    if (waiting_choose(&chosen, invocation_operand(call, 0), error) < 0)
+    if (approval_choose(&chosen, invocation_operand(call, 0), error) < 0)
         return -1;
-    return waiting_deny(&chosen, invocation_value(call, "message"), error);
+    return approval_deny(&chosen, invocation_value(call, "message"), error);
 }
 
 const struct command command_deny = {

@@ -2,14 +2,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "alias/command_line.h"
 #include "alias/detach.h"
-#include "alias/handover.h"
+#include "alias/docker_cli.h"
 #include "alias/plan.h"
 #include "base/text.h"
 #include "cli/help.h"
 #include "cli/setup.h"
 
-static int run_container(struct request *request, struct error *error)
+static int run_container(struct docker_request *request, struct error *error)
 {
     const struct engine_choice choice = {request->host, request->context};
     AUTO_SETUP struct setup setup = {0};
@@ -38,16 +39,16 @@ static bool asks_for_our_help(const struct strv *words)
 
 static int run(const struct invocation *call, struct error *error)
 {
-    AUTO_REQUEST struct request request = {0};
+    AUTO_REQUEST struct docker_request request = {0};
 
-    if (request_parse(&request, strv_array(&call->words), error) < 0)
+    if (command_line_parse(&request, strv_array(&call->words), error) < 0)
         return -1;
     if (request.kind == REQUEST_RUN_HELP || asks_for_our_help(&call->words)) {
         help_print_command(call->command);
         return 0;
     }
     return request.kind == REQUEST_RUN ? run_container(&request, error)
-                                       : handover_execute(&request, &call->words, error);
+                                       : docker_cli_execute(&request, &call->words, error);
 }
 
 const struct command command_docker = {

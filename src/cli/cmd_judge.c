@@ -6,17 +6,17 @@
 #include "base/status.h"
 #include "cli/command.h"
 #include "push/judge.h"
-#include "push/mapping.h"
+#include "push/mapped_file.h"
 
 static cJSON *examine(const char *kind)
 {
     struct stat status;
     const bool has_objects = fstat(JUDGE_OBJECTS_FD, &status) == 0 && S_ISDIR(status.st_mode);
     const int objects = has_objects ? JUDGE_OBJECTS_FD : -1;
-    AUTO_MAPPING struct mapping body = {0};
+    AUTO_MAPPED_FILE struct mapped_file body = {0};
     struct error error;
 
-    if (!mapping_open(&body, STDIN_FILENO))
+    if (!mapped_file_open(&body, STDIN_FILENO))
         error_set(&error, "the body is not a file");
     else if (close(STDIN_FILENO) < 0)
         error_errno(&error, "cannot close the body");

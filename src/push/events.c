@@ -1,7 +1,7 @@
 #include "push/events.h"
 
 #include "base/text.h"
-#include "push/push_wording.h"
+#include "push/messages.h"
 #include "push/receive_pack.h"
 
 static const char *action_of(enum git_endpoint_kind kind)
@@ -29,7 +29,7 @@ static cJSON *refs_of(const cJSON *report)
 
 static cJSON *event_of(const struct gate_request *request, const char *result, const char *reason)
 {
-    const struct push_case *facts = &request->facts;
+    const struct push_facts *facts = &request->facts;
     cJSON *event = record_new("git", action_of(facts->endpoint.kind));
 
     json_set_text(event, "id", request->id.hex);
@@ -48,7 +48,7 @@ static cJSON *event_of(const struct gate_request *request, const char *result, c
     return event;
 }
 
-bool gate_record(const struct gate_request *request, const char *result, const char *reason)
+bool push_event_record(const struct gate_request *request, const char *result, const char *reason)
 {
     return session_record(request->gate->session, event_of(request, result, reason));
 }
@@ -80,11 +80,12 @@ static char *retry_command(const struct gate_request *request)
 
     if (!url)
         url = find_url(&session->config->git.repositories, repository);
-    return push_wording_retry(&request->facts, project->root ? project->root : project->work_tree,
+    return push_message_retry(&request->facts, project->root ? project->root : project->work_tree,
                               url ? url : plain);
 }
 
-bool gate_record_missed(const struct gate_request *request, const char *result, const char *reason)
+bool push_event_record_missed(const struct gate_request *request, const char *result,
+                              const char *reason)
 {
     cJSON *event = event_of(request, result, reason);
     AUTO_FREE char *retry = retry_command(request);
@@ -93,13 +94,14 @@ bool gate_record_missed(const struct gate_request *request, const char *result, 
     return session_record(request->gate->session, event);
 }
 
-void gate_record_outcome(const struct gate_request *request, int status, const char *reply,
-                         size_t length)
+void push_event_record_outcome(const struct gate_request *request, int status, const char *reply,
+                               size_t length)
 {
     AUTO_FREE char *rejection = NULL;
 
     if (status == 0) {
-        gate_record(request, "failed", "no answer came from the host, which may have acted on it");
+        push_event_record(request, "failed",
+                          "no answer came from the host, which may have acted on it");
         return;
     }
     if (status / 100 != 2)
@@ -107,5 +109,5 @@ void gate_record_outcome(const struct gate_request *request, int status, const c
     else if (request->facts.endpoint.kind == ENDPOINT_PUSH)
         rejection =
             receive_pack_rejection(reply, length, json_flag(request->facts.report, "side_band"));
-    gate_record(request, rejection ? "rejected" : "sent", rejection);
+    push_event_record(request, rejection ? "rejected" : "sent", rejection);
 }

@@ -8,7 +8,7 @@
 #include "config/git_scope.h"
 #include "push/gate.h"
 #include "push/intake.h"
-#include "push/push_wording.h"
+#include "push/messages.h"
 
 static void rewrite_url(struct session *session, const char *from, const char *to)
 {
@@ -126,8 +126,8 @@ static int on_describe(void *context, struct control_call *call, struct error *e
 
     if (!request)
         return -1;
-    AUTO_FREE char *title = push_wording_title(&request->facts);
-    push_wording_details(&request->facts, &lines);
+    AUTO_FREE char *title = push_message_title(&request->facts);
+    push_message_details(&request->facts, &lines);
     /* Last, where a long list cannot scroll it away. */
     strv_add(&lines, request->verdict.reason);
     json_set_text(call->reply, "title", title);

@@ -9,7 +9,7 @@
 #include "push/events.h"
 #include "push/judge.h"
 #include "push/judge_process.h"
-#include "push/push_wording.h"
+#include "push/messages.h"
 
 size_t gate_count(const struct push_gate *gate, enum gate_state state)
 {
@@ -39,7 +39,7 @@ void gate_request_answer(struct gate_request *request, int status, const char *c
 
 void gate_request_answer_no(struct gate_request *request, const char *reason)
 {
-    struct refusal refusal = push_wording_refusal(&request->facts, reason);
+    struct push_refusal refusal = push_message_refusal(&request->facts, reason);
 
     gate_request_answer(request, refusal.status, refusal.content_type, &refusal.body);
     buf_free(&refusal.body);
@@ -47,7 +47,7 @@ void gate_request_answer_no(struct gate_request *request, const char *reason)
 
 void gate_request_refuse(struct gate_request *request, const char *reason)
 {
-    gate_record(request, "refused", reason);
+    push_event_record(request, "refused", reason);
     gate_request_answer_no(request, reason);
 }
 
@@ -68,7 +68,7 @@ void gate_request_pass(struct gate_request *request, enum git_token token)
 /* The record comes first: a write that could not be journalled does not happen. */
 static void send_write(struct gate_request *request, const char *reason)
 {
-    if (gate_record(request, "approved", reason))
+    if (push_event_record(request, "approved", reason))
         send_on(request, request->verdict.token, GATE_SENT);
     else
         gate_request_answer_no(request, "the session is stopping");
@@ -84,7 +84,7 @@ void gate_request_deny(struct gate_request *request, const char *note)
     AUTO_FREE char *reason = text_is_empty(note) ? xstrdup("denied by the user")
                                                  : xasprintf("denied by the user: %s", note);
 
-    gate_record(request, "denied", reason);
+    push_event_record(request, "denied", reason);
     gate_request_answer_no(request, reason);
 }
 
@@ -96,7 +96,7 @@ static void on_expiry(evutil_socket_t fd, short what, void *context)
 
     (void)fd;
     (void)what;
-    gate_record_missed(request, "expired", reason);
+    push_event_record_missed(request, "expired", reason);
     gate_request_answer_no(request, reason);
 }
 
@@ -109,14 +109,14 @@ static void hold(struct gate_request *request)
         AUTO_FREE char *reason = xasprintf("%s, and with no terminal there is nobody to ask (the "
                                            "user can set git.wait_unattended)",
                                            request->verdict.reason);
-        gate_record_missed(request, "refused", reason);
+        push_event_record_missed(request, "refused", reason);
         gate_request_answer_no(request, reason);
     } else if (gate_count(request->gate, GATE_HELD) >= GATE_HELD_MAX) {
         gate_request_refuse(request, "too many requests already wait for approval");
-    } else if (!gate_record(request, "held", request->verdict.reason)) {
+    } else if (!push_event_record(request, "held", request->verdict.reason)) {
         gate_request_answer_no(request, "the session is stopping");
     } else {
-        AUTO_FREE char *title = push_wording_title(&request->facts);
+        AUTO_FREE char *title = push_message_title(&request->facts);
 
         enter(request, GATE_HELD);
         request->expiry = evtimer_new(session->loop, on_expiry, request);
@@ -147,8 +147,8 @@ static void decide(struct gate_request *request, cJSON *report)
         decide_transfer(request);
         return;
     }
-    push_rules_mark_protected(config, report);
-    request->verdict = push_rules_decide(config, &request->facts);
+    push_policy_mark_protected(config, report);
+    request->verdict = push_policy_decide(config, &request->facts);
     switch (request->verdict.kind) {
     case VERDICT_REFUSE:
         gate_request_refuse(request, request->verdict.reason);
@@ -173,7 +173,7 @@ static void on_report(void *context, cJSON *report)
     gate_start_judges(request->gate);
 }
 
-static const char *judge_kind(const struct push_case *facts)
+static const char *judge_kind(const struct push_facts *facts)
 {
     switch (facts->endpoint.kind) {
     case ENDPOINT_PUSH:
@@ -224,9 +224,9 @@ void gate_start_judges(struct push_gate *gate)
 void gate_request_settle(struct gate_request *request, int status, const char *reply, size_t length)
 {
     if (request->state == GATE_SENT)
-        gate_record_outcome(request, status, reply, length);
+        push_event_record_outcome(request, status, reply, length);
     else if (request->state == GATE_HELD)
-        gate_record_missed(request, "expired", "its sender stopped waiting");
+        push_event_record_missed(request, "expired", "its sender stopped waiting");
     enter(request, GATE_SETTLED);
 }
 
@@ -235,6 +235,6 @@ void gate_request_drop(struct gate_request *request)
     gate_request_settle(request, 0, "", 0);
     TAILQ_REMOVE(&request->gate->requests, request, link);
     request->gate->request_count--;
-    push_case_free(&request->facts);
+    push_facts_free(&request->facts);
     free(request);
 }

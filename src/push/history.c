@@ -204,7 +204,7 @@ static struct digest peel_tags(const struct walk *walk, struct digest id)
     return id;
 }
 
-static void list_gained(const struct walk *walk, struct history *history)
+static void list_gained(const struct walk *walk, struct ref_history *history)
 {
     for (const struct commit *commit = walk->first; commit; commit = commit->next) {
         if (commit->marks != FROM_NEW)
@@ -217,8 +217,8 @@ static void list_gained(const struct walk *walk, struct history *history)
     }
 }
 
-struct history history_walk(struct object_store *store, const struct push_request *request,
-                            const struct push_command *command)
+struct ref_history history_walk(struct object_store *store, const struct push_request *request,
+                                const struct push_command *command)
 {
     const bool creates = object_id_is_zero(command->old_id.hex);
     struct walk walk = {.store = store, .request = request, .pushed_only = creates};
@@ -232,7 +232,7 @@ struct history history_walk(struct object_store *store, const struct push_reques
     }
     spread_marks(&walk);
 
-    struct history history = {
+    struct ref_history history = {
         .fast_forward = creates || (load(&walk, command->old_id.hex)->marks & FROM_NEW),
         .complete = walk.undecided == 0,
     };

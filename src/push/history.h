@@ -9,7 +9,7 @@ enum {
     HISTORY_LISTED_MAX = 30,
 };
 
-struct history {
+struct ref_history {
     bool fast_forward;   /* proven: a chain of verified commits leads from the new to the old */
     bool complete;       /* `count` is exact, and not just a lower bound */
     size_t count;        /* commits that the ref gains; for a new ref, those that the pack brings */
@@ -17,7 +17,7 @@ struct history {
 };
 
 /* The command is not a deletion. */
-struct history history_walk(struct object_store *store, const struct push_request *request,
-                            const struct push_command *command);
+struct ref_history history_walk(struct object_store *store, const struct push_request *request,
+                                const struct push_command *command);
 
 #endif

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "push/head.h"
+#include "push/git_head.h"
 #include "push/pkt_line.h"
 #include "push/receive_pack.h"
 
@@ -21,7 +21,7 @@ static void advertise(struct gate_request *request)
         gate_request_pass(request, GIT_TOKEN_WRITE);
         return;
     }
-    AUTO_FREE char *head = head_read(gate->git_dir, gate->common_dir);
+    AUTO_FREE char *head = git_head_read(gate->git_dir, gate->common_dir);
     AUTO_BUF struct buf list = {0};
 
     receive_pack_advertise(&list, head);
@@ -71,12 +71,12 @@ static void admit(struct gate_request *request, const struct authorization_reque
     }
 }
 
-static struct push_case facts_of(const struct push_gate *gate,
-                                 const struct authorization *authorization)
+static struct push_facts facts_of(const struct push_gate *gate,
+                                  const struct authorization *authorization)
 {
     const struct authorization_request *sent = &authorization->request;
     AUTO_FREE char *authority = git_remote_authority(sent->host, sent->port);
-    struct push_case facts = {
+    struct push_facts facts = {
         .endpoint = git_endpoint_classify(sent->method, sent->host, sent->port, sent->target),
         .method = xstrdup(sent->method),
         .url = xasprintf("https://%s%s", authority, sent->target),

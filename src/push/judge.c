@@ -35,7 +35,7 @@ static cJSON *report_ref(struct object_store *store, const struct push_request *
     if (deletes || (creates && !listed))
         return ref;
 
-    struct history history = history_walk(store, request, command);
+    struct ref_history history = history_walk(store, request, command);
     /* As in git, any change to a tag is forced. */
     const bool moves_tag = !creates && text_starts(command->ref, "refs/tags/");
     json_set_flag(ref, "force", moves_tag || !history.fast_forward);

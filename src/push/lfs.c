@@ -59,7 +59,7 @@ static void add_grant(struct lfs_grants *grants, const struct git_remote *origin
     grants->count++;
 }
 
-static const cJSON *find_approved(const struct push_case *batch, const char *oid)
+static const cJSON *find_approved(const struct push_facts *batch, const char *oid)
 {
     if (!oid || !json_flag(batch->report, "upload"))
         return NULL;
@@ -87,7 +87,7 @@ static void remove_credentials(cJSON *action, const struct git_remote *origin)
         cJSON_DeleteItemFromObject(header, "Authorization");
 }
 
-char *lfs_accept_reply(struct lfs_grants *grants, const struct push_case *batch, const char *reply,
+char *lfs_accept_reply(struct lfs_grants *grants, const struct push_facts *batch, const char *reply,
                        size_t length)
 {
     AUTO_JSON cJSON *root = cJSON_ParseWithLength(reply, length);
@@ -118,12 +118,12 @@ char *lfs_accept_reply(struct lfs_grants *grants, const struct push_case *batch,
     return json_print(root);
 }
 
-static bool is_for(const struct lfs_grant *grant, const struct push_case *transfer)
+static bool is_for(const struct lfs_grant *grant, const struct push_facts *transfer)
 {
     return text_equal(grant->method, transfer->method) && text_equal(grant->url, transfer->url);
 }
 
-bool lfs_is_expected(const struct lfs_grants *grants, const struct push_case *transfer)
+bool lfs_is_expected(const struct lfs_grants *grants, const struct push_facts *transfer)
 {
     const struct lfs_grant *grant;
 
@@ -134,7 +134,7 @@ bool lfs_is_expected(const struct lfs_grants *grants, const struct push_case *tr
     return false;
 }
 
-bool lfs_redeem(struct lfs_grants *grants, const struct push_case *transfer, enum git_token *token)
+bool lfs_redeem(struct lfs_grants *grants, const struct push_facts *transfer, enum git_token *token)
 {
     struct lfs_grant *grant;
 

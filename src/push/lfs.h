@@ -9,7 +9,7 @@
 
 #include "base/digest.h"
 #include "protocol/git_route.h"
-#include "push/push_case.h"
+#include "push/facts.h"
 
 /* Past this, the oldest is forgotten. */
 #define LFS_GRANTS_MAX 2048
@@ -35,12 +35,13 @@ void lfs_grants_free(struct lfs_grants *grants);
  * Takes the host's reply to a batch that was sent on, and makes the grants. Returns the reply that
  * the sandbox may see, for the caller to free; NULL if the reply is not JSON.
  */
-char *lfs_accept_reply(struct lfs_grants *grants, const struct push_case *batch, const char *reply,
+char *lfs_accept_reply(struct lfs_grants *grants, const struct push_facts *batch, const char *reply,
                        size_t length);
 
 /* Whether any grant names the transfer's method and URL. */
-bool lfs_is_expected(const struct lfs_grants *grants, const struct push_case *transfer);
+bool lfs_is_expected(const struct lfs_grants *grants, const struct push_facts *transfer);
 /* Uses up the grant for the object in the transfer's report. False if there is none. */
-bool lfs_redeem(struct lfs_grants *grants, const struct push_case *transfer, enum git_token *token);
+bool lfs_redeem(struct lfs_grants *grants, const struct push_facts *transfer,
+                enum git_token *token);
 
 #endif

@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "push/mapping.h"
+#include "push/mapped_file.h"
 #include "push/object_id.h"
 #include "push/pack.h"
 
@@ -23,8 +23,8 @@ struct pushed_object {
 };
 
 struct stored_pack {
-    struct mapping index;
-    struct mapping data;
+    struct mapped_file index;
+    struct mapped_file data;
 };
 
 struct object_store {
@@ -97,11 +97,11 @@ static void map_stored_packs(struct object_store *store)
         AUTO_FREE char *data = xasprintf("%.*spack", (int)(strlen(name) - strlen("idx")), name);
         struct stored_pack *pack = &store->packs[store->pack_count];
 
-        if (mapping_open_beneath(&pack->index, folder, name) &&
-            mapping_open_beneath(&pack->data, folder, data))
+        if (mapped_file_open_beneath(&pack->index, folder, name) &&
+            mapped_file_open_beneath(&pack->data, folder, data))
             store->pack_count++;
         else
-            mapping_close(&pack->index);
+            mapped_file_close(&pack->index);
     }
 }
 
@@ -129,8 +129,8 @@ void object_store_free(struct object_store *store)
     if (!store)
         return;
     for (size_t i = 0; i < store->pack_count; i++) {
-        mapping_close(&store->packs[i].index);
-        mapping_close(&store->packs[i].data);
+        mapped_file_close(&store->packs[i].index);
+        mapped_file_close(&store->packs[i].data);
     }
     tdestroy(store->pushed_objects, free);
     free(store);
@@ -170,10 +170,10 @@ static bool read_stored(struct object_store *store, const char *id, struct buf *
 static bool read_loose(struct object_store *store, const char *id, struct buf *object)
 {
     AUTO_FREE char *path = xasprintf("%.2s/%s", id, id + 2);
-    AUTO_MAPPING struct mapping file = {0};
+    AUTO_MAPPED_FILE struct mapped_file file = {0};
 
     buf_clear(object);
-    return store->folder >= 0 && mapping_open_beneath(&file, store->folder, path) &&
+    return store->folder >= 0 && mapped_file_open_beneath(&file, store->folder, path) &&
            pack_inflate(file.bytes, file.size, object, &store->budget) &&
            is_genuine(store, object, id);
 }

@@ -5,7 +5,7 @@
 #include <sys/queue.h>
 
 #include "push/lfs.h"
-#include "push/push_rules.h"
+#include "push/policy.h"
 #include "session/authorization.h"
 #include "session/session.h"
 
@@ -30,8 +30,8 @@ struct gate_request {
     struct authorization *authorization;
     struct digest id;
     enum gate_state state;
-    struct push_case facts;
-    struct verdict verdict;
+    struct push_facts facts;
+    struct push_verdict verdict;
     struct judge_run *judge;
     struct event *expiry;
 };

@@ -21,7 +21,7 @@ enum {
 struct disk_limit {
     struct session *session;
     struct strv roots;
-    struct space space;
+    struct free_space space;
     struct timespec since;
     struct event *timer;
 
@@ -42,7 +42,7 @@ struct disk_limit {
         const char *remedy;
     } untold;
 
-    struct walk *walk;
+    struct disk_usage_walk *walk;
     struct event *walk_done;
     int64_t walk_covers; /* `unmeasured` when it began */
     int64_t walk_began_ms;
@@ -80,7 +80,7 @@ static void find_roots(struct strv *roots, const struct session *session)
 /* Returns whether any free space changed. */
 static bool refresh(struct disk_limit *watch)
 {
-    const struct space_change change = space_refresh(&watch->space);
+    const struct free_space_change change = free_space_refresh(&watch->space);
 
     watch->unmeasured += change.lost;
     /* A filesystem that doesn't tell has to be walked regularly. */
@@ -128,7 +128,7 @@ static int64_t warning_mark(int64_t limit)
 
 static void enforce(struct disk_limit *watch)
 {
-    const struct filesystem *full = space_find_nearly_full(&watch->space);
+    const struct filesystem *full = free_space_find_nearly_full(&watch->space);
     const bool over = watch->growth >= watch->limit;
 
     if (watch->holding)
@@ -156,7 +156,7 @@ static void enforce(struct disk_limit *watch)
 static void end_walk(struct disk_limit *watch)
 {
     loop_forget(&watch->walk_done);
-    walk_free(TAKE(watch->walk));
+    disk_usage_free(TAKE(watch->walk));
 }
 
 static void set_growth(struct disk_limit *watch, int64_t growth)
@@ -168,9 +168,9 @@ static void set_growth(struct disk_limit *watch, int64_t growth)
 /* Returns whether the walk has ended, and its result is in `growth`. */
 static bool collect_walk(struct disk_limit *watch)
 {
-    struct walk_totals totals;
+    struct disk_usage totals;
 
-    if (!watch->walk || !walk_result(watch->walk, &totals))
+    if (!watch->walk || !disk_usage_result(watch->walk, &totals))
         return false;
     end_walk(watch);
     refresh(watch);
@@ -200,13 +200,13 @@ static void on_walk_done(evutil_socket_t fd, short what, void *context)
 static void begin_walk(struct disk_limit *watch)
 {
     end_walk(watch);
-    watch->walk = walk_start(&watch->roots, watch->since);
+    watch->walk = disk_usage_start(&watch->roots, watch->since);
     if (!watch->walk)
         return;
     watch->stale = false;
     watch->walk_covers = watch->unmeasured;
     watch->walk_began_ms = clock_ms();
-    watch->walk_done = loop_watch(watch->session->loop, walk_descriptor(watch->walk), EV_READ,
+    watch->walk_done = loop_watch(watch->session->loop, disk_usage_descriptor(watch->walk), EV_READ,
                                   on_walk_done, watch);
 }
 
@@ -274,13 +274,13 @@ int disk_limit_resume(struct disk_limit *watch, struct control_call *call, struc
                          "files, or give a larger --disk",
                          units_size(watch->growth).text, units_size(limit).text);
     }
-    const struct filesystem *full = space_find_nearly_full(&watch->space);
+    const struct filesystem *full = free_space_find_nearly_full(&watch->space);
     if (full && !given) {
         return error_set(error, "the disk of %s is nearly full; make room, or give --disk to go on",
                          full->path);
     }
     if (full)
-        space_lower_minimums(&watch->space);
+        free_space_lower_minimums(&watch->space);
     watch->limit = limit;
     watch->warned = watch->growth >= warning_mark(limit);
     watch->holding = false;
@@ -300,7 +300,7 @@ struct disk_limit *disk_limit_start(struct session *session)
     /* The clock that files are stamped from. */
     clock_gettime(CLOCK_REALTIME_COARSE, &watch->since);
     find_roots(&watch->roots, session);
-    space_open(&watch->space, &watch->roots);
+    free_space_open(&watch->space, &watch->roots);
     watch->timer = loop_timer(session->loop, on_tick, watch);
     loop_arm(watch->timer, BUSY_TICK_MS);
     return watch;
@@ -321,7 +321,7 @@ void disk_limit_free(struct disk_limit *watch)
     free(watch->untold.reason);
     end_walk(watch);
     event_free(watch->timer);
-    space_close(&watch->space);
+    free_space_close(&watch->space);
     strv_free(&watch->roots);
     free(watch);
 }

@@ -16,23 +16,23 @@ enum {
     STAT_BLOCK_SIZE = 512,
 };
 
-struct walk {
+struct disk_usage_walk {
     const struct strv *roots;
     struct timespec since;
     pthread_t thread;
     int done;
     atomic_bool cancelled;
     atomic_bool finished; /* hands `totals` from the thread to its owner */
-    struct walk_totals totals;
+    struct disk_usage totals;
 };
 
-static bool is_recent(const struct walk *walk, struct statx_timestamp time)
+static bool is_recent(const struct disk_usage_walk *walk, struct statx_timestamp time)
 {
     return time.tv_sec != walk->since.tv_sec ? time.tv_sec > walk->since.tv_sec
                                              : time.tv_nsec >= walk->since.tv_nsec;
 }
 
-static void add_entry(struct walk *walk, const struct statx *status)
+static void add_entry(struct disk_usage_walk *walk, const struct statx *status)
 {
     const uint32_t names = S_ISDIR(status->stx_mode) || !status->stx_nlink ? 1 : status->stx_nlink;
     const int64_t size = (int64_t)(status->stx_blocks * STAT_BLOCK_SIZE / names);
@@ -48,7 +48,7 @@ static void add_entry(struct walk *walk, const struct statx *status)
 
 /* Returns whether all that is right in the folder could be seen. */
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by WALK_DEPTH_MAX */
-static bool add_folder(struct walk *walk, int parent, const char *name, int depth)
+static bool add_folder(struct disk_usage_walk *walk, int parent, const char *name, int depth)
 {
     const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC | (depth > 0 ? O_NOFOLLOW : 0);
     AUTO_CLOSE int folder = openat(parent, name, flags);
@@ -80,7 +80,7 @@ static bool add_folder(struct walk *walk, int parent, const char *name, int dept
 
 static void *run_walk(void *context)
 {
-    struct walk *walk = context;
+    struct disk_usage_walk *walk = context;
 
     STRV_FOREACH(root, walk->roots) {
         if (!add_folder(walk, AT_FDCWD, root, 0))
@@ -91,9 +91,9 @@ static void *run_walk(void *context)
     return NULL;
 }
 
-struct walk *walk_start(const struct strv *roots, struct timespec since)
+struct disk_usage_walk *disk_usage_start(const struct strv *roots, struct timespec since)
 {
-    struct walk *walk = xcalloc(1, sizeof *walk);
+    struct disk_usage_walk *walk = xcalloc(1, sizeof *walk);
 
     walk->roots = roots;
     walk->since = since;
@@ -105,7 +105,7 @@ struct walk *walk_start(const struct strv *roots, struct timespec since)
     return NULL;
 }
 
-bool walk_result(const struct walk *walk, struct walk_totals *totals)
+bool disk_usage_result(const struct disk_usage_walk *walk, struct disk_usage *totals)
 {
     if (!atomic_load(&walk->finished))
         return false;
@@ -113,12 +113,12 @@ bool walk_result(const struct walk *walk, struct walk_totals *totals)
     return true;
 }
 
-int walk_descriptor(const struct walk *walk)
+int disk_usage_descriptor(const struct disk_usage_walk *walk)
 {
     return walk->done;
 }
 
-void walk_free(struct walk *walk)
+void disk_usage_free(struct disk_usage_walk *walk)
 {
     if (!walk)
         return;

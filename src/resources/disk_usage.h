@@ -10,22 +10,22 @@
 #define WALK_DEPTH_MAX 128
 
 /* Bytes. A file with several names counts once. */
-struct walk_totals {
+struct disk_usage {
     int64_t untouched; /* since the given time */
     int64_t changed;   /* also new files, where the filesystem keeps no birth times */
     int64_t born;
     bool blind; /* a folder that changed since could not be read */
 };
 
-struct walk;
+struct disk_usage_walk;
 
 /* NULL if no thread can start. `roots` must outlive the walk. Follows no link below them. */
-struct walk *walk_start(const struct strv *roots, struct timespec since);
+struct disk_usage_walk *disk_usage_start(const struct strv *roots, struct timespec since);
 /* True once the totals are in. */
-bool walk_result(const struct walk *walk, struct walk_totals *totals);
+bool disk_usage_result(const struct disk_usage_walk *walk, struct disk_usage *totals);
 /* Readable once the totals are in. */
-int walk_descriptor(const struct walk *walk);
+int disk_usage_descriptor(const struct disk_usage_walk *walk);
 /* Stops it first, if need be. */
-void walk_free(struct walk *walk);
+void disk_usage_free(struct disk_usage_walk *walk);
 
 #endif

@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "resources/cgroup.h"
 #include "resources/disk_limit.h"
-#include "resources/load.h"
+#include "resources/saturation.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 
@@ -36,7 +36,7 @@ struct incidents {
     int64_t next_report_ms;
 };
 
-struct usage {
+struct resources {
     struct session *session;
     struct event *timer;
     struct disk_limit *disk;
@@ -51,10 +51,10 @@ struct usage {
 
     int64_t ticked_ms;
     int64_t ticked_cpu;
-    struct stretch cpu;
+    struct busy_period cpu;
     int64_t gpu_asked_ms;
     struct gpu_probe gpu_probe;
-    struct stretch gpu;
+    struct busy_period gpu;
 };
 
 /* A number that is 0 is left out. */
@@ -67,7 +67,7 @@ struct reading {
 };
 
 PRINTF_LIKE(3, 4)
-static void report(struct usage *usage, struct reading reading, const char *format, ...)
+static void report(struct resources *resources, struct reading reading, const char *format, ...)
 {
     cJSON *event = record_new("resource", reading.action);
     AUTO_FREE char *finding = xasprintf("resource.%s", reading.action);
@@ -86,7 +86,7 @@ static void report(struct usage *usage, struct reading reading, const char *form
     if (reading.count > 0)
         json_set_integer(event, "count", reading.count);
     json_set_text(event, "message", message);
-    session_record(usage->session, event);
+    session_record(resources->session, event);
 }
 
 /* Whether a level has just reached its limit. It must fall to half before that can happen again. */
@@ -98,7 +98,7 @@ static bool became_full(bool *full, int64_t used, int64_t limit)
     return *full && !before;
 }
 
-static void check_folder(struct usage *usage, struct scratch_folder *folder)
+static void check_folder(struct resources *resources, struct scratch_folder *folder)
 {
     const char *setting = text_equal(folder->path, "/dev/shm")   ? "--shm-size"
                           : text_equal(folder->path, "/var/tmp") ? "limits.var_tmp_size"
@@ -111,7 +111,7 @@ static void check_folder(struct usage *usage, struct scratch_folder *folder)
     const int64_t used = size - (int64_t)status.f_bfree * status.f_bsize;
     const bool no_inodes = status.f_files > 0 && status.f_ffree == 0;
     if (became_full(&folder->full, no_inodes ? size : used, size)) {
-        report(usage, (struct reading){"limit", folder->path, used, size, 0},
+        report(resources, (struct reading){"limit", folder->path, used, size, 0},
                "%s%s is full at %s; raise %s", folder->path,
                text_equal(folder->path, "/dev/shm") ? " (shared memory)" : "",
                units_size(size).text, setting);
@@ -129,11 +129,11 @@ static int64_t take_incidents(struct incidents *incidents, int64_t total, bool l
     return fresh;
 }
 
-static void check_cgroup(struct usage *usage, bool last_chance)
+static void check_cgroup(struct resources *resources, bool last_chance)
 {
-    const struct spec *spec = &usage->session->spec;
-    const struct cgroup_sample now = cgroup_read(&usage->cgroup);
-    struct cgroup_sample *highest = &usage->highest;
+    const struct spec *spec = &resources->session->spec;
+    const struct cgroup_sample now = cgroup_read(&resources->cgroup);
+    struct cgroup_sample *highest = &resources->highest;
 
     highest->memory_peak = MAX(highest->memory_peak, now.memory_peak);
     highest->oom_kills = MAX(highest->oom_kills, now.oom_kills);
@@ -141,63 +141,68 @@ static void check_cgroup(struct usage *usage, bool last_chance)
     highest->pids_refused = MAX(highest->pids_refused, now.pids_refused);
     highest->cpu_microseconds = MAX(highest->cpu_microseconds, now.cpu_microseconds);
 
-    const int64_t kills = take_incidents(&usage->oom_kills, highest->oom_kills, last_chance);
+    const int64_t kills = take_incidents(&resources->oom_kills, highest->oom_kills, last_chance);
     if (kills > 0) {
-        report(usage, (struct reading){"oom", "memory", highest->memory_peak, spec->memory, kills},
+        report(resources,
+               (struct reading){"oom", "memory", highest->memory_peak, spec->memory, kills},
                "Out of memory: the kernel killed %" PRId64 " process%s; the limit is %s (--memory)",
                kills, kills == 1 ? "" : "es",
                spec->memory > 0 ? units_size(spec->memory).text : "the machine's");
     }
-    if (became_full(&usage->memory_full, now.memory_held, spec->memory) && kills == 0) {
-        report(usage, (struct reading){"limit", "memory", now.memory_held, spec->memory, 0},
+    if (became_full(&resources->memory_full, now.memory_held, spec->memory) && kills == 0) {
+        report(resources, (struct reading){"limit", "memory", now.memory_held, spec->memory, 0},
                "The memory limit of %s is reached; raise --memory", units_size(spec->memory).text);
     }
     const int64_t refused =
-        take_incidents(&usage->pids_refused, highest->pids_refused, last_chance);
+        take_incidents(&resources->pids_refused, highest->pids_refused, last_chance);
     if (refused > 0) {
-        report(usage, (struct reading){"limit", "pids", highest->pids_peak, spec->pids, refused},
+        report(resources,
+               (struct reading){"limit", "pids", highest->pids_peak, spec->pids, refused},
                "The limit of %" PRId64 " processes and threads is reached; raise --pids-limit",
                spec->pids);
     }
 }
 
-static void check_limits(struct usage *usage, bool last_chance)
+static void check_limits(struct resources *resources, bool last_chance)
 {
-    check_cgroup(usage, last_chance);
-    for (size_t i = 0; i < usage->folder_count; i++)
-        check_folder(usage, &usage->folders[i]);
+    check_cgroup(resources, last_chance);
+    for (size_t i = 0; i < resources->folder_count; i++)
+        check_folder(resources, &resources->folders[i]);
 }
 
-static void report_stretch(struct usage *usage, const char *resource, int64_t length_ms)
+static void report_saturation(struct resources *resources, const char *resource, int64_t length_ms)
 {
     if (length_ms == 0)
         return;
-    report(usage, (struct reading){"saturation", resource, length_ms / 1000, 0, 0},
+    report(resources, (struct reading){"saturation", resource, length_ms / 1000, 0, 0},
            "%s busy for %s",
            text_equal(resource, "cpu") ? "All of the sandbox's CPUs were"
                                        : "One of the host's GPUs was",
            units_duration(length_ms / 1000).text);
 }
 
-static void check_load(struct usage *usage)
+static void check_load(struct resources *resources)
 {
-    const struct spec *spec = &usage->session->spec;
+    const struct spec *spec = &resources->session->spec;
     const int64_t now = clock_ms();
-    const int64_t elapsed = MAX(1, now - usage->ticked_ms);
-    const int64_t millicores = (usage->highest.cpu_microseconds - usage->ticked_cpu) / elapsed;
+    const int64_t elapsed = MAX(1, now - resources->ticked_ms);
+    const int64_t millicores =
+        (resources->highest.cpu_microseconds - resources->ticked_cpu) / elapsed;
     const int64_t allowed =
         spec->nano_cpus > 0 ? spec->nano_cpus / 1000000 : 1000 * sysconf(_SC_NPROCESSORS_ONLN);
 
-    report_stretch(usage, "cpu",
-                   stretch_add(&usage->cpu, 100 * millicores / MAX(1, allowed), elapsed));
-    usage->ticked_ms = now;
-    usage->ticked_cpu = usage->highest.cpu_microseconds;
+    report_saturation(
+        resources, "cpu",
+        busy_period_add(&resources->cpu, 100 * millicores / MAX(1, allowed), elapsed));
+    resources->ticked_ms = now;
+    resources->ticked_cpu = resources->highest.cpu_microseconds;
 
     const bool has_gpu = spec->gpus || spec->cdi_devices.count > 0;
-    if (has_gpu && now - usage->gpu_asked_ms >= GPU_TICK_MS) {
-        const int64_t percent = gpu_probe_poll(&usage->gpu_probe);
-        report_stretch(usage, "gpu", stretch_add(&usage->gpu, percent, now - usage->gpu_asked_ms));
-        usage->gpu_asked_ms = now;
+    if (has_gpu && now - resources->gpu_asked_ms >= GPU_TICK_MS) {
+        const int64_t percent = gpu_probe_poll(&resources->gpu_probe);
+        report_saturation(resources, "gpu",
+                          busy_period_add(&resources->gpu, percent, now - resources->gpu_asked_ms));
+        resources->gpu_asked_ms = now;
     }
 }
 
@@ -209,28 +214,28 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     check_load(context);
 }
 
-static void report_peaks(struct usage *usage)
+static void report_peaks(struct resources *resources)
 {
-    const struct session *session = usage->session;
-    const struct cgroup_sample *peak = &usage->highest;
+    const struct session *session = resources->session;
+    const struct cgroup_sample *peak = &resources->highest;
     const int64_t cpu_ms = peak->cpu_microseconds / 1000;
-    const int64_t disk = disk_limit_peak(usage->disk);
+    const int64_t disk = disk_limit_peak(resources->disk);
 
     if (peak->memory_peak > 0) {
-        report(usage,
+        report(resources,
                (struct reading){"peak", "memory", peak->memory_peak, session->spec.memory, 0},
                "memory %s", units_size(peak->memory_peak).text);
     }
     if (peak->pids_peak > 0) {
-        report(usage, (struct reading){"peak", "pids", peak->pids_peak, session->spec.pids, 0},
+        report(resources, (struct reading){"peak", "pids", peak->pids_peak, session->spec.pids, 0},
                "processes and threads %" PRId64, peak->pids_peak);
     }
     if (cpu_ms > 0) {
-        report(usage, (struct reading){"peak", "cpu", cpu_ms, 0, 0}, "CPU time %s",
+        report(resources, (struct reading){"peak", "cpu", cpu_ms, 0, 0}, "CPU time %s",
                cpu_ms < 1000 ? "under 1s" : units_duration(cpu_ms / 1000).text);
     }
     if (disk > 0) {
-        report(usage, (struct reading){"peak", "disk", disk, 0, 0}, "disk growth %s",
+        report(resources, (struct reading){"peak", "disk", disk, 0, 0}, "disk growth %s",
                units_size(disk).text);
     }
 }
@@ -238,12 +243,12 @@ static void report_peaks(struct usage *usage)
 /* To report it when it is full. Only a tmpfs counts. */
 static void take_folder(void *state, const char *inside_path, int fd)
 {
-    struct usage *usage = state;
+    struct resources *resources = state;
     struct statfs status;
 
-    if (usage->folder_count < FOLDERS_MAX && fstatfs(fd, &status) == 0 &&
+    if (resources->folder_count < FOLDERS_MAX && fstatfs(fd, &status) == 0 &&
         status.f_type == TMPFS_MAGIC)
-        usage->folders[usage->folder_count++] =
+        resources->folders[resources->folder_count++] =
             (struct scratch_folder){xstrdup(inside_path), fd, false};
     else
         fd_close(&fd);
@@ -256,32 +261,32 @@ static void on_stopping(void *state)
 
 static void on_paused(void *state)
 {
-    const struct usage *usage = state;
+    const struct resources *resources = state;
 
-    if (usage->disk)
-        disk_limit_paused(usage->disk);
+    if (resources->disk)
+        disk_limit_paused(resources->disk);
 }
 
 static int on_resume(void *state, struct control_call *call, struct error *error)
 {
-    const struct usage *usage = state;
+    const struct resources *resources = state;
 
-    return usage->disk ? disk_limit_resume(usage->disk, call, error) : 0;
+    return resources->disk ? disk_limit_resume(resources->disk, call, error) : 0;
 }
 
 static int on_open(void *state, struct session *session, struct error *error)
 {
-    struct usage *usage = state;
+    struct resources *resources = state;
 
     (void)error;
-    usage->session = session;
+    resources->session = session;
     return 0;
 }
 
 static int on_started(void *state, struct error *error)
 {
-    struct usage *usage = state;
-    struct session *session = usage->session;
+    struct resources *resources = state;
+    struct session *session = resources->session;
     const struct timeval interval = clock_interval(TICK_MS);
     AUTO_FREE char *path = xasprintf("/proc/%d/cgroup", (int)session->init_pid);
     AUTO_BUF struct buf membership = {0};
@@ -289,38 +294,38 @@ static int on_started(void *state, struct error *error)
 
     /* An engine in a virtual machine has no cgroup that we can see. Its limits still hold. */
     if (file_read(path, &membership, &ignored) == 0)
-        cgroup_locate(&usage->cgroup, CGROUP_ROOT, buf_text(&membership));
-    usage->ticked_ms = usage->gpu_asked_ms = clock_ms();
-    usage->timer = event_new(session->loop, -1, EV_PERSIST, on_tick, usage);
-    if (!usage->timer || event_add(usage->timer, &interval) < 0)
+        cgroup_locate(&resources->cgroup, CGROUP_ROOT, buf_text(&membership));
+    resources->ticked_ms = resources->gpu_asked_ms = clock_ms();
+    resources->timer = event_new(session->loop, -1, EV_PERSIST, on_tick, resources);
+    if (!resources->timer || event_add(resources->timer, &interval) < 0)
         return error_set(error, "cannot start watching the sandbox's resources");
     if (session->project)
-        usage->disk = disk_limit_start(session);
+        resources->disk = disk_limit_start(session);
     return 0;
 }
 
 static void on_close(void *state)
 {
-    struct usage *usage = state;
+    struct resources *resources = state;
 
-    if (usage->timer) {
-        event_free(usage->timer);
-        check_limits(usage, true);
-        report_stretch(usage, "cpu", stretch_end(&usage->cpu));
-        report_stretch(usage, "gpu", stretch_end(&usage->gpu));
-        report_peaks(usage);
+    if (resources->timer) {
+        event_free(resources->timer);
+        check_limits(resources, true);
+        report_saturation(resources, "cpu", busy_period_end(&resources->cpu));
+        report_saturation(resources, "gpu", busy_period_end(&resources->gpu));
+        report_peaks(resources);
     }
-    gpu_probe_stop(&usage->gpu_probe);
-    disk_limit_free(usage->disk);
-    for (size_t i = 0; i < usage->folder_count; i++) {
-        fd_close(&usage->folders[i].fd);
-        free(usage->folders[i].path);
+    gpu_probe_stop(&resources->gpu_probe);
+    disk_limit_free(resources->disk);
+    for (size_t i = 0; i < resources->folder_count; i++) {
+        fd_close(&resources->folders[i].fd);
+        free(resources->folders[i].path);
     }
-    cgroup_free(&usage->cgroup);
+    cgroup_free(&resources->cgroup);
 }
 
 const struct feature resources_feature = {
-    .state_size = sizeof(struct usage),
+    .state_size = sizeof(struct resources),
     .open = on_open,
     .started = on_started,
     .take_folder = take_folder,

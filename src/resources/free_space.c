@@ -19,7 +19,7 @@ static int64_t measure(struct filesystem *filesystem)
     return (int64_t)(status.f_blocks * status.f_frsize);
 }
 
-static void add_filesystem(struct space *space, const char *path)
+static void add_filesystem(struct free_space *space, const char *path)
 {
     AUTO_CLOSE int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct stat status;
@@ -37,17 +37,17 @@ static void add_filesystem(struct space *space, const char *path)
     space->filesystems[space->count++] = filesystem;
 }
 
-void space_open(struct space *space, const struct strv *folders)
+void free_space_open(struct free_space *space, const struct strv *folders)
 {
-    *space = (struct space){0};
+    *space = (struct free_space){0};
     STRV_FOREACH(folder, folders)
         add_filesystem(space, folder);
-    space_lower_minimums(space);
+    free_space_lower_minimums(space);
 }
 
-struct space_change space_refresh(struct space *space)
+struct free_space_change free_space_refresh(struct free_space *space)
 {
-    struct space_change change = {0};
+    struct free_space_change change = {0};
 
     for (size_t i = 0; i < space->count; i++) {
         struct filesystem *filesystem = &space->filesystems[i];
@@ -61,7 +61,7 @@ struct space_change space_refresh(struct space *space)
     return change;
 }
 
-const struct filesystem *space_find_nearly_full(const struct space *space)
+const struct filesystem *free_space_find_nearly_full(const struct free_space *space)
 {
     for (size_t i = 0; i < space->count; i++) {
         const struct filesystem *filesystem = &space->filesystems[i];
@@ -72,7 +72,7 @@ const struct filesystem *space_find_nearly_full(const struct space *space)
     return NULL;
 }
 
-void space_lower_minimums(struct space *space)
+void free_space_lower_minimums(struct free_space *space)
 {
     for (size_t i = 0; i < space->count; i++) {
         struct filesystem *filesystem = &space->filesystems[i];
@@ -81,7 +81,7 @@ void space_lower_minimums(struct space *space)
     }
 }
 
-void space_close(struct space *space)
+void free_space_close(struct free_space *space)
 {
     while (space->count > 0)
         fd_close(&space->filesystems[--space->count].fd);

@@ -22,26 +22,26 @@ struct filesystem {
     int64_t inodes_min;
 };
 
-struct space {
+struct free_space {
     struct filesystem filesystems[SPACE_FILESYSTEMS_MAX];
     size_t count;
     int64_t filled; /* how much fuller they are than at the start, by anyone */
 };
 
 /* Since the previous look. */
-struct space_change {
+struct free_space_change {
     int64_t lost; /* by the filesystems that have less than before */
     bool changed;
     bool unknown; /* one of them doesn't tell */
 };
 
 /* `folders` must outlive it. */
-void space_open(struct space *space, const struct strv *folders);
-struct space_change space_refresh(struct space *space);
+void free_space_open(struct free_space *space, const struct strv *folders);
+struct free_space_change free_space_refresh(struct free_space *space);
 /* One that is below its minimums, or NULL. */
-const struct filesystem *space_find_nearly_full(const struct space *space);
+const struct filesystem *free_space_find_nearly_full(const struct free_space *space);
 /* Lets each filesystem that is nearly full lose half of what it has left. */
-void space_lower_minimums(struct space *space);
-void space_close(struct space *space);
+void free_space_lower_minimums(struct free_space *space);
+void free_space_close(struct free_space *space);
 
 #endif

@@ -7,7 +7,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const char *text = (const char *)data;
-    struct push_case batch = {
+    struct push_facts batch = {
         .url = xstrdup("https://github.com/a/b.git/info/lfs/objects/batch"),
         .report = cJSON_Parse("{\"upload\":true,\"objects\":[{\"oid\":\"1\",\"size\":1}]}"),
     };
@@ -16,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     lfs_grants_init(&grants);
     free(lfs_accept_reply(&grants, &batch, text, size));
     lfs_grants_free(&grants);
-    push_case_free(&batch);
+    push_facts_free(&batch);
 
     cJSON_Delete(judge_body(JUDGE_LFS_BATCH, text, size, -1));
     cJSON_Delete(judge_body(JUDGE_LFS_VERIFY, text, size, -1));

@@ -7,21 +7,22 @@
 
 #include <string.h>
 
-#include "alias/flags.h"
+#include "alias/command_line.h"
+#include "alias/flag_table.h"
 #include "base/text.h"
 #include "config/settings.h"
 
-static int parse(struct request *request, const char *line, struct error *error)
+static int parse(struct docker_request *request, const char *line, struct error *error)
 {
     AUTO_STRV struct strv words = {0};
 
     strv_split(&words, line, " ");
-    return request_parse(request, strv_array(&words), error);
+    return command_line_parse(request, strv_array(&words), error);
 }
 
-static struct request accepted(const char *line)
+static struct docker_request accepted(const char *line)
 {
-    struct request request = {0};
+    struct docker_request request = {0};
     struct error error;
 
     if (parse(&request, line, &error) < 0)
@@ -42,7 +43,7 @@ static void every_spelling_of_a_value(void **state)
              WORDS("run -it -e A=b x", "run -ite A=b x", "run -tieA=b x", "run -i -t -e=A=b x",
                    "run --tty --interactive=1 --env=A=b x", "run -i=true -t --env A=b -- x");
          *line; line++) {
-        AUTO_REQUEST struct request request = accepted(*line);
+        AUTO_REQUEST struct docker_request request = accepted(*line);
 
         assert_true(request.spec.tty && request.spec.open_stdin && request.spec.keep);
         expect_list(&request.settings, "env A=b");
@@ -52,7 +53,7 @@ static void every_spelling_of_a_value(void **state)
 
 static void flags_end_at_the_image(void **state)
 {
-    AUTO_REQUEST struct request request =
+    AUTO_REQUEST struct docker_request request =
         accepted("run --name --rm --read-only=false --privileged=false x --privileged -d --");
 
     assert_string_equal(request.spec.name, "--rm");
@@ -62,7 +63,7 @@ static void flags_end_at_the_image(void **state)
 
 static void what_the_sandbox_is_already_may_be_asked_for(void **state)
 {
-    AUTO_REQUEST struct request request =
+    AUTO_REQUEST struct docker_request request =
         accepted("run --init --sig-proxy=true --restart no --ipc private --pid= x");
 
     assert_int_equal(request.notes.count, 0);
@@ -72,7 +73,7 @@ static void a_run_is_found_behind_global_flags(void **state)
 {
     static const struct {
         const char *line;
-        enum request_kind kind;
+        enum docker_request_kind kind;
     } cases[] = {
         {"container run x", REQUEST_RUN},
         {"-D -H unix:///s --log-level=debug container -D run x", REQUEST_RUN},
@@ -88,14 +89,14 @@ static void a_run_is_found_behind_global_flags(void **state)
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        AUTO_REQUEST struct request request = accepted(cases[i].line);
+        AUTO_REQUEST struct docker_request request = accepted(cases[i].line);
         assert_int_equal(request.kind, cases[i].kind);
     }
 }
 
 static void values_take_our_form(void **state)
 {
-    AUTO_REQUEST struct request request = accepted(
+    AUTO_REQUEST struct docker_request request = accepted(
         "run --gpus all -m 1g -p 80 -p 81:82 -v logs/:/var/log//security/ --memory-swap -1 "
         "--ulimit core=1 --ulimit memlock=-1 --ulimit core=2:-1 --storage-opt size=1g x");
 
@@ -125,7 +126,7 @@ static void mounts(void **state)
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        AUTO_REQUEST struct request request = accepted(cases[i].line);
+        AUTO_REQUEST struct docker_request request = accepted(cases[i].line);
         const struct mount *mount = spec_mount_at(&request.spec, "/t");
 
         assert_non_null(mount);
@@ -181,7 +182,7 @@ static void refusals_name_their_cause(void **state)
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        AUTO_REQUEST struct request request = {0};
+        AUTO_REQUEST struct docker_request request = {0};
         struct error error = {0};
 
         if (parse(&request, cases[i][0], &error) == 0 || !strstr(error.text, cases[i][1]))
@@ -194,8 +195,8 @@ static void every_flag_handed_on_is_a_setting(void **state)
 {
     size_t handed_on = 0;
 
-    for (const struct flag *flag = flags_of_run; flag->name; flag++) {
-        AUTO_REQUEST struct request request = {0};
+    for (const struct docker_flag *flag = flags_of_run; flag->name; flag++) {
+        AUTO_REQUEST struct docker_request request = {0};
         struct error error;
 
         assert_true(flag->take || flag->detail);
@@ -212,11 +213,12 @@ static void env_files(void **state)
     AUTO_STRV struct strv variables = {0};
     struct error error;
 
-    assert_int_equal(request_parse_env_file("\xef\xbb\xbf# c\n\t A=\"b\" \r\n\r\nB\n #\nC=#",
-                                            &variables, &error),
+    assert_int_equal(docker_request_parse_env_file("\xef\xbb\xbf# c\n\t A=\"b\" \r\n\r\nB\n #\nC=#",
+                                                   &variables, &error),
                      0);
     expect_list(&variables, "A=\"b\"  B C=#");
-    assert_int_equal(request_parse_env_file("A=1\n\nexport B=secret", &variables, &error), -1);
+    assert_int_equal(docker_request_parse_env_file("A=1\n\nexport B=secret", &variables, &error),
+                     -1);
     assert_string_equal(error.text, "line 3 is not NAME=VALUE or NAME");
 }
 

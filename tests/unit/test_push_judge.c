@@ -17,7 +17,7 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "push/head.h"
+#include "push/git_head.h"
 #include "push/judge.h"
 
 /* `push OLD NEW [KNOWN]` prints the request for refs/heads/topic to a host that has KNOWN. */
@@ -220,13 +220,13 @@ static void head_is_read_loose_packed_and_detached(void **state)
         AUTO_FREE char *script = xasprintf("%s\nprintf $(id HEAD)", scripts[i]);
         AUTO_BUF struct buf expected = shell(script);
         AUTO_CLOSE int git_dir = open_in_folder(".git");
-        AUTO_FREE char *head = head_read(git_dir, git_dir);
+        AUTO_FREE char *head = git_head_read(git_dir, git_dir);
 
         assert_string_equal(head, buf_text(&expected));
     }
     AUTO_BUF struct buf ignored = shell("id HEAD >outside; ln -sf $PWD/outside .git/HEAD");
     AUTO_CLOSE int git_dir = open_in_folder(".git");
-    assert_null(head_read(git_dir, git_dir));
+    assert_null(git_head_read(git_dir, git_dir));
 }
 
 /* Returns the number of the first thing that should not have gone as it did. */

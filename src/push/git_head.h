@@ -1,8 +1,8 @@
 /* The commit that a workspace has checked out, read without git. The agent may have written it. */
-#ifndef PUSH_HEAD_H
-#define PUSH_HEAD_H
+#ifndef PUSH_GIT_HEAD_H
+#define PUSH_GIT_HEAD_H
 
 /* A well-formed id for the caller to free, or NULL. Follows no link below either folder. */
-char *head_read(int git_dir, int common_dir);
+char *git_head_read(int git_dir, int common_dir);
 
 #endif

@@ -1,4 +1,4 @@
-#include "resources/load.h"
+#include "resources/saturation.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -14,27 +14,27 @@ enum {
     PROBE_OUTPUT_MAX = 4096,
 };
 
-int64_t stretch_end(struct stretch *stretch)
+int64_t busy_period_end(struct busy_period *period)
 {
-    const bool much_longer = stretch->busy_ms >= stretch->reported_ms + SATURATION_BREAK_MS;
-    const int64_t length = stretch->reported_ms > 0 && much_longer ? stretch->busy_ms : 0;
+    const bool much_longer = period->busy_ms >= period->reported_ms + SATURATION_BREAK_MS;
+    const int64_t length = period->reported_ms > 0 && much_longer ? period->busy_ms : 0;
 
-    *stretch = (struct stretch){0};
+    *period = (struct busy_period){0};
     return length;
 }
 
-int64_t stretch_add(struct stretch *stretch, int64_t percent, int64_t elapsed_ms)
+int64_t busy_period_add(struct busy_period *period, int64_t percent, int64_t elapsed_ms)
 {
     if (percent < SATURATION_PERCENT) {
-        stretch->quiet_ms += elapsed_ms;
-        return stretch->quiet_ms >= SATURATION_BREAK_MS ? stretch_end(stretch) : 0;
+        period->quiet_ms += elapsed_ms;
+        return period->quiet_ms >= SATURATION_BREAK_MS ? busy_period_end(period) : 0;
     }
-    stretch->busy_ms += elapsed_ms;
-    stretch->quiet_ms = 0;
-    if (stretch->reported_ms > 0 || stretch->busy_ms < SATURATION_MS)
+    period->busy_ms += elapsed_ms;
+    period->quiet_ms = 0;
+    if (period->reported_ms > 0 || period->busy_ms < SATURATION_MS)
         return 0;
-    stretch->reported_ms = stretch->busy_ms;
-    return stretch->busy_ms;
+    period->reported_ms = period->busy_ms;
+    return period->busy_ms;
 }
 
 static void ask(struct gpu_probe *probe)

@@ -1,4 +1,4 @@
-#include "push/push_wording.h"
+#include "push/messages.h"
 
 #include <inttypes.h>
 
@@ -9,7 +9,7 @@
 
 #define RETRY_REFS_MAX 50
 
-char *push_wording_title(const struct push_case *request)
+char *push_message_title(const struct push_facts *request)
 {
     const char *repository = request->endpoint.repository;
     const char *place = repository ? repository : "GitHub";
@@ -57,7 +57,7 @@ static void describe_ref(const cJSON *ref, struct strv *lines)
     describe_commits(ref, lines);
 }
 
-static void describe_call(const struct push_case *request, struct strv *lines)
+static void describe_call(const struct push_facts *request, struct strv *lines)
 {
     const char *text = json_text_or(request->report, "text", "");
     const int64_t omitted = json_integer(request->report, "omitted");
@@ -69,7 +69,7 @@ static void describe_call(const struct push_case *request, struct strv *lines)
         strv_printf(lines, "(%s of the body NOT SHOWN)", units_size(omitted).text);
 }
 
-void push_wording_details(const struct push_case *request, struct strv *lines)
+void push_message_details(const struct push_facts *request, struct strv *lines)
 {
     const cJSON *report = request->report;
 
@@ -101,7 +101,7 @@ static void add_refspecs(const cJSON *refs, struct strv *options, struct strv *r
     }
 }
 
-char *push_wording_retry(const struct push_case *request, const char *folder, const char *url)
+char *push_message_retry(const struct push_facts *request, const char *folder, const char *url)
 {
     const char *lfs_ref = json_text(request->report, "ref");
     AUTO_STRV struct strv words = {0};
@@ -121,17 +121,17 @@ char *push_wording_retry(const struct push_case *request, const char *folder, co
     return buf_take(&command);
 }
 
-struct refusal push_wording_refusal(const struct push_case *request, const char *reason)
+struct push_refusal push_message_refusal(const struct push_facts *request, const char *reason)
 {
     AUTO_FREE char *message = xasprintf("claude-sandbox: %s", reason);
-    struct refusal refusal = {.status = 403, .content_type = "text/plain"};
+    struct push_refusal refusal = {.status = 403, .content_type = "text/plain"};
     AUTO_STRV struct strv refs = {0};
 
     JSON_FOREACH(ref, json_get(request->report, "refs"))
         strv_add(&refs, json_text_or(ref, "ref", ""));
 
     if (refs.count > 0) {
-        refusal = (struct refusal){.status = 200, .content_type = RECEIVE_PACK_RESULT_TYPE};
+        refusal = (struct push_refusal){.status = 200, .content_type = RECEIVE_PACK_RESULT_TYPE};
         receive_pack_reject(&refusal.body, &refs, message, json_flag(request->report, "side_band"));
     } else if (request->endpoint.kind == ENDPOINT_PUSH) {
         buf_printf(&refusal.body, "%s\n", message);

@@ -10,9 +10,9 @@
 #include "base/text.h"
 #include "push/judge.h"
 #include "push/lfs.h"
+#include "push/messages.h"
 #include "push/pkt_line.h"
-#include "push/push_rules.h"
-#include "push/push_wording.h"
+#include "push/policy.h"
 #include "push/receive_pack.h"
 
 #define ZERO "0000000000000000000000000000000000000000"
@@ -23,7 +23,7 @@
 #define PUSH "/acme/project.git/git-receive-pack"
 #define BATCH "/acme/project.git/info/lfs/objects/batch"
 #define UPLOAD "{\"operation\":\"upload\",\"objects\":[{\"oid\":\"" OID "\",\"size\":5}]}"
-#define AUTO_CASE __attribute__((cleanup(push_case_free)))
+#define AUTO_CASE __attribute__((cleanup(push_facts_free)))
 
 /* Frames each line; "" is a flush, "PACK" is not framed, and | stands for a NUL. */
 static struct buf framed(const char *const *lines)
@@ -41,10 +41,10 @@ static struct buf framed(const char *const *lines)
     return body;
 }
 
-static struct push_case case_of(const char *method, const char *host, const char *target,
-                                cJSON *report)
+static struct push_facts case_of(const char *method, const char *host, const char *target,
+                                 cJSON *report)
 {
-    return (struct push_case){
+    return (struct push_facts){
         .endpoint = git_endpoint_classify(method, host, 443, target),
         .method = xstrdup(method),
         .url = xasprintf("https://%s%s", host, target),
@@ -59,42 +59,42 @@ static cJSON *report_on(const char *kind, const char *body)
     return judge_body(kind, body, strlen(body), -1);
 }
 
-static struct push_case push_of(const char *const *lines)
+static struct push_facts push_of(const char *const *lines)
 {
     AUTO_BUF struct buf body = framed(lines);
 
     return case_of("POST", "github.com", PUSH, judge_body(JUDGE_PUSH, body.data, body.length, -1));
 }
 
-static struct verdict decide(enum push_mode mode, struct push_case *request)
+static struct push_verdict decide(enum push_mode mode, struct push_facts *request)
 {
     AUTO_CONFIG struct config *config = config_new();
 
     config->git.push = mode;
     strv_add(&config->git.protected_branches, "release/*");
-    push_rules_mark_protected(config, request->report);
-    return push_rules_decide(config, request);
+    push_policy_mark_protected(config, request->report);
+    return push_policy_decide(config, request);
 }
 
-static enum verdict_kind verdict_on_push(const char *const *lines)
+static enum push_verdict_kind verdict_on_push(const char *const *lines)
 {
-    AUTO_CASE struct push_case request = push_of(lines);
+    AUTO_CASE struct push_facts request = push_of(lines);
 
     return decide(PUSH_ALLOW, &request).kind;
 }
 
-static enum verdict_kind verdict_on_call(const char *kind, const char *method, const char *target,
-                                         const char *body)
+static enum push_verdict_kind verdict_on_call(const char *kind, const char *method,
+                                              const char *target, const char *body)
 {
     const char *host = text_equal(kind, JUDGE_LFS_BATCH) ? "github.com" : "api.github.com";
-    AUTO_CASE struct push_case request = case_of(method, host, target, report_on(kind, body));
+    AUTO_CASE struct push_facts request = case_of(method, host, target, report_on(kind, body));
 
     return decide(PUSH_ALLOW, &request).kind;
 }
 
 static void the_mode_decides_an_ordinary_push(void **state)
 {
-    AUTO_CASE struct push_case request = push_of(WORDS(CREATE "refs/heads/topic|", "", "PACK"));
+    AUTO_CASE struct push_facts request = push_of(WORDS(CREATE "refs/heads/topic|", "", "PACK"));
 
     assert_int_equal(decide(PUSH_ALLOW, &request).kind, VERDICT_SEND);
     assert_int_equal(decide(PUSH_ASK, &request).kind, VERDICT_HOLD);
@@ -199,9 +199,9 @@ static void a_rejection_reads_back_at_any_size(void **state)
 
 static void a_retry_names_commits_and_quotes_refs(void **state)
 {
-    AUTO_CASE struct push_case request =
+    AUTO_CASE struct push_facts request =
         push_of(WORDS(CREATE "refs/heads/$(id)", ONE " " ZERO " refs/heads/b", "", "PACK"));
-    AUTO_FREE char *retry = push_wording_retry(&request, "/my project", "https://h.example/r");
+    AUTO_FREE char *retry = push_message_retry(&request, "/my project", "https://h.example/r");
 
     assert_string_equal(retry, "git -C '/my project' push --force-with-lease=refs/heads/b:" ONE
                                " https://h.example/r '" ONE ":refs/heads/$(id)' :refs/heads/b");
@@ -211,7 +211,7 @@ static void only_routine_api_calls_pass_when_allowed(void **state)
 {
     static const struct {
         const char *method, *resource;
-        enum verdict_kind kind;
+        enum push_verdict_kind kind;
     } cases[] = {
         {"POST", "/pulls", VERDICT_SEND},
         {"POST", "/issues/12/comments", VERDICT_SEND},
@@ -232,7 +232,7 @@ static void a_mutation_cannot_be_disguised(void **state)
 {
     static const struct {
         const char *body;
-        enum verdict_kind kind;
+        enum push_verdict_kind kind;
     } cases[] = {
         {"{\"query\":\"{viewer{login}}\",\"variables\":{\"a\":\"\\\\u0000\"}}", VERDICT_READ},
         {"{\"query\":\"mutation{x}\"}", VERDICT_HOLD},
@@ -256,7 +256,7 @@ static void an_lfs_upload_cannot_pass_for_a_download(void **state)
 {
     static const struct {
         const char *body;
-        enum verdict_kind kind;
+        enum push_verdict_kind kind;
     } cases[] = {
         {"{\"operation\":\"download\",\"objects\":[]}", VERDICT_READ},
         {UPLOAD, VERDICT_SEND},
@@ -277,7 +277,7 @@ static void an_lfs_upload_cannot_pass_for_a_download(void **state)
 
 static bool redeem(struct lfs_grants *grants, const char *target, const char *body)
 {
-    AUTO_CASE struct push_case put =
+    AUTO_CASE struct push_facts put =
         case_of("PUT", "github.com", target, report_on(JUDGE_LFS_OBJECT, body));
     enum git_token token;
 
@@ -289,7 +289,7 @@ static void a_grant_is_for_one_object_one_url_and_one_time(void **state)
     static const char reply[] =
         "{\"objects\":[{\"oid\":\"" OID "\",\"actions\":{\"upload\":{\"href\":"
         "\"https://github.com:443/put\",\"header\":{\"authorization\":\"secret\"}}}}]}";
-    AUTO_CASE struct push_case batch =
+    AUTO_CASE struct push_facts batch =
         case_of("POST", "github.com", BATCH, report_on(JUDGE_LFS_BATCH, UPLOAD));
     struct lfs_grants grants;
 

@@ -15,7 +15,7 @@
 #include "base/path.h"
 #include "resources/cgroup.h"
 #include "resources/disk_usage.h"
-#include "resources/load.h"
+#include "resources/saturation.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 #define SCOPE "system.slice/docker-" ID ".scope"
@@ -83,16 +83,16 @@ static void a_shared_cgroup_is_not_the_sandboxes(void **state)
     assert_int_equal(sample("0::/user.slice\n").oom_kills, 0);
 }
 
-static struct walk_totals walk(time_t since)
+static struct disk_usage walk(time_t since)
 {
     AUTO_STRV struct strv roots = {0};
-    struct walk_totals totals;
+    struct disk_usage totals;
 
     strv_add(&roots, "tree");
-    struct walk *running = walk_start(&roots, (struct timespec){.tv_sec = since});
-    poll(&(struct pollfd){.fd = walk_descriptor(running), .events = POLLIN}, 1, -1);
-    assert_true(walk_result(running, &totals));
-    walk_free(running);
+    struct disk_usage_walk *running = disk_usage_start(&roots, (struct timespec){.tv_sec = since});
+    poll(&(struct pollfd){.fd = disk_usage_descriptor(running), .events = POLLIN}, 1, -1);
+    assert_true(disk_usage_result(running, &totals));
+    disk_usage_free(running);
     return totals;
 }
 
@@ -108,7 +108,7 @@ static void a_walk_counts_blocks_once_and_follows_no_link(void **state)
     assert_int_equal(symlink("../outside", "tree/link"), 0);
     assert_int_equal(symlink("../outside/file", "tree/file-link"), 0);
 
-    const struct walk_totals recent = walk(time(NULL) - 100);
+    const struct disk_usage recent = walk(time(NULL) - 100);
     assert_in_range(recent.born + recent.changed, MIB, MIB + MIB / 2);
     assert_false(recent.untouched || recent.blind);
     assert_in_range(walk(time(NULL) + 100).untouched, MIB, MIB + MIB / 2);
@@ -128,15 +128,15 @@ static void a_walk_admits_what_was_too_deep(void **state)
 
 static void only_long_saturation_is_reported(void **state)
 {
-    struct stretch stretch = {0};
+    struct busy_period period = {0};
 
-    assert_int_equal(stretch_add(&stretch, 100, SATURATION_MS - 1), 0);
-    assert_int_equal(stretch_add(&stretch, SATURATION_PERCENT - 1, SATURATION_BREAK_MS), 0);
-    assert_int_equal(stretch_add(&stretch, 100, SATURATION_MS - 1), 0);
-    assert_int_equal(stretch_add(&stretch, 0, SATURATION_BREAK_MS - 1), 0);
-    assert_int_equal(stretch_add(&stretch, 100, 1), SATURATION_MS);
-    assert_int_equal(stretch_add(&stretch, 100, SATURATION_MS), 0);
-    assert_int_equal(stretch_end(&stretch), 2 * SATURATION_MS);
+    assert_int_equal(busy_period_add(&period, 100, SATURATION_MS - 1), 0);
+    assert_int_equal(busy_period_add(&period, SATURATION_PERCENT - 1, SATURATION_BREAK_MS), 0);
+    assert_int_equal(busy_period_add(&period, 100, SATURATION_MS - 1), 0);
+    assert_int_equal(busy_period_add(&period, 0, SATURATION_BREAK_MS - 1), 0);
+    assert_int_equal(busy_period_add(&period, 100, 1), SATURATION_MS);
+    assert_int_equal(busy_period_add(&period, 100, SATURATION_MS), 0);
+    assert_int_equal(busy_period_end(&period), 2 * SATURATION_MS);
 }
 
 static void the_busiest_gpu_counts(void **state)

@@ -1,4 +1,4 @@
-#include "push/head.h"
+#include "push/git_head.h"
 
 #include <string.h>
 
@@ -35,7 +35,7 @@ static char *read_packed(int folder, const char *ref)
     return end ? xstrndup(start, (size_t)(end - start)) : NULL;
 }
 
-char *head_read(int git_dir, int common_dir)
+char *git_head_read(int git_dir, int common_dir)
 {
     AUTO_FREE char *head = read_line(git_dir, "HEAD");
     const char *ref = head ? text_after(head, "ref: ") : NULL;

@@ -1,4 +1,4 @@
-#include "push/push_rules.h"
+#include "push/policy.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -22,7 +22,7 @@ static bool is_protected(const struct config *config, const char *ref)
     return false;
 }
 
-void push_rules_mark_protected(const struct config *config, cJSON *report)
+void push_policy_mark_protected(const struct config *config, cJSON *report)
 {
     cJSON *ref;
 
@@ -58,7 +58,7 @@ static void add_push_risks(const cJSON *report, struct strv *risks)
 }
 
 /* Opening a pull request or an issue, or commenting: the rest of the API can do what force can. */
-static bool is_routine_call(const struct push_case *request)
+static bool is_routine_call(const struct push_facts *request)
 {
     const char *resource = request->endpoint.resource ? request->endpoint.resource : "";
     const char *number = text_after(resource, "/issues/");
@@ -71,7 +71,7 @@ static bool is_routine_call(const struct push_case *request)
 }
 
 /* What makes a request need approval even when pushes are allowed. */
-static void list_risks(const struct config *config, const struct push_case *request,
+static void list_risks(const struct config *config, const struct push_facts *request,
                        struct strv *risks)
 {
     const enum git_endpoint_kind kind = request->endpoint.kind;
@@ -87,13 +87,13 @@ static void list_risks(const struct config *config, const struct push_case *requ
 }
 
 /* A GraphQL call names no repository: switching it on trusts it with all of them. */
-static bool is_foreign(const struct push_case *request)
+static bool is_foreign(const struct push_facts *request)
 {
     return !request->own && request->endpoint.kind != ENDPOINT_GRAPHQL;
 }
 
 /* Why nothing may be written there, whatever it is; or NULL. */
-static const char *find_bar(const struct config *config, const struct push_case *request)
+static const char *find_bar(const struct config *config, const struct push_facts *request)
 {
     if (is_foreign(request))
         return "this is not one of the session's repositories; the user can list it under "
@@ -105,7 +105,7 @@ static const char *find_bar(const struct config *config, const struct push_case 
     return NULL;
 }
 
-static bool only_reads(const struct push_case *request)
+static bool only_reads(const struct push_facts *request)
 {
     const enum git_endpoint_kind kind = request->endpoint.kind;
 
@@ -114,10 +114,10 @@ static bool only_reads(const struct push_case *request)
 }
 
 PRINTF_LIKE(3, 4)
-static struct verdict verdict_of(enum verdict_kind kind, enum git_token token, const char *format,
-                                 ...)
+static struct push_verdict verdict_of(enum push_verdict_kind kind, enum git_token token,
+                                      const char *format, ...)
 {
-    struct verdict verdict = {.kind = kind, .token = token};
+    struct push_verdict verdict = {.kind = kind, .token = token};
     va_list args;
 
     va_start(args, format);
@@ -126,7 +126,8 @@ static struct verdict verdict_of(enum verdict_kind kind, enum git_token token, c
     return verdict;
 }
 
-struct verdict push_rules_decide(const struct config *config, const struct push_case *request)
+struct push_verdict push_policy_decide(const struct config *config,
+                                       const struct push_facts *request)
 {
     const char *malformed = json_text(request->report, "error");
     const char *bar = find_bar(config, request);
@@ -140,7 +141,7 @@ struct verdict push_rules_decide(const struct config *config, const struct push_
         return verdict_of(VERDICT_READ, is_foreign(request) ? GIT_TOKEN_NONE : GIT_TOKEN_READ,
                           "it only reads");
     if (bar) {
-        struct verdict verdict = verdict_of(VERDICT_REFUSE, GIT_TOKEN_NONE, "%s", bar);
+        struct push_verdict verdict = verdict_of(VERDICT_REFUSE, GIT_TOKEN_NONE, "%s", bar);
         verdict.finding = is_foreign(request) ? GIT_FINDING_FOREIGN : NULL;
         return verdict;
     }

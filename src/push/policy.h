@@ -1,30 +1,31 @@
 /* Whether a referred request is refused, held for the user or sent. Pure. */
-#ifndef PUSH_PUSH_RULES_H
-#define PUSH_PUSH_RULES_H
+#ifndef PUSH_POLICY_H
+#define PUSH_POLICY_H
 
 #include "config/config.h"
 #include "protocol/git_route.h"
-#include "push/push_case.h"
+#include "push/facts.h"
 
 #define PUSH_TOKEN_HINT "on the host: export GIT_KEY_SANDBOX=$(gh auth token)"
 
-enum verdict_kind {
+enum push_verdict_kind {
     VERDICT_REFUSE,
     VERDICT_HOLD,
     VERDICT_SEND,
     VERDICT_READ, /* it writes nothing, so it goes on without a word in the record */
 };
 
-struct verdict {
-    enum verdict_kind kind;
+struct push_verdict {
+    enum push_verdict_kind kind;
     enum git_token token; /* to send it with */
     const char *finding;  /* static, or NULL */
     char reason[400];
 };
 
 /* For a request with a report, but not an LFS transfer, which needs a grant instead. */
-struct verdict push_rules_decide(const struct config *config, const struct push_case *request);
+struct push_verdict push_policy_decide(const struct config *config,
+                                       const struct push_facts *request);
 /* Sets `protected` on each ref of a report. */
-void push_rules_mark_protected(const struct config *config, cJSON *report);
+void push_policy_mark_protected(const struct config *config, cJSON *report);
 
 #endif

@@ -1,9 +1,9 @@
-/* -v, --mount and --tmpfs. Whether a host path may be mounted is decided later, on the disk. */
+#include "alias/mount_flags.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
-#include "alias/flags.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -12,8 +12,8 @@
 /* Where hand-hardened containers keep their logs. Ours stay on the host. */
 #define INSIDE_LOGS "/var/log/security"
 
-static int add(struct request *request, enum mount_kind kind, const char *source, const char *given,
-               bool read_only, struct error *error)
+static int add(struct docker_request *request, enum mount_kind kind, const char *source,
+               const char *given, bool read_only, struct error *error)
 {
     if (!given || *given != '/')
         return error_set(error, "the target \"%s\" is not an absolute path", given ? given : "");
@@ -25,7 +25,7 @@ static int add(struct request *request, enum mount_kind kind, const char *source
     if (spec_mount_at(&request->spec, target))
         return error_set(error, "two mounts have the target %s; remove one", target);
     if (kind == MOUNT_BIND && text_equal(target, INSIDE_LOGS)) {
-        request_add_setting(request, "log-dir", source);
+        docker_request_add_setting(request, "log-dir", source);
         strv_printf(&request->notes,
                     "the mount at " INSIDE_LOGS " is taken as --log-dir %s: logs are written "
                     "there from the host, out of the container's reach",
@@ -36,7 +36,7 @@ static int add(struct request *request, enum mount_kind kind, const char *source
     return 0;
 }
 
-static int take_volume_option(struct request *request, const char *option, bool *read_only,
+static int take_volume_option(struct docker_request *request, const char *option, bool *read_only,
                               struct error *error)
 {
     if (text_in(option, WORDS("ro", "rw")))
@@ -49,7 +49,7 @@ static int take_volume_option(struct request *request, const char *option, bool 
     return 0;
 }
 
-int flag_volume(struct request *request, const struct flag *flag, const char *value,
+int flag_volume(struct docker_request *request, const struct docker_flag *flag, const char *value,
                 struct error *error)
 {
     AUTO_STRV struct strv fields = {0};
@@ -75,7 +75,7 @@ int flag_volume(struct request *request, const struct flag *flag, const char *va
     return add(request, MOUNT_BIND, source, fields.items[1], read_only, error);
 }
 
-int flag_tmpfs(struct request *request, const struct flag *flag, const char *value,
+int flag_tmpfs(struct docker_request *request, const struct docker_flag *flag, const char *value,
                struct error *error)
 {
     AUTO_FREE char *target = NULL;
@@ -142,7 +142,7 @@ static bool take_field(struct described_mount *mount, const char *name, const ch
     return true;
 }
 
-int flag_mount(struct request *request, const struct flag *flag, const char *value,
+int flag_mount(struct docker_request *request, const struct docker_flag *flag, const char *value,
                struct error *error)
 {
     __attribute__((cleanup(described_mount_free))) struct described_mount mount = {

@@ -1,4 +1,4 @@
-#include "alias/handover.h"
+#include "alias/docker_cli.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -50,7 +50,7 @@ static void read_tried(struct strv *tried)
         alloc_replace(&tried->items[0], ours);
 }
 
-char *handover_find(void)
+char *docker_cli_find(void)
 {
     const char *search = getenv("PATH");
     AUTO_STRV struct strv folders = {0};
@@ -78,9 +78,10 @@ static int count_handover(const char *real, struct error *error)
     return setenv(DEPTH, next, true) < 0 ? error_errno(error, "cannot set " DEPTH) : 0;
 }
 
-int handover_execute(const struct request *request, const struct strv *words, struct error *error)
+int docker_cli_execute(const struct docker_request *request, const struct strv *words,
+                       struct error *error)
 {
-    AUTO_FREE char *real = handover_find();
+    AUTO_FREE char *real = docker_cli_find();
     AUTO_STRV struct strv argv = {0};
     AUTO_STRV struct strv tried = {0};
 

@@ -1,11 +1,11 @@
 /* All that is known of one referred request. */
-#ifndef PUSH_PUSH_CASE_H
-#define PUSH_PUSH_CASE_H
+#ifndef PUSH_FACTS_H
+#define PUSH_FACTS_H
 
 #include "base/json.h"
 #include "protocol/git_endpoint.h"
 
-struct push_case {
+struct push_facts {
     struct git_endpoint endpoint;
     char *method;
     char *url;
@@ -15,6 +15,6 @@ struct push_case {
     cJSON *report; /* the judge's, once there is one */
 };
 
-void push_case_free(struct push_case *request);
+void push_facts_free(struct push_facts *request);
 
 #endif

@@ -1,4 +1,4 @@
-#include "cli/waiting.h"
+#include "cli/approval.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -96,7 +96,7 @@ static int find_and_show(struct found *found, const char *wanted, struct error *
     return 0;
 }
 
-int waiting_choose(struct waiting *chosen, const char *wanted, struct error *error)
+int approval_choose(struct approval *chosen, const char *wanted, struct error *error)
 {
     __attribute__((cleanup(found_free))) struct found found = {0};
 
@@ -107,11 +107,11 @@ int waiting_choose(struct waiting *chosen, const char *wanted, struct error *err
     if (found.ids.count > 1)
         return error_set(error, "%zu requests wait; name one by its id, such as %s",
                          found.ids.count, found.ids.items[0]);
-    *chosen = (struct waiting){xstrdup(found.sessions.items[0]), xstrdup(found.ids.items[0])};
+    *chosen = (struct approval){xstrdup(found.sessions.items[0]), xstrdup(found.ids.items[0])};
     return 0;
 }
 
-int waiting_show(const char *wanted, struct error *error)
+int approval_show(const char *wanted, struct error *error)
 {
     __attribute__((cleanup(found_free))) struct found found = {0};
 
@@ -122,14 +122,15 @@ int waiting_show(const char *wanted, struct error *error)
     return 0;
 }
 
-void waiting_free(struct waiting *chosen)
+void approval_free(struct approval *chosen)
 {
     free(chosen->session);
     free(chosen->id);
-    *chosen = (struct waiting){0};
+    *chosen = (struct approval){0};
 }
 
-static int answer(const struct waiting *chosen, bool approve, const char *note, struct error *error)
+static int answer(const struct approval *chosen, bool approve, const char *note,
+                  struct error *error)
 {
     AUTO_JSON cJSON *call = call_about(chosen->id);
     AUTO_FREE char *one_line = note ? text_escaped(note) : NULL;
@@ -143,12 +144,12 @@ static int answer(const struct waiting *chosen, bool approve, const char *note, 
     return 0;
 }
 
-int waiting_approve(const struct waiting *chosen, struct error *error)
+int approval_approve(const struct approval *chosen, struct error *error)
 {
     return answer(chosen, true, NULL, error);
 }
 
-int waiting_deny(const struct waiting *chosen, const char *note, struct error *error)
+int approval_deny(const struct approval *chosen, const char *note, struct error *error)
 {
     return answer(chosen, false, note, error);
 }

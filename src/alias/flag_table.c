@@ -1,61 +1,62 @@
-/* What each flag means here. One that is in neither table is refused, so none is ever ignored. */
+#include "alias/flag_table.h"
+
 #include <inttypes.h>
 #include <string.h>
 
-#include "alias/flags.h"
+#include "alias/mount_flags.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "config/clean.h"
 
-#define AT(member) .offset = offsetof(struct request, member)
+#define AT(member) .offset = offsetof(struct docker_request, member)
 #define HOST_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._"
 
-static void *field(struct request *request, const struct flag *flag)
+static void *field(struct docker_request *request, const struct docker_flag *flag)
 {
     return (char *)request + flag->offset;
 }
 
-static int set_text(struct request *request, const struct flag *flag, const char *value,
-                    struct error *error)
+static int set_text(struct docker_request *request, const struct docker_flag *flag,
+                    const char *value, struct error *error)
 {
     (void)error;
     alloc_replace(field(request, flag), *value ? value : NULL);
     return 0;
 }
 
-static int add_text(struct request *request, const struct flag *flag, const char *value,
-                    struct error *error)
+static int add_text(struct docker_request *request, const struct docker_flag *flag,
+                    const char *value, struct error *error)
 {
     (void)error;
     strv_add(field(request, flag), value);
     return 0;
 }
 
-static int set_switch(struct request *request, const struct flag *flag, const char *value,
-                      struct error *error)
+static int set_switch(struct docker_request *request, const struct docker_flag *flag,
+                      const char *value, struct error *error)
 {
     (void)error;
     *(bool *)field(request, flag) = text_equal(value, "true");
     return 0;
 }
 
-static int set_opposite(struct request *request, const struct flag *flag, const char *value,
-                        struct error *error)
+static int set_opposite(struct docker_request *request, const struct docker_flag *flag,
+                        const char *value, struct error *error)
 {
     return set_switch(request, flag, text_equal(value, "true") ? "false" : "true", error);
 }
 
 /* A flag that claude-sandbox has under the same name. */
-static int setting(struct request *request, const struct flag *flag, const char *value,
-                   struct error *error)
+static int setting(struct docker_request *request, const struct docker_flag *flag,
+                   const char *value, struct error *error)
 {
     (void)error;
-    request_add_setting(request, flag->name, value);
+    docker_request_add_setting(request, flag->name, value);
     return 0;
 }
 
-static int no_effect(struct request *request, const struct flag *flag, const char *value,
-                     struct error *error)
+static int no_effect(struct docker_request *request, const struct docker_flag *flag,
+                     const char *value, struct error *error)
 {
     (void)value, (void)error;
     strv_printf(&request->notes, "--%s has no effect: %s", flag->name, flag->detail);
@@ -63,8 +64,8 @@ static int no_effect(struct request *request, const struct flag *flag, const cha
 }
 
 /* The sandbox is already what the flag asks for, if it has its usual value. */
-static int usual_only(struct request *request, const struct flag *flag, const char *value,
-                      struct error *error)
+static int usual_only(struct docker_request *request, const struct docker_flag *flag,
+                      const char *value, struct error *error)
 {
     const char *usual = flag->is_switch ? "true" : flag->usual;
 
@@ -75,7 +76,7 @@ static int usual_only(struct request *request, const struct flag *flag, const ch
                      flag->detail);
 }
 
-static int help(struct request *request, const struct flag *flag, const char *value,
+static int help(struct docker_request *request, const struct docker_flag *flag, const char *value,
                 struct error *error)
 {
     (void)flag, (void)error;
@@ -84,23 +85,23 @@ static int help(struct request *request, const struct flag *flag, const char *va
     return 0;
 }
 
-static int entrypoint(struct request *request, const struct flag *flag, const char *value,
-                      struct error *error)
+static int entrypoint(struct docker_request *request, const struct docker_flag *flag,
+                      const char *value, struct error *error)
 {
     (void)flag, (void)error;
     alloc_replace(&request->entrypoint, value);
     return 0;
 }
 
-static int hostname(struct request *request, const struct flag *flag, const char *value,
-                    struct error *error)
+static int hostname(struct docker_request *request, const struct docker_flag *flag,
+                    const char *value, struct error *error)
 {
     if (value[strspn(value, HOST_NAME_CHARACTERS)])
         return error_set(error, "\"%s\" is not a host name", value);
     return set_text(request, flag, value, error);
 }
 
-static int label(struct request *request, const struct flag *flag, const char *value,
+static int label(struct docker_request *request, const struct docker_flag *flag, const char *value,
                  struct error *error)
 {
     if (!*value || *value == '=')
@@ -110,15 +111,15 @@ static int label(struct request *request, const struct flag *flag, const char *v
     return add_text(request, flag, value, error);
 }
 
-static int storage_option(struct request *request, const struct flag *flag, const char *value,
-                          struct error *error)
+static int storage_option(struct docker_request *request, const struct docker_flag *flag,
+                          const char *value, struct error *error)
 {
     if (!strchr(value, '='))
         return error_set(error, "write NAME=VALUE, such as size=20g");
     return add_text(request, flag, value, error);
 }
 
-static int pull(struct request *request, const struct flag *flag, const char *value,
+static int pull(struct docker_request *request, const struct docker_flag *flag, const char *value,
                 struct error *error)
 {
     (void)flag;
@@ -128,8 +129,8 @@ static int pull(struct request *request, const struct flag *flag, const char *va
     return 0;
 }
 
-static int publish(struct request *request, const struct flag *flag, const char *value,
-                   struct error *error)
+static int publish(struct docker_request *request, const struct docker_flag *flag,
+                   const char *value, struct error *error)
 {
     /* To Docker, a port alone means any free one on the host. */
     AUTO_FREE char *whole = xasprintf("%s%s", strchr(value, ':') ? "" : ":", value);
@@ -141,8 +142,8 @@ static int publish(struct request *request, const struct flag *flag, const char 
     return setting(request, flag, whole, error);
 }
 
-static int memory_swap(struct request *request, const struct flag *flag, const char *value,
-                       struct error *error)
+static int memory_swap(struct docker_request *request, const struct docker_flag *flag,
+                       const char *value, struct error *error)
 {
     (void)flag;
     if (text_equal(value, "-1"))
@@ -158,7 +159,7 @@ static bool parse_bound(const char *text, int64_t *bound)
     return text_equal(text, "-1") || units_parse_count(text, INT64_MAX, bound);
 }
 
-static int ulimit(struct request *request, const struct flag *flag, const char *value,
+static int ulimit(struct docker_request *request, const struct docker_flag *flag, const char *value,
                   struct error *error)
 {
     AUTO_FREE char *name = NULL;
@@ -184,8 +185,8 @@ static int ulimit(struct request *request, const struct flag *flag, const char *
     return 0;
 }
 
-static int cap_add(struct request *request, const struct flag *flag, const char *value,
-                   struct error *error)
+static int cap_add(struct docker_request *request, const struct docker_flag *flag,
+                   const char *value, struct error *error)
 {
     if (strcasecmp(value, "ALL") == 0)
         return error_set(error, "ALL is refused: it would open the sandbox; name each capability");
@@ -193,8 +194,8 @@ static int cap_add(struct request *request, const struct flag *flag, const char 
 }
 
 /* Every capability is dropped already, and Docker too lets --cap-add win. */
-static int cap_drop(struct request *request, const struct flag *flag, const char *value,
-                    struct error *error)
+static int cap_drop(struct docker_request *request, const struct docker_flag *flag,
+                    const char *value, struct error *error)
 {
     (void)request, (void)flag;
     if (strcasecmp(value, "ALL") == 0)
@@ -203,8 +204,8 @@ static int cap_drop(struct request *request, const struct flag *flag, const char
     return name ? 0 : -1;
 }
 
-static int security_option(struct request *request, const struct flag *flag, const char *value,
-                           struct error *error)
+static int security_option(struct docker_request *request, const struct docker_flag *flag,
+                           const char *value, struct error *error)
 {
     const size_t length = strcspn(value, "=:");
     AUTO_FREE char *name = xstrndup(value, length);
@@ -225,8 +226,8 @@ static int security_option(struct request *request, const struct flag *flag, con
     return 0;
 }
 
-static int network(struct request *request, const struct flag *flag, const char *value,
-                   struct error *error)
+static int network(struct docker_request *request, const struct docker_flag *flag,
+                   const char *value, struct error *error)
 {
     (void)flag;
     if (!text_in(value, WORDS("none", "default", "bridge")))
@@ -238,8 +239,8 @@ static int network(struct request *request, const struct flag *flag, const char 
     return 0;
 }
 
-static int log_driver(struct request *request, const struct flag *flag, const char *value,
-                      struct error *error)
+static int log_driver(struct docker_request *request, const struct docker_flag *flag,
+                      const char *value, struct error *error)
 {
     (void)flag;
     if (!text_equal(value, "none"))
@@ -252,7 +253,7 @@ static int log_driver(struct request *request, const struct flag *flag, const ch
 #define CLI_ONLY .take = no_effect, .detail = "it concerns the docker CLI, which is not used"
 #define TLS_ONLY .take = no_effect, .detail = "the engine is reached by its local socket"
 
-const struct flag flags_of_docker[] = {
+const struct docker_flag flags_of_docker[] = {
     {"host", 'H', .take = set_text, AT(host)},
     {"context", 'c', .take = set_text, AT(context)},
     {"config", .take = set_text, AT(docker_config)},
@@ -273,7 +274,7 @@ const struct flag flags_of_docker[] = {
 #define NO_DNS .detail = "the sandbox answers lookups itself; use --allow HOST or --host-port PORT"
 #define USE_CPUS .detail = "the sandbox limits CPU time with --cpus"
 
-const struct flag flags_of_run[] = {
+const struct docker_flag flags_of_run[] = {
     {"interactive", 'i', true, set_switch, AT(spec.open_stdin)},
     {"tty", 't', true, set_switch, AT(spec.tty)},
     {"detach", 'd', true, set_switch, AT(spec.detached)},

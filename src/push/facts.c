@@ -1,13 +1,13 @@
-#include "push/push_case.h"
+#include "push/facts.h"
 
 #include <stdlib.h>
 
-void push_case_free(struct push_case *request)
+void push_facts_free(struct push_facts *request)
 {
     git_endpoint_free(&request->endpoint);
     free(request->method);
     free(request->url);
     free(request->path);
     cJSON_Delete(request->report);
-    *request = (struct push_case){0};
+    *request = (struct push_facts){0};
 }

@@ -1,4 +1,4 @@
-#include "push/mapping.h"
+#include "push/mapped_file.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 
-bool mapping_open(struct mapping *mapping, int fd)
+bool mapped_file_open(struct mapped_file *mapping, int fd)
 {
     struct stat status;
 
@@ -16,20 +16,20 @@ bool mapping_open(struct mapping *mapping, int fd)
     void *bytes = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
     if (bytes == MAP_FAILED)
         return false;
-    *mapping = (struct mapping){.bytes = bytes, .size = size};
+    *mapping = (struct mapped_file){.bytes = bytes, .size = size};
     return true;
 }
 
-bool mapping_open_beneath(struct mapping *mapping, int folder, const char *path)
+bool mapped_file_open_beneath(struct mapped_file *mapping, int folder, const char *path)
 {
     AUTO_CLOSE int fd = file_open_beneath(folder, path, O_RDONLY, 0);
 
-    return fd >= 0 && mapping_open(mapping, fd);
+    return fd >= 0 && mapped_file_open(mapping, fd);
 }
 
-void mapping_close(struct mapping *mapping)
+void mapped_file_close(struct mapped_file *mapping)
 {
     if (mapping->bytes)
         munmap(mapping->bytes, mapping->size);
-    *mapping = (struct mapping){0};
+    *mapping = (struct mapped_file){0};
 }
