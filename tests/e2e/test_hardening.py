@@ -112,7 +112,9 @@ def test_the_user_is_claude_with_the_launchers_ids(box, module_lab):
 
 def test_init_is_out_of_reach(box):
     assert box.sh("ls /proc/1/fd").status != 0
-    assert box.sh("head -c1 /proc/1/mem").status != 0
+    # Opening is what needs the right. A read at offset 0 fails for everyone: nothing is mapped.
+    assert "Permission denied" in box.sh("head -c0 /proc/1/mem").stderr
+    box.sh("head -c0 /proc/self/mem").ok()
     assert box.sh("python3 probe.py 'call(101, 16, 1, 0, 0)'").ok().strip() == "EPERM"
     assert "not permitted" in box.sh("prlimit --pid 1 --nofile=0:0").stderr
     box.sh("prlimit --pid $$ --nofile=100:100").ok()
@@ -121,10 +123,19 @@ def test_init_is_out_of_reach(box):
     assert sorted(box.sh("ls /proc/self/fd").ok().split()) == ["0", "1", "2", "3"]
 
 
+def logs_and_sockets(box):
+    """What the sandbox's user can reach. It passes over closed folders, so any error is real."""
+    return box.sh("find / -path /proc -prune -o -path /sys -prune -o -path /usr -prune "
+                  "-o -type d ! \\( -readable -executable \\) -prune "
+                  "-o \\( -name events.jsonl -o -type s \\) -print").ok().split()
+
+
 def test_the_logs_and_the_engine_are_nowhere_inside(box):
-    found = box.sh("find / -path /proc -prune -o -path /sys -prune -o -path /usr -prune "
-                   "-o \\( -name events.jsonl -o -type s \\) -print 2>/dev/null")
-    assert found.stdout == ""
+    assert logs_and_sockets(box) == []
+    box.sh("""touch /tmp/events.jsonl && python3 probe.py 'socket.socket(1).bind("/tmp/s")'""").ok()
+    planted = logs_and_sockets(box)
+    box.sh("rm /tmp/events.jsonl /tmp/s").ok()
+    assert sorted(planted) == ["/tmp/events.jsonl", "/tmp/s"]
 
 
 def test_root_takes_the_workspaces_owner(lab):
