@@ -75,6 +75,7 @@ enum {
     SETUP_LEAVE_443 = 4,    /* the sandbox serves on it itself */
     SETUP_NEEDS_ACCESS = 8, /* the working folder and the home must be usable */
     SETUP_AWAIT_JOBS = 16,  /* say what outlives the command, instead of ending it */
+    SETUP_CHECK_ROOT = 32,  /* start nothing unless the root filesystem is read-only */
 
     READY_GPU = 1, /* the sandbox's user can open the GPU */
 

@@ -1,11 +1,12 @@
 /* Engines ignore fields that they do not know, so each protection is looked at from inside. */
 #include <errno.h>
 #include <fcntl.h>
+#include <ifaddrs.h>
 #include <net/if.h>
 #include <stdlib.h>
 #include <sys/capability.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "init/init.h"
@@ -36,18 +37,54 @@ static int check_capabilities(uint64_t asked, struct error *error)
     return -1;
 }
 
-/* Some kernels give every namespace a few tunnel devices, which are down and have no address. */
+/*
+ * Some kernels give every namespace a few tunnel devices. Those are down and have no address, and
+ * only a capability could change that. Any other interface may lead past the gateway, even with no
+ * address: once it is up, a router's advertisement gives it one.
+ */
+static bool is_harmless(const struct ifaddrs *entry)
+{
+    const void *any = entry->ifa_addr;
+    const struct sockaddr_in *four = any;
+    const struct sockaddr_in6 *six = any;
+    const bool loopback = entry->ifa_flags & IFF_LOOPBACK;
+
+    switch (any ? entry->ifa_addr->sa_family : AF_PACKET) {
+    case AF_INET:
+        return loopback && four->sin_addr.s_addr == htonl(INADDR_LOOPBACK);
+    case AF_INET6:
+        return loopback && IN6_IS_ADDR_LOOPBACK(&six->sin6_addr);
+    default: /* the interface itself */
+        return loopback || !(entry->ifa_flags & IFF_UP);
+    }
+}
+
 static int check_network(struct error *error)
 {
-    struct ifreq addresses[4];
-    struct ifconf list = {.ifc_len = sizeof addresses, .ifc_req = addresses};
-    AUTO_CLOSE int probe = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifaddrs *entries;
+    bool has_loopback = false, has_more = false;
 
-    if (probe < 0 || ioctl(probe, SIOCGIFCONF, &list) < 0)
+    if (getifaddrs(&entries) < 0)
         return error_errno(error, "init cannot list the network interfaces");
-    if (list.ifc_len != sizeof *addresses || ioctl(probe, SIOCGIFFLAGS, addresses) < 0 ||
-        !(addresses[0].ifr_flags & IFF_LOOPBACK))
+    for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next) {
+        has_loopback |= entry->ifa_addr && entry->ifa_addr->sa_family == AF_INET;
+        has_more |= !is_harmless(entry);
+    }
+    freeifaddrs(entries);
+    if (!has_loopback || has_more)
         return error_set(error, "the engine did not give the sandbox a network of loopback alone");
+    return 0;
+}
+
+/* By the mount's flag: a write would fail on a writable root too, for lack of permission. */
+static int check_root(struct error *error)
+{
+    struct statvfs root;
+
+    if (statvfs("/", &root) < 0)
+        return error_errno(error, "init cannot tell whether the root filesystem is read-only");
+    if (!(root.f_flag & ST_RDONLY))
+        return error_set(error, "the engine did not make the root filesystem read-only");
     return 0;
 }
 
@@ -56,7 +93,11 @@ static int check_tracing(struct error *error)
     AUTO_CLOSE int fd = open("/proc/sys/kernel/yama/ptrace_scope", O_RDONLY | O_CLOEXEC);
     char scope;
 
-    if (fd >= 0 && read(fd, &scope, 1) == 1 && scope >= '2')
+    if (fd < 0 && errno == ENOENT) /* a kernel without Yama */
+        return 0;
+    if (fd < 0 || read(fd, &scope, 1) != 1)
+        return error_errno(error, "init cannot read kernel.yama.ptrace_scope");
+    if (scope >= '2')
         return error_set(error,
                          "kernel.yama.ptrace_scope is %c, so no command's arguments could be "
                          "recorded; set it to 1",
@@ -88,6 +129,8 @@ int checks_run(const struct init *init, uint64_t capabilities, struct error *err
         return error_set(error, "the engine did not apply the seccomp profile");
     if (check_capabilities(capabilities, error) < 0 || check_network(error) < 0 ||
         check_tracing(error) < 0)
+        return -1;
+    if ((init->flags & SETUP_CHECK_ROOT) && check_root(error) < 0)
         return -1;
     return init->flags & SETUP_NEEDS_ACCESS ? check_access(error) : 0;
 }
