@@ -1,20 +1,20 @@
 /*
- * What init and the supervisor say to each other, in frames of base/channel.h. Below, u16 and u32
- * are big-endian, `text` ends with a NUL, and `texts` fill the rest of the frame.
+ * What init and the supervisor say to each other, in frames of protocol/channel.h. Below, u16 and
+ * u32 are big-endian, `text` ends with a NUL, and `texts` fill the rest of the frame.
  */
 #ifndef PROTOCOL_INIT_H
 #define PROTOCOL_INIT_H
 
 /* Init answers DNS here, on port 53. */
 #define WIRE_RESOLVER "127.0.0.53"
-/* The gateway names each allowed host by an address in 127.77.0.0/16. */
+/* The gateway names each allowed host by a fake IP in 127.77.0.0/16. */
 #define WIRE_FAKE_IP_NETWORK 0x7f4d0000U
 #define WIRE_FAKE_IP_MASK 0xffff0000U
 
 /*
- * At the start init opens both DNS sockets, and port 443 on every address. It opens any other
- * stand-in address and port when a program first connects there, so that the sandbox's own
- * servers keep their ports; it does so again if the gateway has closed that listener.
+ * At the start init opens both DNS sockets, and port 443 on every address. It opens any other fake
+ * IP and port when a program first connects there, so that the sandbox's own servers keep their
+ * ports; it does so again if the gateway has closed that listener.
  */
 enum listener_kind {
     LISTENER_DNS_UDP,
@@ -52,7 +52,7 @@ enum wire_type {
     WIRE_FAILED,       /* text */
     WIRE_SETUP_SOCKET, /* u32 listener_kind, but not LISTENER_TCP, and the socket */
     WIRE_LISTENER,     /* a socket of LISTENER_TCP */
-    WIRE_FOLDER,       /* text path, and a descriptor by which the host sees it fill up */
+    WIRE_FOLDER,       /* text path, and a descriptor by which the supervisor sees it fill up */
     WIRE_READY,        /* u32 flags; init serves nothing until it has a verdict on this too */
     WIRE_EXEC,         /* u32 flags, pid, ppid, uid; text path, cwd, stdin, stdout; texts argv */
     WIRE_CONNECT,      /* u32 pid, u16 port, then 4 or 16 bytes of address */

@@ -1,15 +1,15 @@
-/* Engines ignore fields that they do not know, so each protection is looked at from inside. */
+#include "init/checks.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <ifaddrs.h>
+#include <linux/seccomp.h>
 #include <net/if.h>
 #include <stdlib.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
-
-#include "init/init.h"
 
 enum {
     CAPABILITY_BITS = 64

@@ -1,4 +1,5 @@
-/* The seccomp filter that makes init's descendants wait for it at the calls that it observes. */
+#include "init/filter.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -10,7 +11,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "init/init.h"
 
 /* A call is observed if an argument has one of these bits set, or always if there are none. */
 static const struct {
@@ -22,7 +22,7 @@ static const struct {
     {SCMP_SYS(execveat), 0, 0},
     {SCMP_SYS(connect), 0, 0},
     {SCMP_SYS(creat), 0, 0},
-    /* Opens for reading are too many to stop at; the host watches the files that matter. */
+    /* Opens for reading are too many to stop at; the supervisor watches the files that matter. */
     {SCMP_SYS(open), 1, O_WRONLY},
     {SCMP_SYS(open), 1, O_RDWR},
     {SCMP_SYS(openat), 2, O_WRONLY},

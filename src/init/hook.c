@@ -1,13 +1,12 @@
-/*
- * Hooks need no socket: every exec reaches the host, so a hook reports by executing this program
- * with what it has to say. `--hook` turns Claude Code's JSON on stdin into such an exec.
- */
+#include "init/hook.h"
+
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/say.h"
+#include "base/status.h"
 #include "base/text.h"
-#include "init/init.h"
+#include "protocol/init.h"
 
 enum {
     INPUT_MAX = 1 << 20,
@@ -19,7 +18,7 @@ static int forward_input(void)
     AUTO_BUF struct buf input = {.max = INPUT_MAX};
     AUTO_STRV struct strv words = {0};
 
-    /* A hook that fails shows in Claude Code as an error, so none of this may. */
+    /* The hook's caller would show a failure as an error, so this always succeeds. */
     fd_read_all(STDIN_FILENO, &input);
     strv_add_all(&words, WORDS(WIRE_INIT_PATH, WIRE_REPORT_ARGUMENT, "tool"));
     for (size_t at = 0; at < input.length; at += PIECE)

@@ -1,9 +1,11 @@
-/* Names the processes that have outlived the command. */
+#include "init/jobs.h"
+
 #include <fcntl.h>
 
 #include "base/file.h"
 #include "base/units.h"
-#include "init/init.h"
+#include "init/proc.h"
+#include "init/supervisor_link.h"
 
 enum {
     NAME_MAX_LENGTH = 200
@@ -24,7 +26,7 @@ void jobs_report(const struct init *init)
 
         if (!units_parse_count(entry, INT32_MAX, &pid) || pid == 1)
             continue;
-        target_file((pid_t)pid, "cmdline", &words);
+        proc_read_file((pid_t)pid, "cmdline", &words);
         if (words.length == 0 || ++count > WIRE_JOBS_LISTED_MAX)
             continue;
         buf_truncate(&words, NAME_MAX_LENGTH);
@@ -36,5 +38,5 @@ void jobs_report(const struct init *init)
     }
     buf_add_u32(&payload, count);
     buf_add(&payload, names.data, names.length);
-    host_send(init, WIRE_JOBS, &payload, -1);
+    supervisor_link_send(init, WIRE_JOBS, &payload, -1);
 }

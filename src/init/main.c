@@ -1,3 +1,4 @@
+/* PID 1 of the sandbox: sets up, starts the command, then reaps children and serves the filter. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -10,19 +11,22 @@
 #include "base/clock.h"
 #include "base/host_rule.h"
 #include "base/process.h"
-#include "init/init.h"
+#include "init/checks.h"
+#include "init/dispatch.h"
+#include "init/exec.h"
+#include "init/filter.h"
+#include "init/hook.h"
+#include "init/jobs.h"
+#include "init/sockets.h"
+#include "init/spawn.h"
+#include "init/supervisor_link.h"
+#include "init/unotify.h"
 
 enum {
     DNS_PORT = 53,
     /* Helpers that end with the command get this long before they count as jobs. */
-    STRAGGLER_GRACE_MS = 300,
+    JOB_GRACE_MS = 300,
 };
-
-void init_exit(const struct init *init)
-{
-    /* The kernel kills whatever else is in our PID namespace. */
-    _exit(init->status);
-}
 
 static int open_listeners(const struct init *init, struct reader *setup, struct error *error)
 {
@@ -40,21 +44,21 @@ static int open_listeners(const struct init *init, struct reader *setup, struct 
     return sockets_listen(init, LISTENER_TCP, INADDR_ANY, PORT_HTTPS, error);
 }
 
-static void offer_folder(const struct init *init, const char *path)
+static void send_folder(const struct init *init, const char *path)
 {
     AUTO_CLOSE int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO_BUF struct buf payload = {0};
 
     buf_add_string(&payload, path);
     if (folder >= 0)
-        host_send(init, WIRE_FOLDER, &payload, folder);
+        supervisor_link_send(init, WIRE_FOLDER, &payload, folder);
 }
 
 static int set_up(struct init *init, const char *const *command, struct error *error)
 {
     struct channel_message message;
 
-    host_receive(init, &message);
+    supervisor_link_receive(init, &message);
     struct reader setup = reader_over(message.payload, message.length);
     init->flags = reader_u32(&setup);
     uint64_t capabilities = (uint64_t)reader_u32(&setup) << 32;
@@ -67,13 +71,13 @@ static int set_up(struct init *init, const char *const *command, struct error *e
         strv_add(&init->writable, reader_string(&setup));
     if (message.type != WIRE_SETUP || setup.failed)
         return error_set(error, "init cannot read its set-up");
-    offer_folder(init, "/tmp");
-    offer_folder(init, "/var/tmp");
-    offer_folder(init, "/dev/shm");
+    send_folder(init, "/tmp");
+    send_folder(init, "/var/tmp");
+    send_folder(init, "/dev/shm");
     return filter_compile(init, error) < 0 ? -1 : spawn_command(init, command, error);
 }
 
-static void announce(const struct init *init, const struct error *failure)
+static void send_readiness(const struct init *init, const struct error *failure)
 {
     AUTO_BUF struct buf payload = {0};
 
@@ -83,22 +87,22 @@ static void announce(const struct init *init, const struct error *failure)
         AUTO_CLOSE int gpu = open("/dev/nvidiactl", O_RDWR | O_CLOEXEC);
         buf_add_u32(&payload, gpu >= 0 || access("/dev/dxg", R_OK | W_OK) == 0 ? READY_GPU : 0);
     }
-    host_send(init, failure ? WIRE_FAILED : WIRE_READY, &payload, -1);
+    supervisor_link_send(init, failure ? WIRE_FAILED : WIRE_READY, &payload, -1);
 }
 
-static void on_leader_exit(struct init *init, struct family *family, int status)
+static void on_leader_exit(struct init *init, struct process_tree *tree, int status)
 {
     AUTO_BUF struct buf payload = {0};
 
-    family->leader = 0;
-    if (family == init->families)
+    tree->leader = 0;
+    if (tree == init->trees)
         init->status = status;
-    if (family->client < 0)
+    if (tree->client < 0)
         return;
     buf_add_u32(&payload, (uint32_t)status);
-    channel_send(&(struct channel){.fd = family->client}, WIRE_SHELL_EXIT, payload.data,
+    channel_send(&(struct channel){.fd = tree->client}, WIRE_SHELL_EXIT, payload.data,
                  payload.length, -1);
-    fd_close(&family->client);
+    fd_close(&tree->client);
 }
 
 /* Returns whether any child is left. */
@@ -108,14 +112,14 @@ static bool reap(struct init *init)
     pid_t child;
 
     while ((child = waitpid(-1, &wait_status, WNOHANG | WUNTRACED | __WALL)) > 0) {
-        for (size_t i = 0; i < INIT_FAMILIES_MAX; i++) {
-            if (init->families[i].leader != child)
+        for (size_t i = 0; i < INIT_TREES_MAX; i++) {
+            if (init->trees[i].leader != child)
                 continue;
             /* No shell stands above a leader to bring it back from Ctrl-Z. */
             if (WIFSTOPPED(wait_status))
                 kill(-child, SIGCONT);
             else
-                on_leader_exit(init, &init->families[i], process_status(wait_status));
+                on_leader_exit(init, &init->trees[i], process_status(wait_status));
         }
     }
     return child == 0;
@@ -131,10 +135,10 @@ static bool handle_signal(struct init *init, int signals)
     if (signal.ssi_signo == SIGCHLD)
         return reap(init);
     if (signal.ssi_pid == 0 && signal.ssi_signo == SIGTERM)
-        host_send(init, WIRE_DISMISSED, &(struct buf){0}, -1);
+        supervisor_link_send(init, WIRE_DISMISSED, &(struct buf){0}, -1);
     /* Only the engine's signals, which come from outside the namespace, are passed on. */
-    if (signal.ssi_pid == 0 && init->families[0].leader)
-        kill(init->families[0].leader, (int)signal.ssi_signo);
+    if (signal.ssi_pid == 0 && init->trees[0].leader)
+        kill(init->trees[0].leader, (int)signal.ssi_signo);
     else if (signal.ssi_pid == 0 && signal.ssi_signo == SIGTERM)
         init_exit(init);
     return true;
@@ -143,35 +147,35 @@ static bool handle_signal(struct init *init, int signals)
 /* One round of waiting. Returns whether any child is left. */
 static bool serve(struct init *init, int signals, int timeout_ms)
 {
-    struct pollfd watched[2 + INIT_FAMILIES_MAX] = {{.fd = init->host.fd, .events = POLLIN},
-                                                    {.fd = signals, .events = POLLIN}};
+    struct pollfd watched[2 + INIT_TREES_MAX] = {{.fd = init->supervisor.fd, .events = POLLIN},
+                                                 {.fd = signals, .events = POLLIN}};
     nfds_t count = 2;
 
-    for (size_t i = 0; i < INIT_FAMILIES_MAX; i++) {
-        watched[2 + i] = (struct pollfd){.fd = init->families[i].filter, .events = POLLIN};
-        count = init->families[i].filter >= 0 ? 3 + i : count;
+    for (size_t i = 0; i < INIT_TREES_MAX; i++) {
+        watched[2 + i] = (struct pollfd){.fd = init->trees[i].notify_fd, .events = POLLIN};
+        count = init->trees[i].notify_fd >= 0 ? 3 + i : count;
     }
-    if (poll(watched, count, exec_recover(init) ? 0 : timeout_ms) < 0 && errno != EINTR)
+    if (poll(watched, count, exec_poll_cmdlines(init) ? 0 : timeout_ms) < 0 && errno != EINTR)
         init_exit(init);
-    exec_recover(init);
+    exec_poll_cmdlines(init);
     for (size_t i = 0; 2 + i < count; i++) {
         if (watched[2 + i].revents & POLLIN)
-            observe(init, init->families[i].filter);
+            unotify_handle(init, init->trees[i].notify_fd);
         else if (watched[2 + i].revents)
-            fd_close(&init->families[i].filter);
+            fd_close(&init->trees[i].notify_fd);
     }
     if (watched[0].revents)
-        host_serve(init);
+        dispatch_messages(init);
     return !watched[1].revents || handle_signal(init, signals);
 }
 
-static void outlive_command(struct init *init, int signals)
+static void wait_for_jobs(struct init *init, int signals)
 {
-    const int64_t deadline = clock_ms() + STRAGGLER_GRACE_MS;
+    const int64_t deadline = clock_ms() + JOB_GRACE_MS;
     bool busy = true;
 
     while (busy && clock_ms() < deadline)
-        busy = serve(init, signals, STRAGGLER_GRACE_MS / 10);
+        busy = serve(init, signals, JOB_GRACE_MS / 10);
     if (busy)
         jobs_report(init);
     while (busy)
@@ -180,15 +184,14 @@ static void outlive_command(struct init *init, int signals)
 
 int main(int argc, char **argv)
 {
-    struct init init = {.host.fd = -1, .status = STATUS_ERROR};
+    struct init init;
     const char *const *words = (const char *const *)argv;
     struct error error;
     sigset_t all;
 
     if (getpid() != 1 || argc < 2)
         return hook_main(words);
-    for (size_t i = 0; i < INIT_FAMILIES_MAX; i++)
-        init.families[i] = (struct family){.filter = -1, .client = -1};
+    init_reset(&init);
 
     /* Non-dumpable, so that the sandbox's processes, which share our user, cannot trace us. */
     sigfillset(&all);
@@ -198,20 +201,20 @@ int main(int argc, char **argv)
     if (signals < 0)
         init_exit(&init);
 
-    host_connect(&init);
+    supervisor_link_accept(&init);
     const bool failed = set_up(&init, words + 1, &error) < 0;
-    announce(&init, failed ? &error : NULL);
-    if (failed || host_await_verdict(&init) != 0)
+    send_readiness(&init, failed ? &error : NULL);
+    if (failed || dispatch_until_verdict(&init) != 0)
         init_exit(&init);
 
     bool busy = true;
-    while (init.families[0].leader)
+    while (init.trees[0].leader)
         busy = serve(&init, signals, -1);
     if (busy && (init.flags & SETUP_AWAIT_JOBS))
-        outlive_command(&init, signals);
+        wait_for_jobs(&init, signals);
 
-    /* The host takes a last look at our cgroup before it hangs up. */
-    host_send(&init, WIRE_IDLE, &(struct buf){0}, -1);
+    /* The supervisor takes a last look at our cgroup before it hangs up. */
+    supervisor_link_send(&init, WIRE_IDLE, &(struct buf){0}, -1);
     for (struct channel_message ignored;; fd_close(&ignored.fd))
-        host_receive(&init, &ignored);
+        supervisor_link_receive(&init, &ignored);
 }

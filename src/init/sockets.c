@@ -1,18 +1,19 @@
-/* Sockets on the sandbox's loopback, made for the host, which cannot enter its namespace. */
+#include "init/sockets.h"
+
 #include <sys/socket.h>
 
 #include "base/clock.h"
 #include "base/host_rule.h"
 #include "base/socket.h"
-#include "init/init.h"
+#include "init/supervisor_link.h"
 
 enum {
     DIAL_TIMEOUT_MS = 250 /* loopback answers at once, unless the server's backlog is full */
 };
 
-/* Returns our own copy of the listener that the host was sent, or -1 with errno set. */
-static int hand_over(const struct init *init, enum listener_kind kind, in_addr_t address,
-                     uint16_t port)
+/* Returns our own copy of the listener that the supervisor was sent, or -1 with errno set. */
+static int send_listener(const struct init *init, enum listener_kind kind, in_addr_t address,
+                         uint16_t port)
 {
     const struct sockaddr_in place = {
         .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(address)};
@@ -29,14 +30,15 @@ static int hand_over(const struct init *init, enum listener_kind kind, in_addr_t
         return -1;
     if (kind != LISTENER_TCP)
         buf_add_u32(&payload, kind);
-    host_send(init, kind == LISTENER_TCP ? WIRE_LISTENER : WIRE_SETUP_SOCKET, &payload, fd);
+    supervisor_link_send(init, kind == LISTENER_TCP ? WIRE_LISTENER : WIRE_SETUP_SOCKET, &payload,
+                         fd);
     return fd_take(&fd);
 }
 
 int sockets_listen(const struct init *init, enum listener_kind kind, in_addr_t address,
                    uint16_t port, struct error *error)
 {
-    AUTO_CLOSE int fd = hand_over(init, kind, address, port);
+    AUTO_CLOSE int fd = send_listener(init, kind, address, port);
 
     return fd < 0 ? error_errno(error, "init cannot listen on port %u in the sandbox", port) : 0;
 }
@@ -45,27 +47,29 @@ int sockets_listen(const struct init *init, enum listener_kind kind, in_addr_t a
  * A failing bind would also tell that the gateway listens, but the kernel walks every connection
  * of the last minute for it. The gateway shuts a listener down before it drops one.
  */
-static bool is_open(const struct init *init, in_addr_t address, uint16_t port)
+static bool is_listening(const struct init *init, in_addr_t address, uint16_t port)
 {
-    for (size_t i = 0; i < INIT_DOORS_MAX; i++) {
-        const struct door *door = &init->doors[i];
-        if (door->port == port && door->address == address &&
-            socket_is_internet(door->fd, SOCK_STREAM, true))
+    for (size_t i = 0; i < INIT_FAKE_IP_LISTENERS_MAX; i++) {
+        const struct fake_ip_listener *listener = &init->fake_ip_listeners[i];
+        if (listener->port == port && listener->address == address &&
+            socket_is_internet(listener->fd, SOCK_STREAM, true))
             return true;
     }
     return port == PORT_HTTPS && !(init->flags & SETUP_LEAVE_443);
 }
 
-void sockets_open_door(struct init *init, in_addr_t address, uint16_t port)
+void sockets_listen_on_fake_ip(struct init *init, in_addr_t address, uint16_t port)
 {
-    const int fd = is_open(init, address, port) ? -1 : hand_over(init, LISTENER_TCP, address, port);
+    const int fd =
+        is_listening(init, address, port) ? -1 : send_listener(init, LISTENER_TCP, address, port);
 
     if (fd < 0)
         return;
-    struct door *oldest = &init->doors[init->doors_opened++ % INIT_DOORS_MAX];
+    struct fake_ip_listener *oldest =
+        &init->fake_ip_listeners[init->fake_ip_listeners_opened++ % INIT_FAKE_IP_LISTENERS_MAX];
     if (oldest->port)
         fd_close(&oldest->fd);
-    *oldest = (struct door){address, port, fd};
+    *oldest = (struct fake_ip_listener){address, port, fd};
 }
 
 static int dial(const struct sockaddr *address, socklen_t length)

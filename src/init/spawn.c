@@ -1,6 +1,8 @@
-/* Starts the command and each shell, every one under the filter before its first exec. */
+#include "init/spawn.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <pty.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -13,7 +15,7 @@
 
 #include "base/say.h"
 #include "base/text.h"
-#include "init/init.h"
+#include "init/filter.h"
 
 /* Linux 6.6: wake the other side on this CPU, which halves a notification's cost. */
 #define NOTIFY_SET_FLAGS SECCOMP_IOW(4, __u64)
@@ -61,7 +63,7 @@ _Noreturn static void execute(const struct init *init, const char *const *argv)
 }
 
 /* Sends the parent the filter's descriptor, or an errno value as the message's type. */
-_Noreturn static void become_child(const struct init *init, const struct child *child, int parent)
+_Noreturn static void run_child(const struct init *init, const struct child *child, int parent)
 {
     sigset_t none;
 
@@ -92,7 +94,7 @@ static int explain_failure(int cause, struct error *error)
     return error_errno(error, "init cannot start a process under its filter");
 }
 
-static int start(const struct init *init, struct family *family, const struct child *child,
+static int start(const struct init *init, struct process_tree *tree, const struct child *child,
                  struct error *error)
 {
     struct channel_message reply = {.type = EPIPE, .fd = -1};
@@ -103,7 +105,7 @@ static int start(const struct init *init, struct family *family, const struct ch
     __attribute__((cleanup(channel_close))) struct channel from_child = {.fd = ends[0]};
     const pid_t pid = fork();
     if (pid == 0)
-        become_child(init, child, ends[1]);
+        run_child(init, child, ends[1]);
     fd_close(&ends[1]);
     if (pid < 0)
         return explain_failure(errno, error);
@@ -112,7 +114,7 @@ static int start(const struct init *init, struct family *family, const struct ch
         return explain_failure(reply.type, error);
     }
     ioctl(reply.fd, NOTIFY_SET_FLAGS, NOTIFY_SYNC_WAKE_UP);
-    *family = (struct family){.leader = pid, .filter = reply.fd, .client = -1};
+    *tree = (struct process_tree){.leader = pid, .notify_fd = reply.fd, .client = -1};
     return 0;
 }
 
@@ -120,7 +122,7 @@ int spawn_command(struct init *init, const char *const *argv, struct error *erro
 {
     const struct child child = {.argv = argv, .terminal = -1, .streams = {-1, -1, -1}};
 
-    return start(init, &init->families[0], &child, error);
+    return start(init, &init->trees[0], &child, error);
 }
 
 /* Makes the child's streams, and sends the client their other ends. */
@@ -141,11 +143,11 @@ static int open_streams(struct child *child, const struct channel *client,
     return 0;
 }
 
-static struct family *free_family(struct init *init)
+static struct process_tree *unused_tree(struct init *init)
 {
-    for (size_t i = 1; i < INIT_FAMILIES_MAX; i++) {
-        if (!init->families[i].leader && init->families[i].filter < 0)
-            return &init->families[i];
+    for (size_t i = 1; i < INIT_TREES_MAX; i++) {
+        if (!init->trees[i].leader && init->trees[i].notify_fd < 0)
+            return &init->trees[i];
     }
     return NULL;
 }
@@ -153,13 +155,13 @@ static struct family *free_family(struct init *init)
 static int start_shell(struct init *init, struct channel *client, struct child *child,
                        struct error *error)
 {
-    struct family *family = free_family(init);
+    struct process_tree *tree = unused_tree(init);
     AUTO_STRV struct strv argv = {0};
     struct winsize size = {0};
     struct channel_message message;
 
-    if (!family)
-        return error_set(error, "%d shells are open already", INIT_FAMILIES_MAX - 1);
+    if (!tree)
+        return error_set(error, "%d shells are open already", INIT_TREES_MAX - 1);
     if (channel_receive(client, &message, SHELL_REQUEST_TIMEOUT_MS) <= 0)
         return error_set(error, "the request for a shell did not arrive");
     struct reader request = reader_over(message.payload, message.length);
@@ -174,9 +176,9 @@ static int start_shell(struct init *init, struct channel *client, struct child *
 
     if (open_streams(child, client, &size) < 0)
         return error_errno(error, "cannot open the shell's streams");
-    if (start(init, family, child, error) < 0)
+    if (start(init, tree, child, error) < 0)
         return -1;
-    family->client = fd_take(&client->fd);
+    tree->client = fd_take(&client->fd);
     return 0;
 }
 

@@ -1,9 +1,8 @@
-/*
- * Handles the filter's notifications. Only an exec can be refused. The rest is reported and let
- * through: it is the mounts and the empty network that stop a stray write or connection.
- */
+#include "init/unotify.h"
+
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/seccomp.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -11,7 +10,11 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "init/init.h"
+#include "init/exec.h"
+#include "init/proc.h"
+#include "init/sa_restart.h"
+#include "init/sockets.h"
+#include "init/supervisor_link.h"
 
 enum {
     NONE = -1
@@ -50,7 +53,7 @@ static void report_path(const struct init *init, enum wire_type type, uint32_t p
 
     buf_add_u32(&payload, pid);
     buf_add_string(&payload, path);
-    host_send(init, type, &payload, -1);
+    supervisor_link_send(init, type, &payload, -1);
 }
 
 static void observe_file(const struct init *init, const struct seccomp_notif *call,
@@ -59,12 +62,12 @@ static void observe_file(const struct init *init, const struct seccomp_notif *ca
     const __u64 *arguments = call->data.args;
     const pid_t pid = (pid_t)call->pid;
     AUTO_BUF struct buf given = {.max = PATH_MAX};
-    struct page page = {.pid = pid};
+    struct proc_page page = {.pid = pid};
     struct stat status;
 
-    if (shape->path != NONE && target_read_string(&page, arguments[shape->path], &given) != 0)
+    if (shape->path != NONE && proc_read_string(&page, arguments[shape->path], &given) != 0)
         return;
-    AUTO_FREE char *joined = target_join(
+    AUTO_FREE char *joined = proc_path_at(
         pid, shape->folder == NONE ? AT_FDCWD : (int)arguments[shape->folder], buf_text(&given));
     if (*joined != '/')
         return;
@@ -88,7 +91,7 @@ static void report_address(const struct init *init, uint32_t pid, uint16_t port,
     buf_add_u32(&payload, pid);
     buf_add_u16(&payload, port);
     buf_add(&payload, address, length);
-    host_send(init, WIRE_CONNECT, &payload, -1);
+    supervisor_link_send(init, WIRE_CONNECT, &payload, -1);
 }
 
 static void observe_ipv4(struct init *init, uint32_t pid, uint16_t port, in_addr_t wire)
@@ -96,7 +99,7 @@ static void observe_ipv4(struct init *init, uint32_t pid, uint16_t port, in_addr
     const in_addr_t address = ntohl(wire);
 
     if ((address & WIRE_FAKE_IP_MASK) == WIRE_FAKE_IP_NETWORK && port != 0)
-        sockets_open_door(init, address, port);
+        sockets_listen_on_fake_ip(init, address, port);
     else if (address >> IN_CLASSA_NSHIFT != IN_LOOPBACKNET && address != INADDR_ANY)
         report_address(init, pid, port, &wire, sizeof wire);
 }
@@ -111,8 +114,8 @@ static void observe_connect(struct init *init, const struct seccomp_notif *call)
     const size_t length = (socklen_t)call->data.args[2];
     const struct in6_addr *six = &peer.six.sin6_addr;
 
-    if (!target_read((pid_t)call->pid, call->data.args[1], &peer,
-                     length < sizeof peer ? length : sizeof peer))
+    if (!proc_read_memory((pid_t)call->pid, call->data.args[1], &peer,
+                          length < sizeof peer ? length : sizeof peer))
         return;
     if (peer.any.sa_family == AF_INET)
         observe_ipv4(init, call->pid, ntohs(peer.four.sin_port), peer.four.sin_addr.s_addr);
@@ -124,20 +127,20 @@ static void observe_connect(struct init *init, const struct seccomp_notif *call)
         report_address(init, call->pid, ntohs(peer.six.sin6_port), six, sizeof *six);
 }
 
-void observe(struct init *init, int filter)
+void unotify_handle(struct init *init, int notify_fd)
 {
     struct seccomp_notif call = {0};
     int refusal = 0;
 
     /* This fails when a signal has called the caller away. */
-    if (ioctl(filter, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
+    if (ioctl(notify_fd, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
         return;
     if (call.data.nr == SYS_execve || call.data.nr == SYS_execveat)
-        refusal = exec_observe(init, filter, &call);
+        refusal = exec_report(init, notify_fd, &call);
     else if (call.data.nr == SYS_connect)
         observe_connect(init, &call);
     else if (call.data.nr == SYS_rt_sigaction)
-        restart_after_sigchld(&call);
+        sa_restart_add(&call);
     for (size_t i = 0; i < ARRAY_SIZE(file_calls); i++) {
         if (call.data.nr == file_calls[i].number)
             observe_file(init, &call, &file_calls[i]);
@@ -148,5 +151,5 @@ void observe(struct init *init, int filter)
         .error = -refusal,
         .flags = refusal ? 0 : (uint32_t)SECCOMP_USER_NOTIF_FLAG_CONTINUE,
     };
-    ioctl(filter, SECCOMP_IOCTL_NOTIF_SEND, &reply);
+    ioctl(notify_fd, SECCOMP_IOCTL_NOTIF_SEND, &reply);
 }

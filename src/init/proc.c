@@ -1,4 +1,5 @@
-/* Reads a process that waits in a notification. Its other threads may change what was read. */
+#include "init/proc.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -9,7 +10,6 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "init/init.h"
 
 enum {
     PROC_PATH_SIZE = 64
@@ -21,7 +21,7 @@ static struct iovec span_at(uint64_t address, size_t count)
     return (struct iovec){(void *)(uintptr_t)address, count};
 }
 
-bool target_read(pid_t pid, uint64_t address, void *out, size_t count)
+bool proc_read_memory(pid_t pid, uint64_t address, void *out, size_t count)
 {
     const struct iovec local = {out, count};
     const struct iovec remote = span_at(address, count);
@@ -30,7 +30,7 @@ bool target_read(pid_t pid, uint64_t address, void *out, size_t count)
     return process_vm_readv(pid, &local, 1, &remote, 1, 0) == (ssize_t)count;
 }
 
-bool target_write(pid_t pid, uint64_t address, void *bytes, size_t count)
+bool proc_write_memory(pid_t pid, uint64_t address, void *bytes, size_t count)
 {
     const struct iovec local = {bytes, count};
     const struct iovec remote = span_at(address, count);
@@ -38,15 +38,15 @@ bool target_write(pid_t pid, uint64_t address, void *bytes, size_t count)
     return process_vm_writev(pid, &local, 1, &remote, 1, 0) == (ssize_t)count;
 }
 
-int target_read_string(struct page *page, uint64_t address, struct buf *out)
+int proc_read_string(struct proc_page *page, uint64_t address, struct buf *out)
 {
     while (!out->overflowed) {
-        const size_t offset = address % INIT_PAGE;
-        const size_t count = INIT_PAGE - offset;
+        const size_t offset = address % PROC_PAGE_SIZE;
+        const size_t count = PROC_PAGE_SIZE - offset;
 
         if (!page->loaded || page->start != address - offset) {
             page->start = address - offset;
-            page->loaded = target_read(page->pid, page->start, page->bytes, INIT_PAGE);
+            page->loaded = proc_read_memory(page->pid, page->start, page->bytes, PROC_PAGE_SIZE);
         }
         if (!page->loaded)
             return errno == EFAULT ? EFAULT : EPERM;
@@ -59,7 +59,7 @@ int target_read_string(struct page *page, uint64_t address, struct buf *out)
     return E2BIG;
 }
 
-char *target_link(pid_t pid, const char *name)
+char *proc_read_link(pid_t pid, const char *name)
 {
     char link[PROC_PATH_SIZE];
     char target[PATH_MAX];
@@ -69,7 +69,7 @@ char *target_link(pid_t pid, const char *name)
     return xstrndup(length > 0 ? target : "", length > 0 ? (size_t)length : 0);
 }
 
-bool target_file(pid_t pid, const char *name, struct buf *out)
+bool proc_read_file(pid_t pid, const char *name, struct buf *out)
 {
     char path[PROC_PATH_SIZE];
 
@@ -78,12 +78,12 @@ bool target_file(pid_t pid, const char *name, struct buf *out)
     return fd >= 0 && fd_read_all(fd, out) == 0;
 }
 
-char *target_join(pid_t pid, int folder, const char *path)
+char *proc_path_at(pid_t pid, int folder, const char *path)
 {
     if (*path == '/')
         return xstrdup(path);
 
     AUTO_FREE char *name = folder == AT_FDCWD ? xstrdup("cwd") : xasprintf("fd/%d", folder);
-    AUTO_FREE char *base = target_link(pid, name);
+    AUTO_FREE char *base = proc_read_link(pid, name);
     return path_join(base, path);
 }

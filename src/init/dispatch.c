@@ -1,0 +1,57 @@
+#include "init/dispatch.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#include "init/sockets.h"
+#include "init/spawn.h"
+#include "init/supervisor_link.h"
+
+static void dial(const struct init *init, struct reader *request)
+{
+    AUTO_BUF struct buf reply = {0};
+
+    buf_add_u32(&reply, reader_u32(request));
+    AUTO_CLOSE int connection = sockets_dial(reader_u16(request));
+    supervisor_link_send(init, WIRE_DIALED, &reply, connection);
+}
+
+static void dispatch(struct init *init, struct channel_message *message)
+{
+    struct reader request = reader_over(message->payload, message->length);
+
+    if (message->type == WIRE_SIGNAL && init->trees[0].leader)
+        kill(init->trees[0].leader, (int)reader_u32(&request));
+    else if (message->type == WIRE_DIAL)
+        dial(init, &request);
+    else if (message->type == WIRE_SHELL && message->fd >= 0)
+        spawn_shell(init, fd_take(&message->fd));
+    fd_close(&message->fd);
+}
+
+static void dispatch_buffered(struct init *init)
+{
+    for (struct channel_message message;
+         channel_next(&init->supervisor, &message) == PARSE_COMPLETE;)
+        dispatch(init, &message);
+}
+
+void dispatch_messages(struct init *init)
+{
+    supervisor_link_fill(init);
+    dispatch_buffered(init);
+}
+
+int dispatch_until_verdict(struct init *init)
+{
+    struct channel_message message;
+
+    for (supervisor_link_receive(init, &message); message.type != WIRE_VERDICT;
+         supervisor_link_receive(init, &message))
+        dispatch(init, &message);
+
+    struct reader payload = reader_over(message.payload, message.length);
+    const int verdict = (int)reader_u32(&payload);
+    dispatch_buffered(init);
+    return payload.failed ? EPERM : verdict;
+}

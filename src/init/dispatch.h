@@ -1,0 +1,12 @@
+/* Carries out what the supervisor asks for: a signal, a connection or a shell. */
+#ifndef INIT_DISPATCH_H
+#define INIT_DISPATCH_H
+
+#include "init/init.h"
+
+/* Reads once, and carries out what came. */
+void dispatch_messages(struct init *init);
+/* Returns the next verdict, 0 or an errno value, carrying out what comes before it. */
+int dispatch_until_verdict(struct init *init);
+
+#endif

@@ -1,0 +1,16 @@
+#include "init/init.h"
+
+#include <unistd.h>
+
+void init_reset(struct init *init)
+{
+    *init = (struct init){.supervisor.fd = -1, .status = STATUS_ERROR};
+    for (size_t i = 0; i < INIT_TREES_MAX; i++)
+        init->trees[i] = (struct process_tree){.notify_fd = -1, .client = -1};
+}
+
+void init_exit(const struct init *init)
+{
+    /* The kernel kills whatever else is in our PID namespace. */
+    _exit(init->status);
+}

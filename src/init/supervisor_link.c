@@ -1,0 +1,52 @@
+#include "init/supervisor_link.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/say.h"
+#include "base/socket.h"
+
+enum {
+    CONNECT_TIMEOUT_MS = 30000
+};
+
+void supervisor_link_accept(struct init *init)
+{
+    const struct sockaddr_un address = {AF_UNIX, WIRE_SOCKET_FOLDER "/" WIRE_SOCKET_NAME};
+    AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    /* The supervisor may be another user. A private folder above this one keeps others out. */
+    const mode_t mask = umask(0);
+
+    if (listener >= 0 && bind(listener, (const struct sockaddr *)&address, sizeof address) == 0 &&
+        listen(listener, 1) == 0 &&
+        poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, CONNECT_TIMEOUT_MS) > 0)
+        init->supervisor.fd = socket_accept(listener);
+    umask(mask);
+    unlink(address.sun_path);
+    if (init->supervisor.fd < 0) {
+        say("this container runs only under its supervisor, which did not connect");
+        init_exit(init);
+    }
+}
+
+void supervisor_link_send(const struct init *init, enum wire_type type, const struct buf *payload,
+                          int fd)
+{
+    if (channel_send(&init->supervisor, (uint16_t)type, payload->data, payload->length, fd) < 0)
+        init_exit(init);
+}
+
+void supervisor_link_receive(struct init *init, struct channel_message *message)
+{
+    if (channel_receive(&init->supervisor, message, -1) <= 0)
+        init_exit(init);
+}
+
+void supervisor_link_fill(struct init *init)
+{
+    if (channel_fill(&init->supervisor) <= 0)
+        init_exit(init);
+}
