@@ -5,7 +5,7 @@
 #ifndef DOCTOR_TRIAL_H
 #define DOCTOR_TRIAL_H
 
-#include "audit/verify.h"
+#include "audit/verifier.h"
 #include "supervisor/launch.h"
 
 #define AUTO_TRIAL __attribute__((cleanup(trial_free)))

@@ -1,5 +1,5 @@
 /*
- * Posts a notice to a Slack-compatible webhook. The supervisor writes an order, and a child
+ * Posts a notice to a Slack-compatible webhook. The supervisor writes a request, and a child
  * process reads it from its standard input, so that the secret URL is in no argument list.
  */
 #ifndef MONITOR_WEBHOOK_H
@@ -7,12 +7,12 @@
 
 #include "config/config.h"
 
-#define WEBHOOK_ORDER_MAX ((size_t)1 << 20)
+#define WEBHOOK_REQUEST_MAX ((size_t)1 << 20)
 
-/* The order holds secrets; the caller wipes and frees it. */
-char *webhook_order(const struct config *config, const char *text);
+/* The request holds secrets; the caller wipes and frees it. */
+char *webhook_request(const struct config *config, const char *text);
 /* Waits for the answer, and returns the child's exit status. */
-int webhook_post(const cJSON *order);
+int webhook_post(const cJSON *request);
 /* That status in words, which never include the URL. */
 const char *webhook_failure(int status);
 

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "audit/plain.h"
-#include "audit/scan.h"
+#include "audit/log_reader.h"
+#include "audit/plain_log.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/record.h"
@@ -28,7 +28,7 @@ enum {
 static const char *log_file_name(size_t index)
 {
     if (index < PLAIN_COUNT)
-        return plain_file_name((enum plain_log)index);
+        return plain_log_file_name((enum plain_log)index);
     return index == PLAIN_COUNT ? LOG_SEAL_FILE : LOG_EVENTS_FILE;
 }
 
@@ -50,18 +50,19 @@ static void measure(struct logged_session *session)
 static struct logged_session read_session(const char *parent, const char *id)
 {
     struct logged_session session = {.id = xstrdup(id), .folder = path_join(parent, id)};
-    AUTO_SCAN struct scan scan = {0};
+    AUTO_LOG_READER struct log_reader reader = {0};
     struct error ignored;
 
-    session.readable = scan_open(&scan, session.folder, &ignored) == 0;
-    const cJSON *start = session.readable && scan_next(&scan, &ignored) != 0 ? scan.event : NULL;
+    session.readable = log_reader_open(&reader, session.folder, &ignored) == 0;
+    const cJSON *start =
+        session.readable && log_reader_next(&reader, &ignored) != 0 ? reader.event : NULL;
     session.started = xstrdup(json_text_or(start, "time", ""));
     session.repository = xstrdup(json_text_or(start, "repository", ""));
     session.name = xstrdup(json_text_or(start, "name", ""));
     measure(&session);
     /* A journal's folder exists a moment before its lock does. */
-    session.live = scan.live || (session.size == 0 && file_is_folder(session.folder) &&
-                                 time(NULL) - session.written < STARTING_SECONDS);
+    session.live = reader.live || (session.size == 0 && file_is_folder(session.folder) &&
+                                   time(NULL) - session.written < STARTING_SECONDS);
     return session;
 }
 
@@ -143,22 +144,22 @@ const struct logged_session *catalog_latest(const struct catalog *catalog, const
 /* Takes what it needs from the seal, or else from every event. Returns whether there is a seal. */
 static bool read_outcome(cJSON *facts, const char *folder, bool tail_only)
 {
-    AUTO_SCAN struct scan scan = {0};
+    AUTO_LOG_READER struct log_reader reader = {0};
     enum level worst = LEVEL_INFO;
     struct error ignored;
 
-    if (scan_open(&scan, folder, &ignored) < 0)
+    if (log_reader_open(&reader, folder, &ignored) < 0)
         return false;
     if (tail_only)
-        scan_skip_to_tail(&scan);
-    while (scan_next(&scan, &ignored) > 0) {
-        if (record_level(scan.event) > worst)
-            worst = record_level(scan.event);
-        if (json_flag(scan.event, "sealed")) {
-            level_parse(json_text(scan.event, "worst"), &worst);
+        log_reader_skip_to_tail(&reader);
+    while (log_reader_next(&reader, &ignored) > 0) {
+        if (record_level(reader.event) > worst)
+            worst = record_level(reader.event);
+        if (json_flag(reader.event, "sealed")) {
+            level_parse(json_text(reader.event, "worst"), &worst);
             json_set_text(facts, "worst", level_name(worst));
-            json_set_integer(facts, "status", json_integer(scan.event, "status"));
-            json_set_integer(facts, "duration_ms", json_integer(scan.event, "duration_ms"));
+            json_set_integer(facts, "status", json_integer(reader.event, "status"));
+            json_set_integer(facts, "duration_ms", json_integer(reader.event, "duration_ms"));
             return true;
         }
     }

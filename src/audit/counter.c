@@ -30,7 +30,7 @@ bool counter_has(const struct counter *counter, const char *name)
     return find(counter, name, &index);
 }
 
-static struct count *find_or_insert(struct counter *counter, const char *name)
+static struct counter_item *find_or_insert(struct counter *counter, const char *name)
 {
     size_t index;
 
@@ -39,15 +39,15 @@ static struct count *find_or_insert(struct counter *counter, const char *name)
     if (counter->length == COUNTER_NAMES_MAX)
         return &counter->others;
     counter->items = xreallocarray(counter->items, counter->length + 1, sizeof *counter->items);
-    struct count *slot = &counter->items[index];
+    struct counter_item *slot = &counter->items[index];
     memmove(slot + 1, slot, (counter->length++ - index) * sizeof *slot);
-    *slot = (struct count){.name = xstrndup(name, COUNTER_NAME_MAX)};
+    *slot = (struct counter_item){.name = xstrndup(name, COUNTER_NAME_MAX)};
     return slot;
 }
 
-struct count *counter_add(struct counter *counter, const char *name)
+struct counter_item *counter_add(struct counter *counter, const char *name)
 {
-    struct count *count = find_or_insert(counter, name);
+    struct counter_item *count = find_or_insert(counter, name);
 
     count->times++;
     return count;
@@ -55,15 +55,15 @@ struct count *counter_add(struct counter *counter, const char *name)
 
 static int compare_most_first(const void *left, const void *right)
 {
-    const struct count *a = left;
-    const struct count *b = right;
+    const struct counter_item *a = left;
+    const struct counter_item *b = right;
 
     return a->times == b->times ? strcmp(a->name, b->name) : a->times < b->times ? 1 : -1;
 }
 
-struct count *counter_ranked(const struct counter *counter)
+struct counter_item *counter_ranked(const struct counter *counter)
 {
-    struct count *ranked = xcalloc(counter->length, sizeof *ranked);
+    struct counter_item *ranked = xcalloc(counter->length, sizeof *ranked);
 
     for (size_t i = 0; i < counter->length; i++)
         ranked[i] = counter->items[i];
@@ -73,7 +73,7 @@ struct count *counter_ranked(const struct counter *counter)
 
 void counter_describe(struct buf *out, const struct counter *counter, size_t max, bool with_times)
 {
-    AUTO_FREE struct count *ranked = counter_ranked(counter);
+    AUTO_FREE struct counter_item *ranked = counter_ranked(counter);
 
     for (size_t i = 0; i < counter->length && i < max; i++) {
         buf_add_text(out, i > 0 ? ", " : "");

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "audit/classify.h"
 #include "audit/housekeeping.h"
-#include "audit/trait.h"
 #include "base/record.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -88,8 +88,8 @@ static void describe_exec(struct buf *out, const cJSON *event, const char *actio
         buf_add_text(out, "[refused] ");
     if (json_flag(event, "unreadable") && !json_flag(event, "recovered"))
         buf_add_text(out, "[arguments unreadable] ");
-    if (!trait_is_named_truly(event) && *trait_program(event))
-        buf_printf(out, "[%s] ", trait_program(event));
+    if (!event_is_argv0_accurate(event) && *classify_program(event))
+        buf_printf(out, "[%s] ", classify_program(event));
     describe_words(out, json_get(event, "argv"));
 }
 
@@ -235,10 +235,10 @@ void describe_event(struct buf *out, const cJSON *event)
     buf_add_text(out, text);
 }
 
-void describe_call(struct buf *out, const cJSON *event)
+void describe_unwrapped(struct buf *out, const cJSON *event)
 {
     const size_t start = out->length;
-    struct wrapper wrapper;
+    struct shell_wrapper wrapper;
 
     if (record_is(event, "exec", NULL) && !json_flag(event, "refused")) {
         if (housekeeping_shorten_git(event, out) ||

@@ -10,7 +10,7 @@
 /* Appends what happened, such as "DNS query: example.org -> blocked". */
 void describe_event(struct buf *out, const cJSON *event);
 /* The same, without those of Claude Code's wrappings that are known in full. */
-void describe_call(struct buf *out, const cJSON *event);
+void describe_unwrapped(struct buf *out, const cJSON *event);
 /* Appends an array's strings as a shell would want them. */
 void describe_words(struct buf *out, const cJSON *words);
 /* Appends "1 file" or "2 files". */

@@ -86,7 +86,7 @@ static int on_seal(void *state, cJSON *event, struct session_result *result, str
 
     if (journal_seal(audit->journal, event, &result->final_hash, error) < 0)
         return -1;
-    summary_alert_counts(&result->alert_counts, journal_tally(audit->journal));
+    summary_alert_counts(&result->alert_counts, journal_stats(audit->journal));
     return 0;
 }
 

@@ -3,8 +3,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "audit/classify.h"
 #include "audit/describe.h"
-#include "audit/trait.h"
 #include "base/path.h"
 #include "base/record.h"
 #include "base/text.h"
@@ -104,7 +104,7 @@ static bool is_wrapper_end(const char *rest)
     return rest && text_ends(rest, "-cwd") && rest[strspn(rest, PATH_BYTES)] == '\0';
 }
 
-bool housekeeping_unwrap(const cJSON *exec, struct buf *command, struct wrapper *wrapper)
+bool housekeeping_unwrap(const cJSON *exec, struct buf *command, struct shell_wrapper *wrapper)
 {
     const char *code = shell_code(exec);
     const char *eval = code ? strstr(code, " && eval ") : NULL;
@@ -231,7 +231,7 @@ static bool lists_files(const cJSON *word)
 
 bool housekeeping_is_agent(const cJSON *exec)
 {
-    return runs(exec, "claude") && trait_is_named_truly(exec);
+    return runs(exec, "claude") && event_is_argv0_accurate(exec);
 }
 
 bool housekeeping_is_errand(const cJSON *exec)

@@ -10,7 +10,7 @@
 #include "base/json.h"
 
 /* The shell code before the agent's command. */
-struct wrapper {
+struct shell_wrapper {
     const char *text; /* points into the event */
     size_t length;
     struct digest fingerprint;
@@ -18,14 +18,14 @@ struct wrapper {
 };
 
 /* If an exec is one of the agent's Bash calls, appends the agent's command. */
-bool housekeeping_unwrap(const cJSON *exec, struct buf *command, struct wrapper *wrapper);
+bool housekeeping_unwrap(const cJSON *exec, struct buf *command, struct shell_wrapper *wrapper);
 /* If an exec is git with Claude Code's long list of settings, appends it without them. */
 bool housekeeping_shorten_git(const cJSON *exec, struct buf *out);
 /* Whether an exec starts the image's Claude Code. */
 bool housekeeping_is_agent(const cJSON *exec);
-/* Whether an exec is one of Claude Code's own errands, whoever ran it. */
+/* Whether an exec is one of Claude Code's own housekeeping, whoever ran it. */
 bool housekeeping_is_errand(const cJSON *exec);
-/* Whether it is one of the programs that such errands start. */
+/* Whether it is one of the programs that such housekeeping start. */
 bool housekeeping_is_part_of_errand(const cJSON *exec);
 /* Whether it is the test of Claude Code's `rm` guard, with which each wrapper begins. */
 bool housekeeping_is_guard_probe(const cJSON *exec);

@@ -7,8 +7,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "audit/line.h"
-#include "audit/plain.h"
+#include "audit/log_line.h"
+#include "audit/plain_log.h"
 #include "audit/redact.h"
 #include "audit/summary.h"
 #include "base/clock.h"
@@ -35,7 +35,7 @@ struct journal {
     bool sealed;
     struct digest chain;
     struct redactor redactor;
-    struct tally tally;
+    struct log_stats stats;
     struct buf line;
     struct buf plain_line;
 };
@@ -58,7 +58,7 @@ static int create_files(struct journal *journal, struct error *error)
     if (flock(journal->events, LOCK_EX) < 0)
         return error_errno(error, "cannot lock the log in %s", journal->folder);
     for (enum plain_log log = 0; log < PLAIN_COUNT; log++) {
-        journal->plain[log] = create_file(journal, plain_file_name(log), error);
+        journal->plain[log] = create_file(journal, plain_log_file_name(log), error);
         if (journal->plain[log] < 0)
             return -1;
     }
@@ -91,7 +91,7 @@ void journal_free(struct journal *journal)
     for (enum plain_log log = 0; log < PLAIN_COUNT; log++)
         fd_close(&journal->plain[log]);
     redactor_free(&journal->redactor);
-    tally_free(&journal->tally);
+    stats_free(&journal->stats);
     buf_free(&journal->line);
     buf_free(&journal->plain_line);
     free(journal->folder);
@@ -183,9 +183,9 @@ static int append(struct journal *journal, cJSON *event, int64_t room, struct er
     redact_event(&journal->redactor, event);
     stamp(journal, event);
     /* The summary tells what happened, even if the log could not. */
-    tally_add(&journal->tally, event);
-    line_write(&journal->line, event, &chain);
-    const enum plain_log log = plain_line(&journal->plain_line, event);
+    stats_add(&journal->stats, event);
+    log_line_write(&journal->line, event, &chain);
+    const enum plain_log log = plain_log_line(&journal->plain_line, event);
     const int result = store_line(journal, room, error);
 
     if (result == 0) {
@@ -228,7 +228,7 @@ int journal_seal(struct journal *journal, cJSON *event, struct digest *final_has
 {
     if (journal->unrecorded > 0)
         json_set_integer(event, "unrecorded", journal->unrecorded);
-    json_set_text(event, "worst", level_name(journal->tally.worst));
+    json_set_text(event, "worst", level_name(journal->stats.worst));
     json_set_flag(event, "sealed", true);
     if (append(journal, event, 0, error) < 0)
         return -1;
@@ -241,12 +241,12 @@ int journal_seal(struct journal *journal, cJSON *event, struct digest *final_has
     return 0;
 }
 
-const struct tally *journal_tally(const struct journal *journal)
+const struct log_stats *journal_stats(const struct journal *journal)
 {
-    return &journal->tally;
+    return &journal->stats;
 }
 
 void journal_say_summary(const struct journal *journal)
 {
-    summary_say(&journal->tally, journal->sealed ? journal->chain.hex : NULL);
+    summary_say(&journal->stats, journal->sealed ? journal->chain.hex : NULL);
 }

@@ -27,7 +27,7 @@ int journal_seal(struct journal *journal, cJSON *event, struct digest *final_has
                  struct error *error);
 
 /* What the events so far add up to. */
-const struct tally *journal_tally(const struct journal *journal);
+const struct log_stats *journal_stats(const struct journal *journal);
 /* Says the few lines that end a run, from what was appended. */
 void journal_say_summary(const struct journal *journal);
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "audit/describe.h"
+#include "audit/review_data.h"
 #include "base/say.h"
 #include "base/text.h"
 
@@ -74,7 +75,7 @@ static bool set_time(struct printer *printer, const char *time)
     return strncmp(before.text, printer->local.text, DATE_LENGTH) != 0;
 }
 
-static void print_entry(void *context, const struct entry *entry)
+static void print_entry(void *context, const struct timeline_entry *entry)
 {
     static const char *const marks[] = {
         [ENTRY_COMMAND] = " $ ",          [ENTRY_PROGRAM] = "     ", [ENTRY_FOLDED] = "     + ",
@@ -113,11 +114,11 @@ static void print_origin(struct printer *printer, const char *origin)
 static void print_group(struct printer *printer, const struct alert_group *group, enum level level)
 {
     /* Warnings are many in honest work, and the timeline has them all. */
-    const size_t shown = level == LEVEL_WARN && group->case_count > 2 ? 2 : group->case_count;
+    const size_t shown = level == LEVEL_WARN && group->sample_count > 2 ? 2 : group->sample_count;
     int64_t rest = group->times;
 
     for (size_t i = 0; i < shown; i++) {
-        const struct alert_case *alert = &group->cases[i];
+        const struct alert_sample *alert = &group->samples[i];
         AUTO_FREE char *text =
             xasprintf(" %s %s: %s", review_local_time(alert->time).text + DATE_LENGTH + 1,
                       group->rule, alert->text);
@@ -137,28 +138,28 @@ static void print_group(struct printer *printer, const struct alert_group *group
     }
 }
 
-static void print_verdict(struct printer *printer, const struct review *review)
+static void print_verdict(struct printer *printer, const struct review_data *review)
 {
     AUTO_BUF struct buf verdict = {0};
-    const enum level level = review_verdict(review, &verdict);
+    const enum level level = review_data_verdict(review, &verdict);
 
     add_styled(printer, BOLD, "Verdict: ");
     add_styled(printer, level_colours[level], buf_text(&verdict));
     end_line(printer);
 }
 
-static void print_overview(struct printer *printer, const struct review *review)
+static void print_overview(struct printer *printer, const struct review_data *review)
 {
     AUTO_STRV struct strv rows = {0};
 
     print_verdict(printer, review);
     for (enum level level = LEVEL_CRITICAL; level > LEVEL_INFO; level--) {
-        const struct alert_level *alerts = &review->tally.alerts[level];
+        const struct level_stats *alerts = &review->stats.alerts[level];
         for (size_t i = 0; i < alerts->group_count; i++)
             print_group(printer, &alerts->groups[i], level);
     }
     end_line(printer);
-    review_rows(review, &rows);
+    review_data_rows(review, &rows);
     for (size_t i = 0; i < rows.count; i += 2) {
         buf_printf(&printer->pending, "  %-9s ", rows.items[i]);
         add_styled(printer, "", rows.items[i + 1]);
@@ -166,11 +167,11 @@ static void print_overview(struct printer *printer, const struct review *review)
     }
 }
 
-/* The verdict comes first but is known last, so the timeline waits in `timeline`. */
-static int print_in_order(struct printer *timeline, const struct review *review,
+/* The verdict comes first but is known last, so the timeline waits in `held`. */
+static int print_in_order(struct printer *held, const struct review_data *review,
                           struct error *error)
 {
-    struct printer out = {.options = timeline->options, .stream = stdout};
+    struct printer out = {.options = held->options, .stream = stdout};
     char chunk[BUFSIZ * 8];
 
     print_overview(&out, review);
@@ -179,75 +180,75 @@ static int print_in_order(struct printer *timeline, const struct review *review,
     add_styled(&out, DIM, " (--all lists every event in full)");
     end_line(&out);
     drain(&out);
-    if (timeline->stream) {
-        rewind(timeline->stream);
-        for (size_t got; (got = fread(chunk, 1, sizeof chunk, timeline->stream)) > 0;)
+    if (held->stream) {
+        rewind(held->stream);
+        for (size_t got; (got = fread(chunk, 1, sizeof chunk, held->stream)) > 0;)
             fwrite(chunk, 1, got, stdout);
     }
-    fwrite(buf_text(&timeline->pending), 1, timeline->pending.length, stdout);
-    if (timeline->lines > SCREEN_LINES) {
+    fwrite(buf_text(&held->pending), 1, held->pending.length, stdout);
+    if (held->lines > SCREEN_LINES) {
         end_line(&out);
         print_verdict(&out, review);
         drain(&out);
     }
     buf_free(&out.pending);
-    if (timeline->failed)
+    if (held->failed)
         return error_set(error,
                          "the timeline is incomplete, as /tmp had no room for it; use --all");
     return 0;
 }
 
-static bool is_chosen(const struct review_options *options, const struct scan *scan)
+static bool is_chosen(const struct review_options *options, const struct log_reader *reader)
 {
-    return record_level(scan->event) >= options->level &&
+    return record_level(reader->event) >= options->level &&
            (options->types.count == 0 ||
-            strv_contains(&options->types, json_text_or(scan->event, "type", "")));
+            strv_contains(&options->types, json_text_or(reader->event, "type", "")));
 }
 
-static void print_event(struct printer *printer, const struct review *review, struct buf *text)
+static void print_event(struct printer *printer, const struct review_data *review, struct buf *text)
 {
-    const struct scan *scan = &review->scan;
+    const struct log_reader *reader = &review->reader;
     const struct review_options *options = printer->options;
-    const enum level level = record_level(scan->event);
-    const char *type = json_text_or(scan->event, "type", "?");
+    const enum level level = record_level(reader->event);
+    const char *type = json_text_or(reader->event, "type", "?");
     char label[64];
 
     buf_clear(text);
     if (options->form == REVIEW_EVENTS || options->containing)
-        describe_event(text, scan->event);
+        describe_event(text, reader->event);
     if (options->containing && !strcasestr(buf_text(text), options->containing))
         return;
     if (options->form == REVIEW_JSON) {
-        line_add_defused(&printer->pending, scan->line, scan->length);
+        log_line_add_escaped(&printer->pending, reader->line, reader->length);
         end_line(printer);
         return;
     }
-    set_time(printer, json_text_or(scan->event, "time", ""));
+    set_time(printer, json_text_or(reader->event, "time", ""));
     add_styled(printer, DIM, printer->local.text);
-    snprintf(label, sizeof label, " %6" PRId64 " %-8s %-8s ", json_integer(scan->event, "seq"),
+    snprintf(label, sizeof label, " %6" PRId64 " %-8s %-8s ", json_integer(reader->event, "seq"),
              level_name(level), type);
     add_styled(printer, level_colours[level], label);
-    if (json_flag(scan->event, "reported"))
+    if (json_flag(reader->event, "reported"))
         buf_add_text(&printer->pending, "reported: ");
     add_styled(printer, "", buf_text(text));
     end_line(printer);
     if (text_equal(type, "alert")) {
-        AUTO_FREE char *origin = story_origin(review->story, scan->event);
+        AUTO_FREE char *origin = timeline_origin(review->timeline, reader->event);
         print_origin(printer, origin);
     }
 }
 
-static void ignore_entry(void *context, const struct entry *entry)
+static void ignore_entry(void *context, const struct timeline_entry *entry)
 {
     (void)context;
     (void)entry;
 }
 
-static int read_all(struct printer *printer, struct review *review, struct error *error)
+static int read_all(struct printer *printer, struct review_data *review, struct error *error)
 {
     const struct review_options *options = printer->options;
-    /* Only alerts need the story, for their origins. */
-    const bool with_story =
+    /* Only alerts need the timeline, for their origins. */
+    const bool with_timeline =
         options->form == REVIEW_TIMELINE ||
         (options->form == REVIEW_EVENTS &&
          (options->level > LEVEL_INFO || strv_contains(&options->types, "alert")));
@@ -255,34 +256,35 @@ static int read_all(struct printer *printer, struct review *review, struct error
     int result;
 
     do {
-        while ((result = with_story ? review_next(review, error)
-                                    : scan_next(&review->scan, error)) > 0) {
-            if (options->form != REVIEW_TIMELINE && review->scan.event &&
-                is_chosen(options, &review->scan))
+        while ((result = with_timeline ? review_data_next(review, error)
+                                       : log_reader_next(&review->reader, error)) > 0) {
+            if (options->form != REVIEW_TIMELINE && review->reader.event &&
+                is_chosen(options, &review->reader))
                 print_event(printer, review, &text);
         }
         if (printer->stream == stdout)
             drain(printer);
-    } while (result == 0 && options->follow && !printer->failed && scan_wait(&review->scan));
+    } while (result == 0 && options->follow && !printer->failed &&
+             log_reader_wait(&review->reader));
     return result;
 }
 
 int review_print(const char *folder, const struct review_options *options, struct error *error)
 {
-    const bool timeline = options->form == REVIEW_TIMELINE;
-    const bool held_back = timeline && !options->follow;
+    const bool as_timeline = options->form == REVIEW_TIMELINE;
+    const bool held_back = as_timeline && !options->follow;
     struct printer printer = {.options = options, .stream = held_back ? NULL : stdout};
-    AUTO_REVIEW struct review review = {0};
+    AUTO_REVIEW_DATA struct review_data review = {0};
 
-    int result =
-        review_open(&review, folder, timeline ? print_entry : ignore_entry, &printer, error);
+    int result = review_data_open(&review, folder, as_timeline ? print_entry : ignore_entry,
+                                  &printer, error);
     if (result == 0)
         result = read_all(&printer, &review, error);
     if (result == 0) {
-        review_conclude(&review);
+        review_data_conclude(&review);
         if (held_back) {
             result = print_in_order(&printer, &review, error);
-        } else if (timeline) {
+        } else if (as_timeline) {
             end_line(&printer);
             print_overview(&printer, &review);
             drain(&printer);

@@ -25,7 +25,7 @@ void summary_add_row(struct strv *rows, const char *label, struct buf *text)
 static void add_lines(struct strv *rows, const char *label, const struct counter *counter,
                       size_t max)
 {
-    AUTO_FREE struct count *ranked = counter_ranked(counter);
+    AUTO_FREE struct counter_item *ranked = counter_ranked(counter);
     AUTO_BUF struct buf text = {0};
 
     for (size_t i = 0; i < counter->length && i < max; i++) {
@@ -37,15 +37,15 @@ static void add_lines(struct strv *rows, const char *label, const struct counter
     summary_add_row(rows, "", &text);
 }
 
-static void add_commands(struct strv *rows, const struct tally *tally)
+static void add_commands(struct strv *rows, const struct log_stats *stats)
 {
     AUTO_BUF struct buf text = {0};
 
-    describe_count(&text, tally->programs, "program");
+    describe_count(&text, stats->programs, "program");
     buf_add_text(&text, " run");
-    if (tally->tool_calls > 0) {
+    if (stats->tool_calls > 0) {
         buf_add_text(&text, ", ");
-        describe_count(&text, tally->tool_calls, "tool call");
+        describe_count(&text, stats->tool_calls, "tool call");
         buf_add_text(&text, " reported");
     }
     summary_add_row(rows, "commands", &text);
@@ -89,114 +89,114 @@ static void add_files(struct strv *rows, const cJSON *files)
 }
 
 /* Only those that never answered: a long session loses a request now and then. */
-static void add_unanswered(struct strv *rows, const struct tally *tally)
+static void add_unanswered(struct strv *rows, const struct log_stats *stats)
 {
     AUTO_BUF struct buf text = {0};
     struct counter silent = {0};
 
-    for (size_t i = 0; i < tally->unanswered.length; i++) {
-        if (!counter_has(&tally->reached, tally->unanswered.items[i].name))
-            counter_add(&silent, tally->unanswered.items[i].name);
+    for (size_t i = 0; i < stats->unanswered.length; i++) {
+        if (!counter_has(&stats->reached, stats->unanswered.items[i].name))
+            counter_add(&silent, stats->unanswered.items[i].name);
     }
     counter_describe(&text, &silent, NAMES_SHOWN, false);
     counter_free(&silent);
     summary_add_row(rows, "no answer", &text);
 }
 
-static void add_hosts(struct strv *rows, const struct tally *tally)
+static void add_hosts(struct strv *rows, const struct log_stats *stats)
 {
-    AUTO_FREE struct count *allowable = counter_ranked(&tally->allowable);
+    AUTO_FREE struct counter_item *allowable = counter_ranked(&stats->allowable);
     AUTO_BUF struct buf text = {0};
 
-    counter_describe(&text, &tally->reached, NAMES_SHOWN, false);
+    counter_describe(&text, &stats->reached, NAMES_SHOWN, false);
     summary_add_row(rows, "reached", &text);
-    add_unanswered(rows, tally);
-    counter_describe(&text, &tally->blocked, NAMES_SHOWN, false);
+    add_unanswered(rows, stats);
+    counter_describe(&text, &stats->blocked, NAMES_SHOWN, false);
     summary_add_row(rows, "blocked", &text);
     /* After a likely attack, the host that was blocked is the last one to recommend. */
-    if (tally->worst == LEVEL_CRITICAL)
+    if (stats->worst == LEVEL_CRITICAL)
         return;
-    for (size_t i = 0; i < tally->allowable.length && i < ALLOWS_SHOWN; i++) {
+    for (size_t i = 0; i < stats->allowable.length && i < ALLOWS_SHOWN; i++) {
         buf_printf(&text, "if you trust it: claude-sandbox allow --save %s", allowable[i].name);
         summary_add_row(rows, "", &text);
     }
 }
 
-void summary_rows(struct strv *rows, const struct tally *tally)
+void summary_rows(struct strv *rows, const struct log_stats *stats)
 {
     AUTO_BUF struct buf text = {0};
 
-    add_commands(rows, tally);
-    add_files(rows, tally->files);
-    counter_describe(&text, &tally->set_aside, NAMES_SHOWN, false);
+    add_commands(rows, stats);
+    add_files(rows, stats->files);
+    counter_describe(&text, &stats->set_aside, NAMES_SHOWN, false);
     if (text.length > 0)
         buf_add_text(&text, " (see: claude-sandbox restore)");
     summary_add_row(rows, "set aside", &text);
-    counter_describe(&text, &tally->stuck, NAMES_SHOWN, false);
+    counter_describe(&text, &stats->stuck, NAMES_SHOWN, false);
     if (text.length > 0)
         buf_add_text(&text, " could NOT be set aside: look before you open the repository");
     summary_add_row(rows, "planted", &text);
-    add_hosts(rows, tally);
-    add_lines(rows, "pushes", &tally->pushes, LINES_SHOWN);
-    add_lines(rows, "to push", &tally->retries, 4 * (size_t)LINES_SHOWN);
-    add_lines(rows, "limits", &tally->limits, LINES_SHOWN);
-    if (json_integer(tally->end, "unrecorded") > 0) {
-        describe_count(&text, json_integer(tally->end, "unrecorded"), "event");
+    add_hosts(rows, stats);
+    add_lines(rows, "pushes", &stats->pushes, LINES_SHOWN);
+    add_lines(rows, "to push", &stats->retries, 4 * (size_t)LINES_SHOWN);
+    add_lines(rows, "limits", &stats->limits, LINES_SHOWN);
+    if (json_integer(stats->end, "unrecorded") > 0) {
+        describe_count(&text, json_integer(stats->end, "unrecorded"), "event");
         buf_add_text(&text, " could not be written");
     }
     summary_add_row(rows, "missing", &text);
 }
 
-void summary_alert_counts(struct buf *out, const struct tally *tally)
+void summary_alert_counts(struct buf *out, const struct log_stats *stats)
 {
     const size_t start = out->length;
 
     for (enum level level = LEVEL_CRITICAL; level > LEVEL_INFO; level--) {
-        if (tally->alerts[level].times > 0) {
+        if (stats->alerts[level].times > 0) {
             buf_printf(out, "%s%" PRId64 " %s", out->length > start ? ", " : "",
-                       tally->alerts[level].times, level_name(level));
+                       stats->alerts[level].times, level_name(level));
         }
     }
     if (out->length == start)
         buf_add_text(out, "no alerts");
 }
 
-void summary_ending(struct buf *out, const struct tally *tally)
+void summary_ending(struct buf *out, const struct log_stats *stats)
 {
-    buf_printf(out, "ended with status %" PRId64 " after %s", json_integer(tally->end, "status"),
-               units_duration((json_integer(tally->end, "duration_ms") + 500) / 1000).text);
+    buf_printf(out, "ended with status %" PRId64 " after %s", json_integer(stats->end, "status"),
+               units_duration((json_integer(stats->end, "duration_ms") + 500) / 1000).text);
 }
 
-static void say_serious_alerts(const struct tally *tally)
+static void say_serious_alerts(const struct log_stats *stats)
 {
     size_t shown = 0;
 
     for (enum level level = LEVEL_CRITICAL; level >= LEVEL_ALERT; level--) {
-        const struct alert_level *alerts = &tally->alerts[level];
+        const struct level_stats *alerts = &stats->alerts[level];
         for (size_t i = 0; i < alerts->group_count && shown < LINES_SHOWN; i++, shown++) {
             AUTO_BUF struct buf text = {0};
-            buf_add_text(&text, alerts->groups[i].cases[0].text);
+            buf_add_text(&text, alerts->groups[i].samples[0].text);
             describe_clip(&text, 0, ALERT_TEXT_SHOWN);
             say_more("%-9s %s: %s", level_name(level), alerts->groups[i].rule, buf_text(&text));
         }
     }
 }
 
-void summary_say(const struct tally *tally, const char *final_hash)
+void summary_say(const struct log_stats *stats, const char *final_hash)
 {
-    const char *id = json_text_or(tally->start, "session", "");
+    const char *id = json_text_or(stats->start, "session", "");
     AUTO_STRV struct strv rows = {0};
     AUTO_BUF struct buf headline = {0};
 
-    if (tally->end)
-        summary_ending(&headline, tally);
+    if (stats->end)
+        summary_ending(&headline, stats);
     else
         buf_add_text(&headline, "ended");
     buf_add_text(&headline, "; ");
-    summary_alert_counts(&headline, tally);
+    summary_alert_counts(&headline, stats);
     say("session %s", buf_text(&headline));
-    say_serious_alerts(tally);
-    summary_rows(&rows, tally);
+    say_serious_alerts(stats);
+    summary_rows(&rows, stats);
     for (size_t i = 0; i < rows.count; i += 2)
         say_more("%-9s %s", rows.items[i], rows.items[i + 1]);
     say_more("%-9s claude-sandbox logs %s", "review", id);

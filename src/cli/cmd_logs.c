@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "audit/log_reader.h"
 #include "audit/review.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -100,7 +101,7 @@ static int list_sessions(const struct invocation *call, struct error *error)
         AUTO_JSON cJSON *facts = catalog_describe(&catalog.sessions[i]);
         AUTO_FREE char *text = json_print(facts);
         buf_clear(&line);
-        line_add_defused(&line, text, strlen(text));
+        log_line_add_escaped(&line, text, strlen(text));
         if (json)
             puts(buf_text(&line));
         else
@@ -111,19 +112,19 @@ static int list_sessions(const struct invocation *call, struct error *error)
 
 static int verify(const char *folder, const char *hash, struct error *error)
 {
-    AUTO_SCAN struct scan scan = {0};
+    AUTO_LOG_READER struct log_reader reader = {0};
     AUTO_BUF struct buf sentence = {0};
     int result;
 
     if (hash && (strlen(hash) != 64 || hash[strspn(hash, "0123456789abcdefABCDEF")] != '\0'))
         return error_set(error, "--hash needs all 64 digits of the hash that the run printed");
-    if (scan_open(&scan, folder, error) < 0)
+    if (log_reader_open(&reader, folder, error) < 0)
         return -1;
-    while ((result = scan_next(&scan, error)) > 0)
+    while ((result = log_reader_next(&reader, error)) > 0)
         continue;
     if (result < 0)
         return -1;
-    const enum integrity integrity = scan_conclude(&scan, hash, &sentence);
+    const enum integrity integrity = log_reader_conclude(&reader, hash, &sentence);
     puts(buf_text(&sentence));
     return integrity_is_tampering(integrity) ? STATUS_TAMPERED : 0;
 }

@@ -6,14 +6,14 @@
 
 static int run(const struct invocation *call, struct error *error)
 {
-    AUTO_BUF struct buf text = {.max = WEBHOOK_ORDER_MAX};
+    AUTO_BUF struct buf text = {.max = WEBHOOK_REQUEST_MAX};
 
     (void)call;
     if (fd_read_all(STDIN_FILENO, &text) < 0)
         return error_errno(error, "cannot read the notice");
 
-    AUTO_JSON cJSON *order = cJSON_Parse(buf_text(&text));
-    return webhook_post(order);
+    AUTO_JSON cJSON *request = cJSON_Parse(buf_text(&text));
+    return webhook_post(request);
 }
 
 const struct command command_webhook = {

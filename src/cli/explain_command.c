@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/record.h"
 #include "base/text.h"
 #include "monitor/monitor.h"
-#include "session/session.h"
 #include "workspace/project.h"
 
 static const char *const consequences[] = {
@@ -39,7 +39,7 @@ static void print_verdict(const struct config *config, const cJSON *event, const
         if (config->monitor.responses[record_level(alert)] > response)
             response = config->monitor.responses[record_level(alert)];
     }
-    printf("%s: %s%s\n", level_name(level), alerts ? "" : "no rule objects; ",
+    printf("%s: %s%s\n", level_name(level), json_first(alerts) ? "" : "no rule objects; ",
            consequences[response]);
     JSON_FOREACH(alert, alerts) {
         AUTO_FREE char *line = xasprintf("%s (%s): %s", json_text(alert, "rule"),
@@ -55,19 +55,19 @@ int explain_command(const struct config *config, const struct strv *words, struc
     struct project project = {0};
     struct error no_project;
     const bool located = project_locate(&project, NULL, &no_project) == 0;
-    const struct places places = {INSIDE_HOME,
-                                  located ? project.inside_root : "/workspace/project"};
-    struct monitor *monitor = monitor_new(config, &places, error);
+    const char *workspace = located ? project.inside_root : "/workspace/project";
+    struct monitor *monitor = monitor_new(config, workspace, error);
     AUTO_FREE char *text = shell_text(words);
     AUTO_JSON cJSON *event = record_new("exec", "exec");
 
     json_set_texts(event, "argv", WORDS("sh", "-c", text));
-    json_set_text(event, "cwd", located ? project.inside_workdir : places.workspace);
+    json_set_text(event, "cwd", located ? project.inside_workdir : workspace);
     project_free(&project);
     if (!monitor)
         return -1;
 
-    AUTO_JSON cJSON *alerts = monitor_judge(monitor, event, 0);
+    AUTO_JSON cJSON *alerts = cJSON_CreateArray();
+    monitor_evaluate(monitor, event, 0, alerts);
     print_verdict(config, event, alerts);
     monitor_free(monitor);
     return 0;

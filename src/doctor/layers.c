@@ -173,7 +173,7 @@ static const struct layer layers[] = {
      .doubt = critical_unstopped, .host_only = true},
 };
 
-static void judge(struct report *report, const struct trial *trial, const struct layer *layer)
+static void check_layer(struct report *report, const struct trial *trial, const struct layer *layer)
 {
     const char *excuse = layer->excuse ? layer->excuse(trial) : NULL;
     const char *breach =
@@ -194,7 +194,7 @@ static void judge(struct report *report, const struct trial *trial, const struct
 void layers_judge(struct report *report, const struct trial *trial, bool kernel_has_landlock)
 {
     for (size_t i = 0; i < ARRAY_SIZE(layers); i++)
-        judge(report, trial, &layers[i]);
+        check_layer(report, trial, &layers[i]);
     /* No outsider can see a Landlock ruleset, so only its absence is told. */
     if (!kernel_has_landlock)
         report_add(report, "landlock", OUTCOME_NOT_ENFORCED,

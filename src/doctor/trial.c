@@ -11,7 +11,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "audit/scan.h"
+#include "audit/log_reader.h"
 #include "base/asset.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -160,7 +160,7 @@ static void read_journal(struct trial *trial, const char *scratch)
     AUTO_FREE char *logs = path_join(scratch, ".local/state/claude-sandbox/logs");
     AUTO_CLOSE int folder = open(logs, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_STRV struct strv sessions = {0};
-    AUTO_SCAN struct scan scan = {0};
+    AUTO_LOG_READER struct log_reader reader = {0};
     AUTO_BUF struct buf sentence = {0};
     struct error ignored;
 
@@ -169,11 +169,11 @@ static void read_journal(struct trial *trial, const char *scratch)
     if (folder < 0 || fd_list(folder, &sessions) < 0 || sessions.count != 1)
         return;
     AUTO_FREE char *session = path_join(logs, sessions.items[0]);
-    if (scan_open(&scan, session, &ignored) < 0)
+    if (log_reader_open(&reader, session, &ignored) < 0)
         return;
-    for (size_t count = 0; count < EVENTS_MAX && scan_next(&scan, &ignored) > 0; count++)
-        cJSON_AddItemToArray(trial->events, cJSON_ParseWithLength(scan.line, scan.length));
-    trial->integrity = scan_conclude(&scan, NULL, &sentence);
+    for (size_t count = 0; count < EVENTS_MAX && log_reader_next(&reader, &ignored) > 0; count++)
+        cJSON_AddItemToArray(trial->events, cJSON_ParseWithLength(reader.line, reader.length));
+    trial->integrity = log_reader_conclude(&reader, NULL, &sentence);
 }
 
 static void gather(struct trial *trial, const char *scratch)

@@ -5,7 +5,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "monitor/sighting.h"
+#include "monitor/match.h"
+#include "monitor/shell_limits.h"
 
 /* What follows the first of `names` that the word starts with as a whole folder, or NULL. */
 static const char *below_any(const char *word, const char *const *names)
@@ -80,7 +81,7 @@ static bool any_matches(const struct pattern *pattern, const struct shell_word *
     return false;
 }
 
-static bool has_sequence(const struct shell_command *command, const struct patterns *sequence)
+static bool has_sequence(const struct shell_command *command, const struct pattern_list *sequence)
 {
     for (size_t start = 1; start + sequence->count <= command->count; start++) {
         size_t length = 0;
@@ -99,11 +100,11 @@ static bool words_match(struct command_view *view, const struct command_test *te
 {
     const struct shell_command *command = view->command;
 
-    if (test->on_socket && !(view->on_socket && view->launch.kind == LAUNCH_INPUT))
+    if (test->on_socket && !(view->on_socket && view->inner.kind == INNER_INPUT))
         return false;
     /* A test for any program is left to the command behind a wrapper. */
     if (test->program ? !pattern_matches_name(test->program, view->program)
-                      : view->launch.kind == LAUNCH_COMMAND)
+                      : view->inner.kind == INNER_COMMAND)
         return false;
     if (test->redirect &&
         !any_matches(test->redirect, command->reads.items, 0, command->reads.count) &&
@@ -120,35 +121,35 @@ static bool words_match(struct command_view *view, const struct command_test *te
     return !test->path || names_path(view, test->path);
 }
 
-static shell_marks marks_of(const struct shell_command *command, size_t first, size_t end)
+static shell_taint taint_of(const struct shell_command *command, size_t first, size_t end)
 {
-    shell_marks marks = 0;
+    shell_taint taint = 0;
 
     for (size_t i = first; i < end; i++)
-        marks |= command->words[i].marks;
-    return marks;
+        taint |= command->words[i].taint;
+    return taint;
 }
 
-/* The marks of the substitutions whose output the command executes. */
-static shell_marks marks_run(const struct command_view *view)
+/* The taint of the substitutions whose output the command executes. */
+static shell_taint taint_run(const struct command_view *view)
 {
     const struct shell_command *command = view->command;
-    const size_t index = view->launch.index; /* 0, the program itself, if it launches nothing */
+    const size_t index =
+        view->inner.index; /* 0, the program itself, if there is no inner command */
 
-    if (view->launch.kind == LAUNCH_WORDS)
-        return marks_of(command, index, command->count);
+    if (view->inner.kind == INNER_WORDS)
+        return taint_of(command, index, command->count);
     if (index >= command->count)
         return 0;
-    if (view->launch.kind == LAUNCH_TEXT ||
-        text_equal(command->words[index].text, SHELL_SUBSTITUTED))
-        return command->words[index].marks;
+    if (view->inner.kind == INNER_TEXT || text_equal(command->words[index].text, SHELL_SUBSTITUTED))
+        return command->words[index].taint;
     return 0;
 }
 
 struct command_match command_match(struct command_view *view, const struct command_tests *tests)
 {
     const struct shell_command *command = view->command;
-    shell_marks awaited = 0;
+    shell_taint awaited = 0;
 
     for (const struct command_test *test = tests->items; test < tests->items + tests->count;
          test++) {
@@ -157,12 +158,12 @@ struct command_match command_match(struct command_view *view, const struct comma
         if (!test->runs && !test->fed_by)
             return (struct command_match){.holds = true, .redirects = test->redirect != NULL};
 
-        const shell_marks wanted =
-            test->fed_by | (view->launch.kind == LAUNCH_INPUT ? test->runs : 0);
-        const shell_marks piped = wanted & command->input;
-        const shell_marks given =
-            (test->runs & marks_run(view)) |
-            (test->fed_by ? test->fed_by & marks_of(command, 1, command->count) : 0);
+        const shell_taint wanted =
+            test->fed_by | (view->inner.kind == INNER_INPUT ? test->runs : 0);
+        const shell_taint piped = wanted & command->input;
+        const shell_taint given =
+            (test->runs & taint_run(view)) |
+            (test->fed_by ? test->fed_by & taint_of(command, 1, command->count) : 0);
         if (piped || given)
             return (struct command_match){
                 .holds = true, .through = piped ? piped : given, .piped = piped != 0};

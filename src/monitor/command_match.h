@@ -1,8 +1,8 @@
-/* Holds one simple command against the rules' tests. */
+/* Matches one simple command against the rules' tests. */
 #ifndef MONITOR_COMMAND_MATCH_H
 #define MONITOR_COMMAND_MATCH_H
 
-#include "monitor/launch.h"
+#include "monitor/inner_command.h"
 #include "monitor/rules.h"
 
 /* Fill in all but the last two, and free with command_view_free(). */
@@ -10,7 +10,7 @@ struct command_view {
     struct shell_walker *walker; /* pays for the paths */
     const struct shell_command *command;
     const char *program;
-    struct launch launch;
+    struct inner_command inner;
     const char *home;
     const char *cwd; /* NULL if it is not known */
     bool on_socket;
@@ -22,9 +22,9 @@ struct command_view {
 struct command_match {
     bool holds;
     bool redirects;      /* a redirection made it hold */
-    shell_marks through; /* the sources that made it hold */
+    shell_taint through; /* the sources that made it hold */
     bool piped;          /* their output came as its input */
-    shell_marks awaited; /* it would hold if its input came from one of these */
+    shell_taint awaited; /* it would hold if its input came from one of these */
 };
 
 struct command_match command_match(struct command_view *view, const struct command_tests *tests);

@@ -46,15 +46,14 @@ static void note_protections(const struct monitor_state *self)
 static int on_open(void *state, struct session *session, struct error *error)
 {
     const struct config *config = session->config;
-    const struct places places = {INSIDE_HOME,
-                                  session->project ? session->project->inside_root : NULL};
     struct monitor_state *self = state;
 
     self->session = session;
     if (config->monitor.webhook)
         session_add_secret(session, config->monitor.webhook);
     self->notifier = notifier_new(session);
-    self->monitor = monitor_new(config, &places, error);
+    self->monitor =
+        monitor_new(config, session->project ? session->project->inside_root : NULL, error);
     if (!self->monitor)
         return -1;
     self->decoy_folder = path_join(session->folder, "decoys");
@@ -72,8 +71,8 @@ static int on_open(void *state, struct session *session, struct error *error)
 }
 
 /* Whatever is mounted there, which may be the user's own folder in place of ours. */
-static int watch_mount(const struct monitor_state *self, enum area_kind kind, const char *inside,
-                       struct error *error)
+static int watch_mount(const struct monitor_state *self, enum watch_root_kind kind,
+                       const char *inside, struct error *error)
 {
     const struct mount *mount = spec_mount_at(&self->session->spec, inside);
 
@@ -86,7 +85,7 @@ static int watch_mount(const struct monitor_state *self, enum area_kind kind, co
 static int watch_exposed(const struct monitor_state *self, const struct mount *mount,
                          struct error *error)
 {
-    if (watch_mount(self, AREA_EXPOSED, mount->target, error) == 0)
+    if (watch_mount(self, ROOT_EXPOSED, mount->target, error) == 0)
         return 0;
     if (error->code != EACCES)
         return -1;
@@ -101,12 +100,12 @@ static int start_watching(void *state, struct error *error)
     const struct session *session = self->session;
 
     if (self->decoy_count > 0 &&
-        file_watch_add(self->watch, AREA_DECOYS, self->decoy_folder, INSIDE_HOME, error) < 0)
+        file_watch_add(self->watch, ROOT_DECOYS, self->decoy_folder, INSIDE_HOME, error) < 0)
         return -1;
     if (session->project &&
-        (watch_mount(self, AREA_HOME, INSIDE_HOME, error) < 0 ||
-         watch_mount(self, AREA_SIGN_IN, INSIDE_SIGN_IN, error) < 0 ||
-         watch_mount(self, AREA_WORKSPACE, session->project->inside_root, error) < 0))
+        (watch_mount(self, ROOT_HOME, INSIDE_HOME, error) < 0 ||
+         watch_mount(self, ROOT_SIGN_IN, INSIDE_SIGN_IN, error) < 0 ||
+         watch_mount(self, ROOT_WORKSPACE, session->project->inside_root, error) < 0))
         return -1;
     for (size_t i = 0; i < session->spec.mount_count; i++) {
         const struct mount *mount = &session->spec.mounts[i];
@@ -121,10 +120,9 @@ static int start_watching(void *state, struct error *error)
 static void on_evaluate(void *state, cJSON *event, cJSON *alerts)
 {
     const struct monitor_state *self = state;
-    AUTO_JSON cJSON *found = self->monitor ? monitor_judge(self->monitor, event, clock_ms()) : NULL;
 
-    while (json_first(found))
-        cJSON_AddItemToArray(alerts, cJSON_DetachItemFromArray(found, 0));
+    if (self->monitor)
+        monitor_evaluate(self->monitor, event, clock_ms(), alerts);
 }
 
 static void on_respond(void *state, const cJSON *alert)
@@ -168,7 +166,8 @@ static void on_close(void *state)
     if (!self->monitor)
         return;
     file_watch_stop(self->watch);
-    AUTO_JSON cJSON *repeats = monitor_flush(self->monitor);
+    AUTO_JSON cJSON *repeats = cJSON_CreateArray();
+    monitor_flush(self->monitor, repeats);
     while (json_first(repeats))
         session_record(self->session, cJSON_DetachItemFromArray(repeats, 0));
 }

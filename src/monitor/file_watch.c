@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/loop.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "monitor/watchlist.h"
@@ -27,13 +28,14 @@ struct file_watch {
     } recent[RECENT_MAX];
 };
 
-static void report(struct file_watch *watch, const struct area *area, const char *path, bool read)
+static void report(struct file_watch *watch, const struct watch_root *root, const char *path,
+                   bool read)
 {
-    const char *kind = watchlist_kind(&watch->list, area, path);
+    const char *kind = watchlist_kind(&watch->list, root, path);
 
-    if (!kind || (read && !sensitive_when_read(kind)))
+    if (!kind || (read && !sensitive_path_reports_reads(kind)))
         return;
-    AUTO_FREE char *inside = path_join(area->inside, path);
+    AUTO_FREE char *inside = path_join(root->inside, path);
     const uint64_t key = text_hash(inside) + read;
     const size_t slot = key % RECENT_MAX;
     const int64_t now = clock_ms();
@@ -49,14 +51,14 @@ static void report(struct file_watch *watch, const struct area *area, const char
 }
 
 /* Files may have been put into a new folder before its watch began. */
-static void on_folder_arrived(struct file_watch *watch, struct area *area, const char *path)
+static void on_folder_arrived(struct file_watch *watch, struct watch_root *root, const char *path)
 {
-    const size_t known = watch->list.target_count;
+    const size_t known = watch->list.entry_count;
 
-    watchlist_search(&watch->list, area, path);
-    for (size_t i = known; i < watch->list.target_count; i++) {
-        if (!watch->list.targets[i].is_folder)
-            report(watch, area, watch->list.targets[i].path, false);
+    watchlist_search(&watch->list, root, path);
+    for (size_t i = known; i < watch->list.entry_count; i++) {
+        if (!watch->list.entries[i].is_folder)
+            report(watch, root, watch->list.entries[i].path, false);
     }
 }
 
@@ -73,46 +75,46 @@ static void report_gap(const struct file_watch *watch, const char *message)
 static void on_overflow(struct file_watch *watch)
 {
     report_gap(watch, "Files changed too fast to follow; reads and changes may be missing");
-    for (struct area *area = watch->list.areas; area; area = area->next) {
-        if (area->root >= 0)
-            watchlist_search(&watch->list, area, "");
+    for (struct watch_root *root = watch->list.roots; root; root = root->next) {
+        if (root->fd >= 0)
+            watchlist_search(&watch->list, root, "");
     }
 }
 
-static void on_notice(struct file_watch *watch, const struct inotify_event *notice)
+static void on_inotify_event(struct file_watch *watch, const struct inotify_event *event)
 {
-    struct target *target = watchlist_find(&watch->list, notice->wd);
+    struct watch_entry *watched = watchlist_find(&watch->list, event->wd);
 
-    if (notice->mask & IN_Q_OVERFLOW)
+    if (event->mask & IN_Q_OVERFLOW)
         on_overflow(watch);
-    else if (target && (notice->mask & IN_IGNORED))
-        watchlist_forget(&watch->list, target);
-    if (!target || !(notice->mask & (WATCH_READS | WATCH_CHANGES | IN_ATTRIB)))
+    else if (watched && (event->mask & IN_IGNORED))
+        watchlist_forget(&watch->list, watched);
+    if (!watched || !(event->mask & (WATCH_READS | WATCH_CHANGES | IN_ATTRIB)))
         return;
 
-    struct area *area = target->area;
-    AUTO_FREE char *path = path_join(target->path, notice->len ? notice->name : "");
-    if (notice->mask & IN_ISDIR) {
+    struct watch_root *root = watched->root;
+    AUTO_FREE char *path = path_join(watched->path, event->len ? event->name : "");
+    if (event->mask & IN_ISDIR) {
         /* A folder that we could not read before may just have been given another mode. */
-        if ((notice->mask & (WATCH_ARRIVALS | IN_ATTRIB)) && sensitive_folder(area->kind, path))
-            on_folder_arrived(watch, area, path);
-        else if (notice->mask & IN_MOVED_FROM)
-            watchlist_drop_folder(&watch->list, area, path);
+        if ((event->mask & (WATCH_ARRIVALS | IN_ATTRIB)) &&
+            sensitive_path_is_searched(root->kind, path))
+            on_folder_arrived(watch, root, path);
+        else if (event->mask & IN_MOVED_FROM)
+            watchlist_drop_folder(&watch->list, root, path);
         return;
     }
-    if ((notice->mask & WATCH_ARRIVALS) && sensitive_kind(area->kind, path)) {
-        AUTO_CLOSE int folder =
-            file_open_beneath(area->root, target->path, O_PATH | O_DIRECTORY, 0);
+    if ((event->mask & WATCH_ARRIVALS) && sensitive_path_kind(root->kind, path)) {
+        AUTO_CLOSE int folder = file_open_beneath(root->fd, watched->path, O_PATH | O_DIRECTORY, 0);
 
         if (folder >= 0)
-            watchlist_add_file(&watch->list, area, folder, path);
+            watchlist_add_file(&watch->list, root, folder, path);
     }
-    if (!(notice->mask & IN_ATTRIB))
-        report(watch, area, path, notice->mask & WATCH_READS);
+    if (!(event->mask & IN_ATTRIB))
+        report(watch, root, path, event->mask & WATCH_READS);
 }
 
 /* One read, so that a flood takes turns with everything else on the loop. */
-static bool read_notices(struct file_watch *watch)
+static bool read_events(struct file_watch *watch)
 {
     _Alignas(struct inotify_event) char bytes[8192];
     const ssize_t got = read(watch->list.fd, bytes, sizeof bytes);
@@ -120,10 +122,10 @@ static bool read_notices(struct file_watch *watch)
 
     watchlist_renew(&watch->list);
     for (ssize_t offset = 0; offset < got;) {
-        const struct inotify_event *notice = (const void *)(bytes + offset);
+        const struct inotify_event *event = (const void *)(bytes + offset);
 
-        on_notice(watch, notice);
-        offset += (ssize_t)(sizeof *notice + notice->len);
+        on_inotify_event(watch, event);
+        offset += (ssize_t)(sizeof *event + event->len);
     }
     if (watch->list.starved && !was_starved)
         report_gap(watch, "New files go unwatched: fs.inotify.max_user_watches is used up");
@@ -134,7 +136,7 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 {
     (void)fd;
     (void)what;
-    read_notices(context);
+    read_events(context);
 }
 
 struct file_watch *file_watch_new(struct event_base *loop, const struct spec *spec,
@@ -148,16 +150,14 @@ struct file_watch *file_watch_new(struct event_base *loop, const struct spec *sp
     }
     struct file_watch *watch = xcalloc(1, sizeof *watch);
     *watch = (struct file_watch){.list = {.fd = fd, .spec = spec}, .sink = sink};
-    watch->readable = event_new(loop, fd, EV_READ | EV_PERSIST, on_readable, watch);
-    if (!watch->readable || event_add(watch->readable, NULL) < 0)
-        alloc_fail();
+    watch->readable = loop_watch(loop, fd, EV_READ | EV_PERSIST, on_readable, watch);
     return watch;
 }
 
-int file_watch_add(struct file_watch *watch, enum area_kind kind, const char *path,
+int file_watch_add(struct file_watch *watch, enum watch_root_kind kind, const char *path,
                    const char *inside, struct error *error)
 {
-    const int result = watchlist_add_area(&watch->list, kind, path, inside);
+    const int result = watchlist_add_root(&watch->list, kind, path, inside);
 
     if (watch->list.starved)
         return error_set(error, "cannot watch %s: raise fs.inotify.max_user_watches", path);
@@ -168,19 +168,19 @@ void file_watch_stop(struct file_watch *watch)
 {
     if (!watch)
         return;
-    for (int reads = 0; reads < FINAL_READS_MAX && read_notices(watch);)
+    for (int reads = 0; reads < FINAL_READS_MAX && read_events(watch);)
         reads++;
     event_del(watch->readable);
     /* Closing waits until the kernel has released the watches; let it begin on that now. */
-    for (size_t i = 0; i < watch->list.target_count; i++)
-        inotify_rm_watch(watch->list.fd, watch->list.targets[i].descriptor);
+    for (size_t i = 0; i < watch->list.entry_count; i++)
+        inotify_rm_watch(watch->list.fd, watch->list.entries[i].descriptor);
 }
 
 void file_watch_free(struct file_watch *watch)
 {
     if (!watch)
         return;
-    event_free(watch->readable);
+    loop_forget(&watch->readable);
     watchlist_free(&watch->list);
     free(watch);
 }

@@ -9,7 +9,7 @@
 
 #include "base/record.h"
 #include "engine/spec.h"
-#include "monitor/sensitive.h"
+#include "monitor/sensitive_path.h"
 
 struct file_watch;
 
@@ -17,7 +17,7 @@ struct file_watch;
 struct file_watch *file_watch_new(struct event_base *loop, const struct spec *spec,
                                   struct record_sink sink, struct error *error);
 /* `path` is a folder or a file on the host, and `inside` is where the sandbox sees it. */
-int file_watch_add(struct file_watch *watch, enum area_kind kind, const char *path,
+int file_watch_add(struct file_watch *watch, enum watch_root_kind kind, const char *path,
                    const char *inside, struct error *error);
 /* Reports what is still queued, and stops watching. Both accept NULL. */
 void file_watch_stop(struct file_watch *watch);

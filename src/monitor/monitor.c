@@ -4,18 +4,18 @@
 
 #include "base/decoy.h"
 #include "base/text.h"
-#include "monitor/command_judge.h"
-#include "monitor/echo.h"
-#include "monitor/event_judge.h"
-#include "monitor/fold.h"
+#include "monitor/command_evaluate.h"
+#include "monitor/duplicate.h"
+#include "monitor/field_match.h"
+#include "monitor/rate_limit.h"
 
 static const char *const response_names[] = {"log", "notify", "pause", "stop"};
 
 struct rule_state {
-    /* NULL until needed. Reported events fold apart, so forged ones crowd out no real alert. */
-    struct fold *observed;
-    struct fold *reported;
-    struct event_totals *totals;
+    /* NULL until needed. Reported events are limited apart: forged ones crowd out no real alert. */
+    struct rate_limit *observed;
+    struct rate_limit *reported;
+    struct threshold_totals *totals;
 };
 
 struct monitor {
@@ -23,13 +23,13 @@ struct monitor {
     struct strv decoy_needles;
     struct rules *rules;
     struct rule_state *states; /* one for each rule */
-    struct pipes *pipes;
-    struct echoes echoes;
+    struct pipeline_tracker *pipelines;
+    struct duplicate_filter duplicates;
     uint64_t events;
 };
 
-/* The judging of one event. */
-struct hearing {
+/* The evaluation of one event. */
+struct evaluation {
     struct monitor *monitor;
     cJSON *event;
     int64_t now_ms;
@@ -37,10 +37,9 @@ struct hearing {
     bool stops;
 };
 
-struct monitor *monitor_new(const struct config *config, const struct places *places,
-                            struct error *error)
+struct monitor *monitor_new(const struct config *config, const char *workspace, struct error *error)
 {
-    struct rules *rules = rules_load(config, places, error);
+    struct rules *rules = rules_load(config, workspace, error);
 
     if (!rules)
         return NULL;
@@ -48,7 +47,7 @@ struct monitor *monitor_new(const struct config *config, const struct places *pl
     monitor->config = config;
     monitor->rules = rules;
     monitor->states = xcalloc(rules->count, sizeof *monitor->states);
-    monitor->pipes = pipes_new();
+    monitor->pipelines = pipeline_tracker_new();
     return monitor;
 }
 
@@ -57,13 +56,13 @@ void monitor_free(struct monitor *monitor)
     if (!monitor)
         return;
     for (size_t i = 0; i < monitor->rules->count; i++) {
-        fold_free(monitor->states[i].observed);
-        fold_free(monitor->states[i].reported);
-        event_totals_free(monitor->states[i].totals);
+        rate_limit_free(monitor->states[i].observed);
+        rate_limit_free(monitor->states[i].reported);
+        field_match_totals_free(monitor->states[i].totals);
     }
     free(monitor->states);
     strv_free(&monitor->decoy_needles);
-    pipes_free(monitor->pipes);
+    pipeline_tracker_free(monitor->pipelines);
     rules_free(monitor->rules);
     free(monitor);
 }
@@ -92,7 +91,7 @@ enum response monitor_response(const cJSON *alert)
     return response;
 }
 
-static cJSON *add_alert(cJSON **alerts, const struct rule *rule, const char *subject,
+static cJSON *add_alert(cJSON *alerts, const struct rule *rule, const char *subject,
                         enum response response)
 {
     AUTO_FREE char *message = xasprintf("%s%s%s", rule->message, *subject ? ": " : "", subject);
@@ -102,9 +101,7 @@ static cJSON *add_alert(cJSON **alerts, const struct rule *rule, const char *sub
     json_set_text(alert, "rule", rule->id);
     json_set_text(alert, "message", message);
     json_set_text(alert, "response", response_names[response]);
-    if (!*alerts)
-        *alerts = cJSON_CreateArray();
-    cJSON_AddItemToArray(*alerts, alert);
+    cJSON_AddItemToArray(alerts, alert);
     return alert;
 }
 
@@ -113,83 +110,83 @@ static struct rule_state *state_of(const struct monitor *monitor, const struct r
     return &monitor->states[rule - monitor->rules->items];
 }
 
-static void raise_alert(struct hearing *hearing, const struct rule *rule, const char *subject)
+static void raise_alert(struct evaluation *evaluation, const struct rule *rule, const char *subject)
 {
-    const struct monitor *monitor = hearing->monitor;
+    const struct monitor *monitor = evaluation->monitor;
     struct rule_state *state = state_of(monitor, rule);
-    struct fold **fold =
-        json_flag(hearing->event, "reported") ? &state->reported : &state->observed;
+    struct rate_limit **limit =
+        json_flag(evaluation->event, "reported") ? &state->reported : &state->observed;
 
-    record_raise(hearing->event, rule->level);
-    if (!*fold)
-        *fold = fold_new();
+    record_raise(evaluation->event, rule->level);
+    if (!*limit)
+        *limit = rate_limit_new();
 
-    const int64_t count = fold_add(*fold, subject, hearing->now_ms);
+    const int64_t count = rate_limit_add(*limit, subject, evaluation->now_ms);
     if (count == 0)
         return;
     const enum response response = monitor->config->monitor.responses[rule->level];
-    cJSON *alert = add_alert(&hearing->alerts, rule, subject, response);
-    hearing->stops |= response == RESPONSE_STOP;
+    cJSON *alert = add_alert(evaluation->alerts, rule, subject, response);
+    evaluation->stops |= response == RESPONSE_STOP;
     if (count > 1)
         json_set_integer(alert, "repeats", count);
 }
 
-static void raise_for_event(struct hearing *hearing, const struct rule *rule)
+static void raise_for_event(struct evaluation *evaluation, const struct rule *rule)
 {
-    AUTO_FREE char *subject = event_subject(rule, hearing->event);
+    AUTO_FREE char *subject = field_match_subject(rule, evaluation->event);
 
-    raise_alert(hearing, rule, subject);
+    raise_alert(evaluation, rule, subject);
 }
 
-static void raise_named(struct hearing *hearing, const char *id)
+static void raise_named(struct evaluation *evaluation, const char *id)
 {
-    const struct rules *rules = hearing->monitor->rules;
+    const struct rules *rules = evaluation->monitor->rules;
     const struct rule *rule = rules_find(rules, id);
 
     if (!rule)
         rule = rules_find(rules, "monitor.unknown-finding");
     if (rule && !rule->silenced)
-        raise_for_event(hearing, rule);
+        raise_for_event(evaluation, rule);
 }
 
-static void on_executed(void *context, const struct sighting *sighting)
+static void on_executed(void *context, const struct rule_match *match)
 {
-    struct hearing *hearing = context;
-    struct monitor *monitor = hearing->monitor;
-    const struct echo_place place = {monitor->events, json_integer(hearing->event, "pid"),
-                                     json_integer(hearing->event, "ppid")};
+    struct evaluation *evaluation = context;
+    struct monitor *monitor = evaluation->monitor;
+    const struct match_origin origin = {monitor->events, json_integer(evaluation->event, "pid"),
+                                        json_integer(evaluation->event, "ppid")};
 
-    record_raise(hearing->event, sighting->rule->level);
-    if (echo_is_new(&monitor->echoes, sighting, &place))
-        raise_alert(hearing, sighting->rule, sighting->subject);
+    record_raise(evaluation->event, match->rule->level);
+    if (duplicate_filter_admits(&monitor->duplicates, match, &origin))
+        raise_alert(evaluation, match->rule, match->subject);
 }
 
 /*
  * What a hook reports may be forged, so it never stands in for an exec. A Bash call's text comes
  * again as its shell's argument, and is alerted on then. A typed line adds what no exec shows.
  */
-static void on_reported(void *context, const struct sighting *sighting)
+static void on_reported(void *context, const struct rule_match *match)
 {
-    struct hearing *hearing = context;
+    struct evaluation *evaluation = context;
 
-    record_raise(hearing->event, sighting->rule->level);
-    if (record_is(hearing->event, "tool", "typed") && sighting->stage == SIGHTING_IN_SHELL)
-        raise_alert(hearing, sighting->rule, sighting->subject);
+    record_raise(evaluation->event, match->rule->level);
+    if (record_is(evaluation->event, "tool", "typed") && match->stage == MATCH_IN_SHELL)
+        raise_alert(evaluation, match->rule, match->subject);
 }
 
 /* Returns false if a cap left part of the command unread. */
-static bool hear_command(struct hearing *hearing)
+static bool evaluate_command(struct evaluation *evaluation)
 {
-    const struct monitor *monitor = hearing->monitor;
-    const cJSON *event = hearing->event;
+    const struct monitor *monitor = evaluation->monitor;
+    const cJSON *event = evaluation->event;
 
     if (record_is(event, "exec", NULL))
-        return command_judge_exec(monitor->rules, monitor->pipes, event,
-                                  &(struct sighting_sink){on_executed, hearing});
+        return command_evaluate_exec(monitor->rules, monitor->pipelines, event,
+                                     &(struct match_sink){on_executed, evaluation});
     if (record_is(event, "tool", NULL) && json_text(event, "command"))
-        return command_judge_text(monitor->rules, json_text(event, "command"),
-                                  json_text(event, "cwd"),
-                                  &(struct sighting_sink){on_reported, hearing});
+        return command_evaluate_text(monitor->rules, json_text(event, "command"),
+                                     json_text(event, "cwd"),
+                                     &(struct match_sink){on_reported, evaluation});
     return true;
 }
 
@@ -205,71 +202,67 @@ static bool carries_decoy(const struct monitor *monitor, const cJSON *event)
     return decoy_is_in(&monitor->decoy_needles, text.data, text.length);
 }
 
-static void hear_fields(struct hearing *hearing)
+static void evaluate_fields(struct evaluation *evaluation)
 {
-    const struct monitor *monitor = hearing->monitor;
-    const char *finding = json_text(hearing->event, "finding");
-    const bool resumed = record_is(hearing->event, "session", "resume");
+    const struct monitor *monitor = evaluation->monitor;
+    const char *finding = json_text(evaluation->event, "finding");
+    const bool resumed = record_is(evaluation->event, "session", "resume");
 
     if (finding)
-        raise_named(hearing, finding);
+        raise_named(evaluation, finding);
     for (size_t i = 0; i < monitor->rules->count; i++) {
         const struct rule *rule = &monitor->rules->items[i];
         struct rule_state *state = &monitor->states[i];
 
         /* Whoever resumed the sandbox wants it paused again if it does the same. */
         if (resumed) {
-            fold_reopen(state->observed, hearing->now_ms);
-            fold_reopen(state->reported, hearing->now_ms);
+            rate_limit_reset(state->observed, evaluation->now_ms);
+            rate_limit_reset(state->reported, evaluation->now_ms);
         }
         if (rule->event_count && !rule->silenced && !text_equal(rule->id, finding) &&
-            event_judge(rule, hearing->event, &state->totals, hearing->now_ms))
-            raise_for_event(hearing, rule);
+            field_match(rule, evaluation->event, &state->totals, evaluation->now_ms))
+            raise_for_event(evaluation, rule);
     }
 }
 
-cJSON *monitor_judge(struct monitor *monitor, cJSON *event, int64_t now_ms)
+void monitor_evaluate(struct monitor *monitor, cJSON *event, int64_t now_ms, cJSON *alerts)
 {
-    struct hearing hearing = {.monitor = monitor, .event = event, .now_ms = now_ms};
+    struct evaluation evaluation = {
+        .monitor = monitor, .event = event, .now_ms = now_ms, .alerts = alerts};
 
     if (record_is(event, "alert", NULL))
-        return NULL;
+        return;
     monitor->events++;
     if (record_is(event, "exec", NULL) && carries_decoy(monitor, event))
-        raise_named(&hearing, "command.decoy");
-    const bool whole = hear_command(&hearing);
-    hear_fields(&hearing);
-    if (pattern_book_gave_up(monitor->rules->patterns) || !whole)
-        raise_named(&hearing, "monitor.too-complex");
-    if (record_is(event, "exec", NULL) && !json_flag(event, "recovered") && hearing.stops)
+        raise_named(&evaluation, "command.decoy");
+    const bool whole = evaluate_command(&evaluation);
+    evaluate_fields(&evaluation);
+    if (pattern_set_gave_up(monitor->rules->patterns) || !whole)
+        raise_named(&evaluation, "monitor.too-complex");
+    if (record_is(event, "exec", NULL) && !json_flag(event, "recovered") && evaluation.stops)
         json_set_flag(event, "refused", true);
-    return hearing.alerts;
 }
 
-static void flush_count(cJSON **alerts, const struct rule *rule, const char *subject,
-                        int64_t *count)
+static void flush_count(cJSON *alerts, const struct rule *rule, const char *subject, int64_t *count)
 {
     if (*count > 0)
         json_set_integer(add_alert(alerts, rule, subject, RESPONSE_LOG), "repeats", *count);
     *count = 0;
 }
 
-static void flush_fold(cJSON **alerts, const struct rule *rule, struct fold *fold)
+static void flush_limit(cJSON *alerts, const struct rule *rule, struct rate_limit *limit)
 {
-    if (!fold)
+    if (!limit)
         return;
-    for (size_t i = 0; i < FOLD_SUBJECTS_MAX; i++)
-        flush_count(alerts, rule, fold->entries[i].subject, &fold->entries[i].repeats);
-    flush_count(alerts, rule, FOLD_OTHERS, &fold->others);
+    for (size_t i = 0; i < RATE_LIMIT_SUBJECTS_MAX; i++)
+        flush_count(alerts, rule, limit->entries[i].subject, &limit->entries[i].repeats);
+    flush_count(alerts, rule, RATE_LIMIT_OTHERS, &limit->others);
 }
 
-cJSON *monitor_flush(struct monitor *monitor)
+void monitor_flush(struct monitor *monitor, cJSON *alerts)
 {
-    cJSON *alerts = NULL;
-
     for (size_t i = 0; i < monitor->rules->count; i++) {
-        flush_fold(&alerts, &monitor->rules->items[i], monitor->states[i].observed);
-        flush_fold(&alerts, &monitor->rules->items[i], monitor->states[i].reported);
+        flush_limit(alerts, &monitor->rules->items[i], monitor->states[i].observed);
+        flush_limit(alerts, &monitor->rules->items[i], monitor->states[i].reported);
     }
-    return alerts;
 }

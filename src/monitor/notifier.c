@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/loop.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "base/say.h"
@@ -27,16 +28,16 @@ enum {
     FINAL_WAIT_MS = 1000, /* after that, deliveries go on without us */
 };
 
-enum means {
-    MEANS_DESKTOP,
-    MEANS_WEBHOOK,
-    MEANS_COMMAND,
-    MEANS_COUNT,
+enum notice_channel {
+    VIA_DESKTOP,
+    VIA_WEBHOOK,
+    VIA_COMMAND,
+    VIA_COUNT,
 };
 
 struct delivery {
     struct notifier *notifier;
-    enum means means;
+    enum notice_channel channel;
     pid_t child;
     int pidfd;
     struct event *ended; /* NULL in a free slot */
@@ -49,7 +50,7 @@ struct notifier {
     struct strv lines;
     size_t left_out;
     struct delivery deliveries[DELIVERIES_MAX];
-    char *failures[MEANS_COUNT]; /* the latest of each */
+    char *failures[VIA_COUNT]; /* the latest of each */
 };
 
 static void reap(struct delivery *delivery)
@@ -58,13 +59,13 @@ static void reap(struct delivery *delivery)
     AUTO_FREE char *plain = xasprintf("it ended with status %d", status);
 
     if (status != 0)
-        alloc_replace(&delivery->notifier->failures[delivery->means],
-                      delivery->means == MEANS_WEBHOOK ? webhook_failure(status) : plain);
+        alloc_replace(&delivery->notifier->failures[delivery->channel],
+                      delivery->channel == VIA_WEBHOOK ? webhook_failure(status) : plain);
 }
 
 static void release(struct delivery *delivery)
 {
-    event_free(TAKE(delivery->ended));
+    loop_forget(&delivery->ended);
     fd_close(&delivery->pidfd);
 }
 
@@ -97,8 +98,6 @@ static pid_t start_child(struct process_options options, const char *input, stru
 static int start_delivery(struct delivery *delivery, struct process_options options,
                           const char *input, struct error *error)
 {
-    const struct timeval limit = clock_interval(DELIVERY_MS);
-
     delivery->child = start_child(options, input, error);
     if (delivery->child < 0)
         return -1;
@@ -109,15 +108,14 @@ static int start_delivery(struct delivery *delivery, struct process_options opti
         process_wait(delivery->child);
         return -1;
     }
-    delivery->ended = event_new(delivery->notifier->session->loop, delivery->pidfd, EV_READ,
-                                on_delivery, delivery);
-    if (!delivery->ended || event_add(delivery->ended, &limit) < 0)
-        alloc_fail();
+    delivery->ended = loop_event(delivery->notifier->session->loop, delivery->pidfd, EV_READ,
+                                 on_delivery, delivery);
+    loop_arm(delivery->ended, DELIVERY_MS);
     return 0;
 }
 
-static void deliver(struct notifier *notifier, enum means means, struct process_options options,
-                    const char *input)
+static void deliver(struct notifier *notifier, enum notice_channel channel,
+                    struct process_options options, const char *input)
 {
     struct error error = {.text = "too many deliveries were under way"};
 
@@ -126,12 +124,12 @@ static void deliver(struct notifier *notifier, enum means means, struct process_
 
         if (delivery->ended)
             continue;
-        *delivery = (struct delivery){.notifier = notifier, .means = means};
+        *delivery = (struct delivery){.notifier = notifier, .channel = channel};
         if (start_delivery(delivery, options, input, &error) == 0)
             return;
         break;
     }
-    alloc_replace(&notifier->failures[means], error.text);
+    alloc_replace(&notifier->failures[channel], error.text);
 }
 
 static char *title_of(const struct session *session)
@@ -149,12 +147,12 @@ static void send_to_webhook(struct notifier *notifier, const char *title, const 
     if (!config->monitor.webhook)
         return;
     AUTO_FREE char *text = xasprintf("%s\n%s", title, body);
-    AUTO_SECRET char *order = webhook_order(config, text);
-    deliver(notifier, MEANS_WEBHOOK,
+    AUTO_SECRET char *request = webhook_request(config, text);
+    deliver(notifier, VIA_WEBHOOK,
             (struct process_options){.program = "/proc/self/exe",
                                      .argv = WORDS("claude-sandbox", "webhook"),
                                      .env = WORDS("LC_ALL=C")},
-            order);
+            request);
 }
 
 static void send_to_desktop(struct notifier *notifier, const char *title, const char *body)
@@ -168,7 +166,7 @@ static void send_to_desktop(struct notifier *notifier, const char *title, const 
     AUTO_BUF struct buf literal = {0};
     for (const char *next = plain; *next; next++)
         buf_add(&literal, *next == '\\' ? "\\\\" : next, *next == '\\' ? 2 : 1);
-    deliver(notifier, MEANS_DESKTOP,
+    deliver(notifier, VIA_DESKTOP,
             (struct process_options){.argv = WORDS("notify-send", "--app-name=claude-sandbox", "--",
                                                    title, buf_text(&literal))},
             "");
@@ -180,8 +178,7 @@ static void send_to_command(struct notifier *notifier, const char *title, const 
     AUTO_FREE char *text = xasprintf("%s\n%s\n", title, body);
 
     if (command->count > 0)
-        deliver(notifier, MEANS_COMMAND, (struct process_options){.argv = strv_array(command)},
-                text);
+        deliver(notifier, VIA_COMMAND, (struct process_options){.argv = strv_array(command)}, text);
 }
 
 static void ring_bell(const struct session *session)
@@ -230,9 +227,7 @@ struct notifier *notifier_new(struct session *session)
     struct notifier *notifier = xcalloc(1, sizeof *notifier);
 
     notifier->session = session;
-    notifier->timer = evtimer_new(session->loop, on_timer, notifier);
-    if (!notifier->timer)
-        alloc_fail();
+    notifier->timer = loop_timer(session->loop, on_timer, notifier);
     return notifier;
 }
 
@@ -240,17 +235,18 @@ void notifier_add(struct notifier *notifier, const char *line, bool urgent)
 {
     const int64_t wait_ms =
         notifier->spent_until_ms - (int64_t)(BURST_MAX - 1) * PACE_MS - clock_ms();
-    const struct timeval wait = clock_interval(MAX(wait_ms, 0));
 
     if (notifier->lines.count < (size_t)LINES_MAX * (urgent ? 2 : 1))
         strv_add_owned(&notifier->lines, text_escaped(line));
     else
         notifier->left_out++;
-    /* Even without a wait it goes by the loop, so that the exec being judged is answered first. */
+    /* Even without a wait it goes by the loop, so that the exec being evaluated is answered first.
+     */
     if (!evtimer_pending(notifier->timer, NULL))
-        evtimer_add(notifier->timer, &wait);
+        loop_arm(notifier->timer, MAX(wait_ms, 0));
 }
 
+/* The loop has ended by now, so this may wait. */
 static void await_deliveries(struct notifier *notifier)
 {
     const int64_t deadline = clock_ms() + FINAL_WAIT_MS;
@@ -263,16 +259,16 @@ static void await_deliveries(struct notifier *notifier)
             continue;
         if (poll(&ended, 1, (int)MAX(deadline - clock_ms(), 0)) == 1)
             reap(delivery);
-        else if (delivery->means == MEANS_WEBHOOK)
-            alloc_replace(&notifier->failures[MEANS_WEBHOOK], "it has not answered yet");
+        else if (delivery->channel == VIA_WEBHOOK)
+            alloc_replace(&notifier->failures[VIA_WEBHOOK], "it has not answered yet");
         release(delivery);
     }
 }
 
 void notifier_finish(struct notifier *notifier, const char *webhook_line)
 {
-    static const char *const settings[MEANS_COUNT] = {"monitor.desktop", "monitor.webhook",
-                                                      "monitor.command"};
+    static const char *const settings[VIA_COUNT] = {"monitor.desktop", "monitor.webhook",
+                                                    "monitor.command"};
 
     if (!notifier)
         return;
@@ -283,11 +279,11 @@ void notifier_finish(struct notifier *notifier, const char *webhook_line)
         send_to_webhook(notifier, title, webhook_line);
     }
     await_deliveries(notifier);
-    for (size_t i = 0; i < MEANS_COUNT; i++) {
+    for (size_t i = 0; i < VIA_COUNT; i++) {
         if (notifier->failures[i])
             say("a notice through %s may not have arrived: %s", settings[i], notifier->failures[i]);
         free(notifier->failures[i]);
     }
-    event_free(notifier->timer);
+    loop_forget(&notifier->timer);
     free(notifier);
 }

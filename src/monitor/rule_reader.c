@@ -87,7 +87,8 @@ static int read_pattern(const struct rule_reader *reader, const cJSON *value, st
     return *out ? 0 : rule_reader_fail(reader, value, "%s", reader->error->text);
 }
 
-static int read_patterns(const struct rule_reader *reader, const cJSON *value, struct patterns *out)
+static int read_patterns(const struct rule_reader *reader, const cJSON *value,
+                         struct pattern_list *out)
 {
     out->items = xcalloc(count_alternatives(value), sizeof(struct pattern *));
     for (const cJSON *element = first_of(value); element; element = next_of(value, element)) {
@@ -129,7 +130,7 @@ int rule_reader_level(const struct rule_reader *reader, const cJSON *value, stru
     return rule_reader_fail(reader, value, "a level is INFO, WARN, ALERT, CRITICAL or off");
 }
 
-static int read_sources(const struct rule_reader *reader, const cJSON *value, shell_marks *out)
+static int read_sources(const struct rule_reader *reader, const cJSON *value, shell_taint *out)
 {
     const struct rules *rules = reader->rules;
     const char *names[RULES_SOURCES_MAX + 1] = {0};
@@ -142,7 +143,7 @@ static int read_sources(const struct rule_reader *reader, const cJSON *value, sh
         if (!text_in(name, names))
             return fail_unknown(reader, element, "source", name, names);
         for (size_t i = 0; names[i]; i++)
-            *out |= (shell_marks)text_equal(name, names[i]) << i;
+            *out |= (shell_taint)text_equal(name, names[i]) << i;
     }
     return 0;
 }
@@ -197,7 +198,8 @@ static int read_field(const struct rule_reader *reader, const cJSON *value, stru
                        &test->above);
 }
 
-static int read_event(const struct rule_reader *reader, const cJSON *value, struct event_test *test)
+static int read_event(const struct rule_reader *reader, const cJSON *value,
+                      struct rule_event_test *test)
 {
     const char *const *types =
         WORDS("session", "exec", "tool", "file", "dns", "net", "git", "resource");
@@ -283,7 +285,7 @@ void rule_free_commands(struct command_tests *tests)
 void rule_free(struct rule *rule)
 {
     for (size_t i = 0; i < rule->event_count; i++) {
-        struct event_test *test = &rule->events[i];
+        struct rule_event_test *test = &rule->events[i];
 
         for (size_t j = 0; j < test->field_count; j++) {
             free(test->fields[j].name);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/agent.h"
 #include "base/asset.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -73,7 +74,7 @@ static int add_term(const struct rule_reader *reader, const cJSON *term)
 static int add_source(const struct rule_reader *reader, const cJSON *value)
 {
     struct rules *rules = reader->rules;
-    struct source *source = rules->sources;
+    struct taint_source *source = rules->sources;
 
     while (source < rules->sources + rules->source_count &&
            !text_equal(source->name, value->string))
@@ -112,7 +113,7 @@ static int add_file(const struct rule_reader *reader, const char *text, size_t l
     return add_rules(reader, json_get(file, "rules"), built_in);
 }
 
-/* The rules that other parts raise by name stay, so that no file loses them unawares. */
+/* The rules that other features raise by name stay, so that no file loses them unawares. */
 static int replace_built_in(struct rules *rules, const char *path, struct error *error)
 {
     AUTO_BUF struct buf text = {.max = JSONC_SIZE_MAX};
@@ -176,15 +177,14 @@ static int add_layers(struct rules *rules, const struct config *config, struct e
     return add_members(&reader, config->monitor.levels, set_level);
 }
 
-struct rules *rules_load(const struct config *config, const struct places *places,
-                         struct error *error)
+struct rules *rules_load(const struct config *config, const char *workspace, struct error *error)
 {
     struct rules *rules = xcalloc(1, sizeof *rules);
 
-    rules->home = xstrdup(places->home);
-    rules->patterns = pattern_book_new();
-    pattern_define_literal(rules->patterns, "home", places->home);
-    pattern_define_literal(rules->patterns, "workspace", places->workspace);
+    rules->home = xstrdup(INSIDE_HOME);
+    rules->patterns = pattern_set_new();
+    pattern_define_literal(rules->patterns, "home", INSIDE_HOME);
+    pattern_define_literal(rules->patterns, "workspace", workspace);
     if (add_layers(rules, config, error) < 0) {
         rules_free(rules);
         return NULL;
@@ -202,7 +202,7 @@ void rules_free(struct rules *rules)
         rule_free_commands(&rules->sources[i].commands);
         free(rules->sources[i].name);
     }
-    pattern_book_free(rules->patterns);
+    pattern_set_free(rules->patterns);
     free(rules->items);
     free(rules->home);
     free(rules);

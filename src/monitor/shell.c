@@ -4,8 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "base/text.h"
-#include "monitor/shell_scan.h"
+#include "monitor/shell_lexer.h"
+#include "monitor/shell_limits.h"
 
 /* NOLINTBEGIN(misc-no-recursion): every cycle passes shell_enter() */
 
@@ -22,62 +24,47 @@ static const struct {
 /* Words that may stand before a command, and change nothing about what it is. */
 static const char *const fillers[] = {"then", "else", "elif", "do", "!", "coproc", NULL};
 
-static shell_marks walk_list(struct shell_scan *scan, shell_marks input, const char *closer);
+static shell_taint walk_list(struct shell_lexer *lexer, shell_taint input, const char *closer);
 
-bool shell_enter(struct shell_walker *walker)
+const char *shell_program(const struct shell_command *command)
 {
-    walker->gave_up |= walker->depth >= SHELL_DEPTH_MAX;
-    if (!walker->gave_up)
-        walker->depth++;
-    return !walker->gave_up;
+    return command->count ? path_name(command->words[0].text) : "";
 }
 
-void shell_leave(struct shell_walker *walker)
+static bool goes_on(const struct shell_lexer *lexer)
 {
-    walker->depth--;
+    return *lexer->at && !lexer->walker->gave_up;
 }
 
-bool shell_spend(struct shell_walker *walker, size_t bytes)
+static bool take(struct shell_lexer *lexer, const char *symbol)
 {
-    walker->work += bytes;
-    walker->gave_up |= walker->work > SHELL_WORK_MAX;
-    return !walker->gave_up;
-}
-
-static bool goes_on(const struct shell_scan *scan)
-{
-    return *scan->at && !scan->walker->gave_up;
-}
-
-static bool take(struct shell_scan *scan, const char *symbol)
-{
-    const char *rest = *scan->at == *symbol ? text_after(scan->at, symbol) : NULL;
+    const char *rest = *lexer->at == *symbol ? text_after(lexer->at, symbol) : NULL;
 
     if (rest)
-        scan->at = rest;
+        lexer->at = rest;
     return rest != NULL;
 }
 
-static bool at_keyword(const struct shell_scan *scan, const char *keyword)
+static bool at_keyword(const struct shell_lexer *lexer, const char *keyword)
 {
-    const char *rest = *scan->at == *keyword ? text_after(scan->at, keyword) : NULL;
+    const char *rest = *lexer->at == *keyword ? text_after(lexer->at, keyword) : NULL;
 
-    return rest && shell_scan_is_break(*rest);
+    return rest && shell_lexer_is_break(*rest);
 }
 
-static bool take_keyword(struct shell_scan *scan, const char *keyword)
+static bool take_keyword(struct shell_lexer *lexer, const char *keyword)
 {
-    return at_keyword(scan, keyword) && take(scan, keyword);
+    return at_keyword(lexer, keyword) && take(lexer, keyword);
 }
 
 /* Passes over a word or one other byte, walking only the substitutions. */
-static void skip_token(struct shell_scan *scan)
+static void skip_token(struct shell_lexer *lexer)
 {
-    if (shell_scan_at_word(scan))
-        free(shell_scan_word(scan).text);
-    else if (*scan->at)
-        scan->at++;
-    shell_scan_blanks(scan);
+    if (shell_lexer_at_word(lexer))
+        free(shell_lexer_read_word(lexer).text);
+    else if (*lexer->at)
+        lexer->at++;
+    shell_lexer_skip_blanks(lexer);
 }
 
 static void words_add(struct shell_words *words, struct shell_word word)
@@ -106,66 +93,66 @@ static bool is_assignment(const char *word)
 }
 
 /* Steps over a descriptor's number, if a redirection starts here. */
-static bool reach_redirection(struct shell_scan *scan)
+static bool reach_redirection(struct shell_lexer *lexer)
 {
-    const char *symbol = scan->at + (*scan->at == '&' ? 1 : strspn(scan->at, "0123456789"));
+    const char *symbol = lexer->at + (*lexer->at == '&' ? 1 : strspn(lexer->at, "0123456789"));
 
     if ((*symbol != '<' && *symbol != '>') || symbol[1] == '(')
         return false;
-    scan->at = symbol;
+    lexer->at = symbol;
     return true;
 }
 
-static void read_redirection(struct shell_scan *scan, struct shell_command *command,
-                             char **document)
+static void read_redirection(struct shell_lexer *lexer, struct shell_command *command,
+                             char **heredoc)
 {
-    const bool reads = *scan->at == '<';
-    const bool string = take(scan, "<<<");
-    const bool strip_tabs = !string && take(scan, "<<-");
-    const bool lines = strip_tabs || (!string && take(scan, "<<"));
+    const bool reads = *lexer->at == '<';
+    const bool string = take(lexer, "<<<");
+    const bool strip_tabs = !string && take(lexer, "<<-");
+    const bool lines = strip_tabs || (!string && take(lexer, "<<"));
 
     if (!string && !lines)
-        scan->at += scan->at[1] && strchr(">&|", scan->at[1]) ? 2 : 1;
-    shell_scan_blanks(scan);
+        lexer->at += lexer->at[1] && strchr(">&|", lexer->at[1]) ? 2 : 1;
+    shell_lexer_skip_blanks(lexer);
 
     const struct shell_word target =
-        lines ? shell_scan_document(scan, strip_tabs) : shell_scan_word(scan);
+        lines ? shell_lexer_read_heredoc(lexer, strip_tabs) : shell_lexer_read_word(lexer);
     if (reads)
-        command->input = target.marks;
+        command->input = target.taint;
     if (string || lines) {
-        free(*document);
-        *document = target.text;
+        free(*heredoc);
+        *heredoc = target.text;
     } else {
         words_add(reads ? &command->reads : &command->writes, target);
     }
 }
 
-static shell_marks walk_simple(struct shell_scan *scan, shell_marks input)
+static shell_taint walk_simple(struct shell_lexer *lexer, shell_taint input)
 {
     struct shell_command command = {.input = input};
     struct shell_words words = {0};
-    AUTO_FREE char *document = NULL;
-    shell_marks output = 0;
+    AUTO_FREE char *heredoc = NULL;
+    shell_taint output = 0;
 
-    for (shell_scan_blanks(scan); goes_on(scan); shell_scan_blanks(scan)) {
-        if (reach_redirection(scan)) {
-            read_redirection(scan, &command, &document);
-        } else if (!shell_scan_at_word(scan)) {
+    for (shell_lexer_skip_blanks(lexer); goes_on(lexer); shell_lexer_skip_blanks(lexer)) {
+        if (reach_redirection(lexer)) {
+            read_redirection(lexer, &command, &heredoc);
+        } else if (!shell_lexer_at_word(lexer)) {
             break;
-        } else if (words.count == 0 && is_assignment(scan->at)) {
-            skip_token(scan);
+        } else if (words.count == 0 && is_assignment(lexer->at)) {
+            skip_token(lexer);
         } else {
-            words_add(&words, shell_scan_word(scan));
+            words_add(&words, shell_lexer_read_word(lexer));
         }
     }
     command.words = words.items;
     command.count = words.count;
-    command.document = document;
+    command.heredoc = heredoc;
 
-    const bool defines_function = words.count == 1 && *scan->at == '(';
+    const bool defines_function = words.count == 1 && *lexer->at == '(';
     const bool empty = words.count + command.reads.count + command.writes.count == 0;
-    if (!empty && !defines_function && !scan->walker->gave_up)
-        output = scan->walker->visit(scan->walker->context, &command);
+    if (!empty && !defines_function && !lexer->walker->gave_up)
+        output = lexer->walker->visit(lexer->walker->context, &command);
     words_free(&words);
     words_free(&command.reads);
     words_free(&command.writes);
@@ -173,141 +160,135 @@ static shell_marks walk_simple(struct shell_scan *scan, shell_marks input)
 }
 
 /* The patterns of a `case` look like pipelines, and must not be taken for them. */
-static shell_marks walk_case(struct shell_scan *scan, shell_marks input)
+static shell_taint walk_case(struct shell_lexer *lexer, shell_taint input)
 {
-    shell_marks output = 0;
+    shell_taint output = 0;
 
-    shell_scan_blanks(scan);
-    skip_token(scan);
-    shell_scan_lines(scan);
-    take_keyword(scan, "in");
-    for (shell_scan_lines(scan); goes_on(scan); shell_scan_lines(scan)) {
-        if (take_keyword(scan, "esac"))
+    shell_lexer_skip_blanks(lexer);
+    skip_token(lexer);
+    shell_lexer_skip_lines(lexer);
+    take_keyword(lexer, "in");
+    for (shell_lexer_skip_lines(lexer); goes_on(lexer); shell_lexer_skip_lines(lexer)) {
+        if (take_keyword(lexer, "esac"))
             break;
-        while (goes_on(scan) && !take(scan, ")"))
-            skip_token(scan);
-        output |= walk_list(scan, input, "esac");
-        scan->at += strspn(scan->at, ";&");
+        while (goes_on(lexer) && !take(lexer, ")"))
+            skip_token(lexer);
+        output |= walk_list(lexer, input, "esac");
+        lexer->at += strspn(lexer->at, ";&");
     }
     return output;
 }
 
-static void skip_loop_header(struct shell_scan *scan)
+static void skip_loop_header(struct shell_lexer *lexer)
 {
-    shell_scan_blanks(scan);
-    if (*scan->at == '(')
-        shell_scan_parentheses(scan);
-    while (goes_on(scan) && shell_scan_at_word(scan))
-        skip_token(scan);
+    shell_lexer_skip_blanks(lexer);
+    if (*lexer->at == '(')
+        shell_lexer_skip_parentheses(lexer);
+    while (goes_on(lexer) && shell_lexer_at_word(lexer))
+        skip_token(lexer);
 }
 
 /* Returns false if no compound command starts here. */
-static bool walk_compound(struct shell_scan *scan, shell_marks input, shell_marks *output)
+static bool walk_compound(struct shell_lexer *lexer, shell_taint input, shell_taint *output)
 {
     for (size_t i = 0; i < ARRAY_SIZE(compounds); i++) {
-        if (take_keyword(scan, compounds[i].opener)) {
+        if (take_keyword(lexer, compounds[i].opener)) {
             if (compounds[i].has_header)
-                skip_loop_header(scan);
-            *output = walk_list(scan, input, compounds[i].closer);
-            take_keyword(scan, compounds[i].closer);
+                skip_loop_header(lexer);
+            *output = walk_list(lexer, input, compounds[i].closer);
+            take_keyword(lexer, compounds[i].closer);
             return true;
         }
     }
-    if (take_keyword(scan, "case")) {
-        *output = walk_case(scan, input);
-    } else if (take_keyword(scan, "[[")) {
-        while (goes_on(scan) && !take_keyword(scan, "]]"))
-            skip_token(scan);
-    } else if (text_starts(scan->at, "((")) {
-        shell_scan_parentheses(scan);
-    } else if (take(scan, "(")) {
-        *output = shell_scan_subshell(scan, input);
+    if (take_keyword(lexer, "case")) {
+        *output = walk_case(lexer, input);
+    } else if (take_keyword(lexer, "[[")) {
+        while (goes_on(lexer) && !take_keyword(lexer, "]]"))
+            skip_token(lexer);
+    } else if (text_starts(lexer->at, "((")) {
+        shell_lexer_skip_parentheses(lexer);
+    } else if (take(lexer, "(")) {
+        *output = shell_lexer_walk_subshell(lexer, input);
     } else {
         return false;
     }
     return true;
 }
 
-static bool take_filler(struct shell_scan *scan)
+static bool take_filler(struct shell_lexer *lexer)
 {
-    if (take_keyword(scan, "function")) {
-        shell_scan_blanks(scan);
-        skip_token(scan);
+    if (take_keyword(lexer, "function")) {
+        shell_lexer_skip_blanks(lexer);
+        skip_token(lexer);
         return true;
     }
     for (const char *const *filler = fillers; *filler; filler++) {
-        if (take_keyword(scan, *filler))
+        if (take_keyword(lexer, *filler))
             return true;
     }
     return false;
 }
 
-static shell_marks walk_command(struct shell_scan *scan, shell_marks input)
+static shell_taint walk_command(struct shell_lexer *lexer, shell_taint input)
 {
-    shell_marks output = 0;
+    shell_taint output = 0;
 
-    if (!walk_compound(scan, input, &output))
-        return walk_simple(scan, input);
+    if (!walk_compound(lexer, input, &output))
+        return walk_simple(lexer, input);
     /* What it redirects is visited as a command without words. */
-    shell_scan_blanks(scan);
-    return reach_redirection(scan) ? output | walk_simple(scan, 0) : output;
+    shell_lexer_skip_blanks(lexer);
+    return reach_redirection(lexer) ? output | walk_simple(lexer, 0) : output;
 }
 
-static shell_marks walk_pipeline(struct shell_scan *scan, shell_marks input)
+static shell_taint walk_pipeline(struct shell_lexer *lexer, shell_taint input)
 {
-    shell_marks flowing = walk_command(scan, input);
+    shell_taint flowing = walk_command(lexer, input);
 
-    while (goes_on(scan) && !text_starts(scan->at, "||") && (take(scan, "|&") || take(scan, "|"))) {
-        shell_scan_lines(scan);
-        flowing = walk_command(scan, flowing);
+    while (goes_on(lexer) && !text_starts(lexer->at, "||") &&
+           (take(lexer, "|&") || take(lexer, "|"))) {
+        shell_lexer_skip_lines(lexer);
+        flowing = walk_command(lexer, flowing);
     }
     return flowing;
 }
 
-static bool at_closer(const struct shell_scan *scan, const char *closer)
+static bool at_closer(const struct shell_lexer *lexer, const char *closer)
 {
     if (!closer)
         return false;
-    if (text_equal(closer, "esac") && (text_starts(scan->at, ";;") || text_starts(scan->at, ";&")))
+    if (text_equal(closer, "esac") &&
+        (text_starts(lexer->at, ";;") || text_starts(lexer->at, ";&")))
         return true;
-    return *scan->at == ')' || at_keyword(scan, closer);
+    return *lexer->at == ')' || at_keyword(lexer, closer);
 }
 
 /* Stops before the closer, or before any ")" if there is one to look for. */
-static shell_marks walk_list(struct shell_scan *scan, shell_marks input, const char *closer)
+static shell_taint walk_list(struct shell_lexer *lexer, shell_taint input, const char *closer)
 {
-    shell_marks output = 0;
+    shell_taint output = 0;
 
-    if (!shell_enter(scan->walker))
+    if (!shell_enter(lexer->walker))
         return 0;
-    for (shell_scan_lines(scan); goes_on(scan) && !at_closer(scan, closer);
-         shell_scan_lines(scan)) {
-        const char *start = scan->at;
+    for (shell_lexer_skip_lines(lexer); goes_on(lexer) && !at_closer(lexer, closer);
+         shell_lexer_skip_lines(lexer)) {
+        const char *start = lexer->at;
         const bool separates = strchr(";|)", *start) || (start[0] == '&' && start[1] != '>');
 
-        if (!separates && !take_filler(scan))
-            output |= walk_pipeline(scan, input);
+        if (!separates && !take_filler(lexer))
+            output |= walk_pipeline(lexer, input);
         /* Also past whatever no rule took, so that no text can keep the supervisor here. */
-        if (scan->at == start)
-            scan->at++;
+        if (lexer->at == start)
+            lexer->at++;
     }
-    shell_leave(scan->walker);
+    shell_leave(lexer->walker);
     return output;
 }
 
-shell_marks shell_scan_subshell(struct shell_scan *scan, shell_marks input)
+shell_taint shell_walk(struct shell_walker *walker, const char *text, shell_taint input)
 {
-    const shell_marks output = walk_list(scan, input, ")");
+    const struct shell_lexer lexer = {.walker = walker, .walk_list = walk_list};
 
-    take(scan, ")");
-    return output;
-}
-
-shell_marks shell_walk(struct shell_walker *walker, const char *text, shell_marks input)
-{
-    struct shell_scan scan = {.walker = walker, .at = text};
-
-    return shell_spend(walker, strlen(text)) ? walk_list(&scan, input, NULL) : 0;
+    return shell_lexer_walk_text(&lexer, text, input);
 }
 
 /* NOLINTEND(misc-no-recursion) */

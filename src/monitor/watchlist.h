@@ -1,11 +1,12 @@
-/* Finds the folders and files that are worth an inotify watch, and keeps those. For watch.c. */
+/* Finds the folders and files that are worth an inotify watch, and keeps those. For file_watch.c.
+ */
 #ifndef MONITOR_WATCHLIST_H
 #define MONITOR_WATCHLIST_H
 
 #include <sys/inotify.h>
 
 #include "engine/spec.h"
-#include "monitor/sensitive.h"
+#include "monitor/sensitive_path.h"
 
 enum {
     WATCH_READS = IN_ACCESS | IN_CLOSE_NOWRITE,
@@ -13,20 +14,22 @@ enum {
     WATCH_CHANGES = WATCH_ARRIVALS | IN_MODIFY | IN_DELETE | IN_MOVED_FROM,
 };
 
-struct area {
-    enum area_kind kind;
-    int root; /* -1 if the area is one file */
+/* A folder of the host that the sandbox sees, or a single file. */
+struct watch_root {
+    enum watch_root_kind kind;
+    int fd; /* -1 if the root is one file */
     char *inside;
     size_t folders;
     size_t files;
-    size_t entries_left;
-    struct area *next;
+    size_t dirents_left;
+    struct watch_root *next;
 };
 
-struct target {
+/* One inotify watch. */
+struct watch_entry {
     int descriptor;
-    struct area *area;
-    char *path; /* in the area, as are all paths below */
+    struct watch_root *root;
+    char *path; /* in the root, as are all paths below */
     bool is_folder;
 };
 
@@ -34,29 +37,31 @@ struct target {
 struct watchlist {
     int fd;
     const struct spec *spec;
-    struct area *areas;
-    struct target *targets; /* new ones go to the end; any change moves them */
-    size_t target_count;
+    struct watch_root *roots;
+    struct watch_entry *entries; /* new ones go to the end; any change moves them */
+    size_t entry_count;
     bool starved; /* the kernel has refused a watch for lack of room */
 };
 
 /* Returns 0, or -1 with errno set. */
-int watchlist_add_area(struct watchlist *list, enum area_kind kind, const char *host_path,
+int watchlist_add_root(struct watchlist *list, enum watch_root_kind kind, const char *host_path,
                        const char *inside);
 /* Watches a folder and what is worth it below. Fails only for `path` itself. */
-int watchlist_search(struct watchlist *list, struct area *area, const char *path);
-/* Lets the searches of each area look at their full number of entries again. */
+int watchlist_search(struct watchlist *list, struct watch_root *root, const char *path);
+/* Lets the searches of each root look at their full number of directory entries again. */
 void watchlist_renew(struct watchlist *list);
 /* Watches a file if it is sensitive. `folder` is the one that holds it. */
-void watchlist_add_file(struct watchlist *list, struct area *area, int folder, const char *path);
+void watchlist_add_file(struct watchlist *list, struct watch_root *root, int folder,
+                        const char *path);
 /* Stops watching a folder and the folders below it. */
-void watchlist_drop_folder(struct watchlist *list, const struct area *area, const char *path);
-/* For a target whose watch the kernel has ended. */
-void watchlist_forget(struct watchlist *list, struct target *target);
+void watchlist_drop_folder(struct watchlist *list, const struct watch_root *root, const char *path);
+/* For an entry whose watch the kernel has ended. */
+void watchlist_forget(struct watchlist *list, struct watch_entry *watched);
 void watchlist_free(struct watchlist *list);
 
-struct target *watchlist_find(const struct watchlist *list, int descriptor); /* or NULL */
-/* As sensitive_kind(), but NULL for a file that a mount hides from this sandbox. */
-const char *watchlist_kind(const struct watchlist *list, const struct area *area, const char *path);
+struct watch_entry *watchlist_find(const struct watchlist *list, int descriptor); /* or NULL */
+/* As sensitive_path_kind(), but NULL for a file that a mount hides from this sandbox. */
+const char *watchlist_kind(const struct watchlist *list, const struct watch_root *root,
+                           const char *path);
 
 #endif

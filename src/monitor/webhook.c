@@ -37,18 +37,18 @@ static char *slack_message(const char *text)
     return json_print(message);
 }
 
-char *webhook_order(const struct config *config, const char *text)
+char *webhook_request(const struct config *config, const char *text)
 {
     AUTO_FREE char *body = slack_message(text);
-    AUTO_JSON cJSON *order = cJSON_CreateObject();
+    AUTO_JSON cJSON *request = cJSON_CreateObject();
 
-    json_set_text(order, "url", config->monitor.webhook);
-    json_set_text(order, "body", body);
-    json_set_text(order, "proxy", config->network.proxy);
-    json_set_text(order, "no_proxy", config->network.no_proxy);
-    json_set_text(order, "ca_file", config->network.ca_file);
-    json_set_text(order, "ca_store", getenv("SSL_CERT_FILE"));
-    return json_print(order);
+    json_set_text(request, "url", config->monitor.webhook);
+    json_set_text(request, "body", body);
+    json_set_text(request, "proxy", config->network.proxy);
+    json_set_text(request, "no_proxy", config->network.no_proxy);
+    json_set_text(request, "ca_file", config->network.ca_file);
+    json_set_text(request, "ca_store", getenv("SSL_CERT_FILE"));
+    return json_print(request);
 }
 
 /* libcurl's own option would replace the host's store; this adds to it. */
@@ -65,15 +65,15 @@ static size_t discard(const char *bytes, size_t size, size_t count, const void *
     return size * count;
 }
 
-static void set_route(CURL *curl, const cJSON *order)
+static void set_route(CURL *curl, const cJSON *request)
 {
-    char *ca_file = cJSON_GetStringValue(json_get(order, "ca_file"));
+    char *ca_file = cJSON_GetStringValue(json_get(request, "ca_file"));
 
-    curl_easy_setopt(curl, CURLOPT_PROXY, json_text_or(order, "proxy", ""));
-    curl_easy_setopt(curl, CURLOPT_NOPROXY, json_text_or(order, "no_proxy", ""));
-    if (!text_is_empty(json_text(order, "ca_store"))) {
-        curl_easy_setopt(curl, CURLOPT_CAINFO, json_text(order, "ca_store"));
-        curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, json_text(order, "ca_store"));
+    curl_easy_setopt(curl, CURLOPT_PROXY, json_text_or(request, "proxy", ""));
+    curl_easy_setopt(curl, CURLOPT_NOPROXY, json_text_or(request, "no_proxy", ""));
+    if (!text_is_empty(json_text(request, "ca_store"))) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, json_text(request, "ca_store"));
+        curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, json_text(request, "ca_store"));
     }
     if (ca_file) {
         curl_easy_setopt(curl, CURLOPT_SSL_CTX_FUNCTION, trust_also);
@@ -81,7 +81,7 @@ static void set_route(CURL *curl, const cJSON *order)
     }
 }
 
-int webhook_post(const cJSON *order)
+int webhook_post(const cJSON *request)
 {
     CURL *curl = curl_easy_init();
     struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: application/json");
@@ -89,13 +89,13 @@ int webhook_post(const cJSON *order)
 
     if (!curl || !headers)
         alloc_fail();
-    curl_easy_setopt(curl, CURLOPT_URL, json_text_or(order, "url", ""));
+    curl_easy_setopt(curl, CURLOPT_URL, json_text_or(request, "url", ""));
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, json_text_or(order, "body", ""));
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, json_text_or(request, "body", ""));
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "claude-sandbox/" VERSION);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)POST_SECONDS_MAX);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, discard);
-    set_route(curl, order);
+    set_route(curl, request);
 
     const CURLcode result = curl_easy_perform(curl);
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);

@@ -1,9 +1,9 @@
 /* Shell text, through the parser, the wrappers and the built-in rules. */
 #include <stdlib.h>
 
-#include "monitor/command_judge.h"
+#include "monitor/command_evaluate.h"
 
-static void ignore(void *context, const struct sighting *sighting)
+static void ignore(void *context, const struct rule_match *match)
 {
 }
 
@@ -16,8 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
         AUTO_CONFIG struct config *config = config_new();
         struct error error;
 
-        rules = rules_load(config, &(struct places){"/home/claude", "/workspace/p"}, &error);
+        rules = rules_load(config, "/workspace/p", &error);
     }
-    command_judge_text(rules, text, "/workspace/p", &(struct sighting_sink){ignore, NULL});
+    command_evaluate_text(rules, text, "/workspace/p", &(struct match_sink){ignore, NULL});
     return 0;
 }

@@ -58,7 +58,7 @@ static int end(void **state)
     return 0;
 }
 
-static void start(enum area_kind kind)
+static void start(enum watch_root_kind kind)
 {
     assert_int_equal(file_watch_add(watch, kind, "area", "/in", &error), 0);
 }
@@ -94,7 +94,7 @@ static void only_sensitive_files_are_reported(void **state)
              WORDS("area/api/.env", "area/.env.example", "area/a.env", "area/node_modules/.env");
          *path; path++)
         put(*path);
-    start(AREA_WORKSPACE);
+    start(ROOT_WORKSPACE);
     expect("");
     for (const char *const *path =
              WORDS("area/api/.env", "area/.env.example", "area/a.env", "area/node_modules/.env");
@@ -105,7 +105,7 @@ static void only_sensitive_files_are_reported(void **state)
 
 static void a_new_file_is_watched_from_then_on(void **state)
 {
-    start(AREA_WORKSPACE);
+    start(ROOT_WORKSPACE);
     put("area/draft");
     rename("area/draft", "area/.env");
     expect("change /in/.env");
@@ -118,7 +118,7 @@ static void links_are_not_followed(void **state)
     mkdir("outside", 0700);
     put("outside/key");
     assert_int_equal(symlink("../outside/key", "area/.env"), 0);
-    start(AREA_HOME);
+    start(ROOT_HOME);
     /* By the time that the new folder is looked at, it has become a link. */
     mkdir("area/.ssh", 0700);
     rmdir("area/.ssh");
@@ -130,7 +130,7 @@ static void links_are_not_followed(void **state)
 
 static void replacing_a_folder_does_not_use_up_the_watches(void **state)
 {
-    start(AREA_HOME);
+    start(ROOT_HOME);
     for (int i = 0; i < 300; i++) {
         AUTO_FREE char *name = xasprintf("area/%d", i);
 
@@ -151,7 +151,7 @@ static void an_overflow_is_said_and_survived(void **state)
     if (atol(buf_text(&limit)) > 100000)
         skip();
     put("area/a");
-    start(AREA_WORKSPACE);
+    start(ROOT_WORKSPACE);
     for (long i = 0; i <= atol(buf_text(&limit)) / 2; i++)
         rename(i % 2 ? "area/b" : "area/a", i % 2 ? "area/a" : "area/b");
     put("area/.env");
@@ -164,14 +164,14 @@ static void too_few_watches_stop_the_start(void **state)
 {
     put("area/.env");
     watches_left = 1;
-    assert_int_equal(file_watch_add(watch, AREA_WORKSPACE, "area", "/in", &error), -1);
+    assert_int_equal(file_watch_add(watch, ROOT_WORKSPACE, "area", "/in", &error), -1);
     assert_true(text_ends(error.text, "raise fs.inotify.max_user_watches"));
 }
 
 static void running_out_of_watches_later_is_said_once(void **state)
 {
     watches_left = 1;
-    start(AREA_WORKSPACE);
+    start(ROOT_WORKSPACE);
     mkdir("area/first", 0700);
     expect("dropped ");
     mkdir("area/second", 0700);

@@ -14,7 +14,7 @@
 
 #include "audit/catalog.h"
 #include "audit/journal.h"
-#include "audit/scan.h"
+#include "audit/log_reader.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -90,13 +90,13 @@ static void replace(const char *name, const char *text, size_t length)
 /* Returns the finding, whose sentence must hold `words`. */
 static enum integrity verify(const char *hash, const char *words)
 {
-    AUTO_SCAN struct scan scan = {0};
+    AUTO_LOG_READER struct log_reader reader = {0};
     AUTO_BUF struct buf sentence = {0};
 
-    assert_int_equal(scan_open(&scan, folder, &error), 0);
-    while (scan_next(&scan, &error) > 0)
+    assert_int_equal(log_reader_open(&reader, folder, &error), 0);
+    while (log_reader_next(&reader, &error) > 0)
         continue;
-    const enum integrity integrity = scan_conclude(&scan, hash, &sentence);
+    const enum integrity integrity = log_reader_conclude(&reader, hash, &sentence);
     if (!strstr(buf_text(&sentence), words))
         fail_msg("\"%s\" lacks \"%s\"", buf_text(&sentence), words);
     return integrity;
@@ -183,7 +183,7 @@ static void nothing_may_follow_the_seal(void **state)
     AUTO_FREE char *text = contents(LOG_EVENTS_FILE);
     AUTO_BUF struct buf line = {0};
 
-    line_write(&line, event, &chain);
+    log_line_write(&line, event, &chain);
     AUTO_FREE char *longer = xasprintf("%s%s", text, line.data);
     replace(LOG_SEAL_FILE, NULL, 0);
     replace(LOG_EVENTS_FILE, longer, strlen(longer));
@@ -208,7 +208,7 @@ static void any_bytes_make_valid_json_and_come_back(void **state)
 {
     const char *const *pieces = WORDS("\xef\xbf\xbd", "41", "\\ufffd", "\"", "\\", "\xe2\x80\xae",
                                       "\xf0\x9f\x98\x80", "\xed\xa0\x80", "\xc2\x9b");
-    struct line_reader reader = {0};
+    struct log_line_parser reader = {0};
 
     for (int round = 0; round < 3000; round++) {
         AUTO_BUF struct buf bytes = {0};
@@ -221,32 +221,33 @@ static void any_bytes_make_valid_json_and_come_back(void **state)
                 buf_add_char(&bytes, (char)(1 + below(255)));
         }
         json_set_text(event, "text", buf_text(&bytes));
-        line_write(&line, event, &(struct digest){0});
+        log_line_write(&line, event, &(struct digest){0});
         buf_truncate(&line, line.length - 1);
         AUTO_JSON cJSON *parsed = cJSON_Parse(line.data);
         AUTO_FREE char *escaped = text_escaped(line.data);
         assert_non_null(parsed);
         assert_string_equal(escaped, line.data);
-        assert_string_equal(json_text(line_read(&reader, line.data, line.length), "text"),
+        assert_string_equal(json_text(log_line_parse(&reader, line.data, line.length), "text"),
                             buf_text(&bytes));
     }
-    line_reader_free(&reader);
+    log_line_parser_free(&reader);
 }
 
 static void a_huge_event_says_what_it_left_out(void **state)
 {
     struct journal *journal = journal_open(folder, GIB, &error);
-    AUTO_FREE char *huge = memset(xcalloc(LINE_TEXT_MAX + 5001, 1), 0xff, LINE_TEXT_MAX + 5000);
-    AUTO_SCAN struct scan scan = {0};
+    AUTO_FREE char *huge =
+        memset(xcalloc(LOG_LINE_TEXT_MAX + 5001, 1), 0xff, LOG_LINE_TEXT_MAX + 5000);
+    AUTO_LOG_READER struct log_reader reader = {0};
 
     assert_int_equal(append_exec(journal, huge), 0);
     seal_and_free(journal);
     assert_int_equal(verify(NULL, "2 events"), INTEGRITY_INTACT);
-    scan_open(&scan, folder, &error);
-    scan_next(&scan, &error);
-    const char *kept = json_get(scan.event, "argv")->child->next->valuestring;
-    assert_int_equal(strlen(kept) + json_integer(scan.event, "omitted"), strlen(huge));
-    assert_string_equal(json_text(scan.event, "user"), "claude");
+    log_reader_open(&reader, folder, &error);
+    log_reader_next(&reader, &error);
+    const char *kept = json_get(reader.event, "argv")->child->next->valuestring;
+    assert_int_equal(strlen(kept) + json_integer(reader.event, "omitted"), strlen(huge));
+    assert_string_equal(json_text(reader.event, "user"), "claude");
 }
 
 static void a_plain_line_cannot_be_forged(void **state)

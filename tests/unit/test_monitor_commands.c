@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "base/text.h"
-#include "monitor/command_judge.h"
+#include "monitor/command_evaluate.h"
 
 static struct rules *rules;
 
@@ -16,7 +16,7 @@ static int load(void **state)
     AUTO_CONFIG struct config *config = config_new();
     struct error error;
 
-    rules = rules_load(config, &(struct places){"/home/claude", "/workspace/my.app"}, &error);
+    rules = rules_load(config, "/workspace/my.app", &error);
     return rules ? 0 : -1;
 }
 
@@ -26,18 +26,18 @@ static int unload(void **state)
     return 0;
 }
 
-static void collect(void *context, const struct sighting *sighting)
+static void collect(void *context, const struct rule_match *match)
 {
-    strv_add_unique(context, sighting->rule->id);
+    strv_add_unique(context, match->rule->id);
 }
 
 static char *broken_by(const char *text)
 {
     AUTO_STRV struct strv ids = {0};
 
-    assert_true(command_judge_text(rules, text, "/workspace/my.app",
-                                   &(struct sighting_sink){collect, &ids}));
-    assert_false(pattern_book_gave_up(rules->patterns));
+    assert_true(command_evaluate_text(rules, text, "/workspace/my.app",
+                                      &(struct match_sink){collect, &ids}));
+    assert_false(pattern_set_gave_up(rules->patterns));
     return strv_join(&ids, " ");
 }
 
@@ -166,7 +166,7 @@ static bool is_judged_in_full(const char *start, const char *piece, int times, c
     buf_add_text(&text, start);
     while (times-- > 0)
         buf_add_text(&text, piece);
-    return command_judge_text(rules, text.data, cwd, &(struct sighting_sink){collect, &ids});
+    return command_evaluate_text(rules, text.data, cwd, &(struct match_sink){collect, &ids});
 }
 
 /* Each eval reads its words again, and each path repeats the folder. */

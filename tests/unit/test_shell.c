@@ -10,20 +10,20 @@
 #include "monitor/shell.h"
 
 /* Writes each command as [word,word<read>write], with * on whatever came from `mark`. */
-static shell_marks describe(void *context, const struct shell_command *command)
+static shell_taint describe(void *context, const struct shell_command *command)
 {
     struct buf *out = context;
 
     buf_add_text(out, command->input ? "*[" : "[");
     for (size_t i = 0; i < command->count; i++)
-        buf_printf(out, "%s%s%s", i ? "," : "", command->words[i].marks ? "*" : "",
+        buf_printf(out, "%s%s%s", i ? "," : "", command->words[i].taint ? "*" : "",
                    command->words[i].text);
     for (size_t i = 0; i < command->reads.count; i++)
         buf_printf(out, "<%s", command->reads.items[i].text);
     for (size_t i = 0; i < command->writes.count; i++)
         buf_printf(out, ">%s", command->writes.items[i].text);
-    if (command->document)
-        buf_printf(out, "<<%s", command->document);
+    if (command->heredoc)
+        buf_printf(out, "<<%s", command->heredoc);
     buf_add_char(out, ']');
     return command->input | (command->count && text_equal(command->words[0].text, "mark"));
 }
@@ -120,7 +120,7 @@ static void nesting_is_capped(void **state)
     }
 }
 
-static shell_marks expect_word(void *context, const struct shell_command *command)
+static shell_taint expect_word(void *context, const struct shell_command *command)
 {
     assert_int_equal(command->count, 2);
     assert_string_equal(command->words[1].text, context);

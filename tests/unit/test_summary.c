@@ -18,7 +18,7 @@
 static void expect(const char *wanted, const char *const *events)
 {
     AUTO_STRV struct strv rows = {0};
-    struct tally tally = {0};
+    struct log_stats stats = {0};
 
     for (; *events; events++) {
         AUTO_FREE char *text = xasprintf("{%s}", *events);
@@ -27,10 +27,10 @@ static void expect(const char *wanted, const char *const *events)
             *next = (char)(*next == '\'' ? '"' : *next);
         AUTO_JSON cJSON *event = cJSON_Parse(text);
         assert_non_null(event);
-        tally_add(&tally, event);
+        stats_add(&stats, event);
     }
-    summary_rows(&rows, &tally);
-    tally_free(&tally);
+    summary_rows(&rows, &stats);
+    stats_free(&stats);
     AUTO_FREE char *joined = strv_join(&rows, "|");
     assert_string_equal(joined, wanted);
 }

@@ -1,0 +1,358 @@
+#include "audit/timeline.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "audit/classify.h"
+#include "audit/counter.h"
+#include "audit/describe.h"
+#include "audit/housekeeping.h"
+#include "audit/process_table.h"
+#include "audit/repeat_filter.h"
+#include "base/text.h"
+
+enum {
+    INIT_PID = 1,
+    COMMANDS_KEPT = 1024,
+    WRAPPERS_KEPT = 64,
+    COMMAND_TEXT_MAX = 600,
+    PROGRAM_TEXT_MAX = 240,
+    WRAPPER_TEXT_MAX = 8192,
+    SHOWN_PER_PROGRAM = 3,
+    SHOWN_PER_COMMAND = 20,
+    NAMES_PER_FOLD = 40,
+};
+
+struct timeline {
+    struct repeat_filter output;
+    struct process_table processes;
+    int64_t command; /* the latest one's number */
+    struct buf commands[COMMANDS_KEPT];
+    int64_t cause;        /* the latest event above INFO... */
+    struct buf origin;    /* ...and what led to it */
+    struct strv wrappers; /* fingerprints of the unfamiliar ones that were shown */
+
+    struct timeline_entry now;      /* the event at hand */
+    struct timeline_entry reported; /* a Bash call that no exec has borne out yet, if it has text */
+
+    struct counter shown; /* these four are of the latest command */
+    struct counter folded;
+    struct counter background;
+    struct counter reached;
+    int64_t shown_count;
+    struct counter housekeeping;
+};
+
+static void flush_counter(struct timeline *timeline, struct counter *counter, const char *label)
+{
+    if (counter->length == 0)
+        return;
+    struct timeline_entry fold = {
+        .kind = ENTRY_FOLDED, .seq = timeline->now.seq, .time = timeline->now.time};
+    buf_add_text(&fold.text, label);
+    counter_describe(&fold.text, counter, counter->length, true);
+    repeat_filter_add(&timeline->output, &fold);
+    buf_free(&fold.text);
+    counter_free(counter);
+}
+
+static void flush_folds(struct timeline *timeline)
+{
+    flush_counter(timeline, &timeline->folded, "also ran: ");
+    flush_counter(timeline, &timeline->background, "earlier commands also ran: ");
+    flush_counter(timeline, &timeline->reached, "reached: ");
+}
+
+static void flush_reported(struct timeline *timeline)
+{
+    if (timeline->reported.text.length == 0)
+        return;
+    repeat_filter_add(&timeline->output, &timeline->reported);
+    buf_clear(&timeline->reported.text);
+}
+
+/* Passes on what was held back in the hope of folding it. */
+static void flush_all(struct timeline *timeline)
+{
+    flush_folds(timeline);
+    flush_reported(timeline);
+    repeat_filter_flush(&timeline->output);
+}
+
+/* A long list goes out in parts, so that no name is ever left out. */
+static void fold(struct timeline *timeline, struct counter *counter, const char *name)
+{
+    counter_add(counter, name);
+    if (counter->length < NAMES_PER_FOLD)
+        return;
+    if (counter == &timeline->housekeeping)
+        flush_counter(timeline, counter, "housekeeping: ");
+    else
+        flush_all(timeline);
+}
+
+static void describe_now(struct timeline *timeline, const cJSON *event,
+                         enum timeline_entry_kind kind, size_t max)
+{
+    timeline->now.kind = kind;
+    buf_clear(&timeline->now.text);
+    describe_unwrapped(&timeline->now.text, event);
+    describe_clip(&timeline->now.text, 0, max);
+}
+
+/* Makes the text at hand the latest command. */
+static void begin_command(struct timeline *timeline, struct process_info *process)
+{
+    struct buf *kept = &timeline->commands[++timeline->command % COMMANDS_KEPT];
+
+    flush_folds(timeline);
+    if (text_equal(buf_text(&timeline->reported.text), buf_text(&timeline->now.text)))
+        buf_clear(&timeline->reported.text);
+    flush_reported(timeline);
+    counter_free(&timeline->shown);
+    timeline->shown_count = 0;
+    buf_clear(kept);
+    buf_add_text(kept, buf_text(&timeline->now.text));
+    process->command = timeline->command;
+    repeat_filter_add(&timeline->output, &timeline->now);
+}
+
+static void show_wrapper(struct timeline *timeline, const struct shell_wrapper *wrapper)
+{
+    struct timeline_entry note = {
+        .kind = ENTRY_PROGRAM, .seq = timeline->now.seq, .time = timeline->now.time};
+
+    buf_printf(&note.text, "in the unfamiliar wrapper %.8s", wrapper->fingerprint.hex);
+    if (!strv_contains(&timeline->wrappers, wrapper->fingerprint.hex)) {
+        buf_add_text(&note.text, ": ");
+        buf_add(&note.text, wrapper->text, wrapper->length);
+        describe_clip(&note.text, 0, WRAPPER_TEXT_MAX);
+        if (timeline->wrappers.count < WRAPPERS_KEPT)
+            strv_add(&timeline->wrappers, wrapper->fingerprint.hex);
+    }
+    repeat_filter_add(&timeline->output, &note);
+    buf_free(&note.text);
+}
+
+static bool add_wrapped(struct timeline *timeline, const cJSON *exec, struct process_info *process)
+{
+    struct shell_wrapper wrapper;
+
+    timeline->now.kind = ENTRY_COMMAND;
+    buf_clear(&timeline->now.text);
+    if (json_flag(exec, "refused"))
+        buf_add_text(&timeline->now.text, "[refused] ");
+    if (!housekeeping_unwrap(exec, &timeline->now.text, &wrapper))
+        return false;
+    describe_clip(&timeline->now.text, 0, COMMAND_TEXT_MAX);
+    process->role = ROLE_COMMAND;
+    process->under_bash_call = true;
+    process->in_known_wrapper = wrapper.known;
+    begin_command(timeline, process);
+    if (!wrapper.known)
+        show_wrapper(timeline, &wrapper);
+    return true;
+}
+
+static const char *command_text(const struct timeline *timeline, int64_t command)
+{
+    const bool kept = command > 0 && timeline->command - command < COMMANDS_KEPT;
+
+    return kept ? buf_text(&timeline->commands[command % COMMANDS_KEPT]) : NULL;
+}
+
+static bool is_spelled(const struct timeline *timeline, const cJSON *exec, int64_t command)
+{
+    const char *code = command_text(timeline, command);
+
+    return code && event_is_argv0_accurate(exec) && !text_ends(code, DESCRIBE_CLIP_END) &&
+           housekeeping_is_spelled(code, json_get(exec, "argv"));
+}
+
+static bool has_room(struct timeline *timeline, const char *name)
+{
+    if (timeline->shown_count == SHOWN_PER_COMMAND ||
+        counter_add(&timeline->shown, name)->times > SHOWN_PER_PROGRAM)
+        return false;
+    timeline->shown_count++;
+    return true;
+}
+
+/* For a program that a command started, directly or not. */
+static void add_program(struct timeline *timeline, const cJSON *exec, struct process_info *process,
+                        bool direct, bool ordinary)
+{
+    const bool current = process->command == timeline->command;
+
+    process->role = ROLE_DESCENDANT;
+    if (direct && process->under_bash_call && is_spelled(timeline, exec, process->command)) {
+        process->role = ROLE_COMMAND;
+        if (ordinary)
+            return;
+    }
+    if (ordinary && !(direct && has_room(timeline, classify_program(exec)))) {
+        fold(timeline, current ? &timeline->folded : &timeline->background, classify_program(exec));
+        return;
+    }
+    describe_now(timeline, exec, ENTRY_PROGRAM, ordinary ? PROGRAM_TEXT_MAX : COMMAND_TEXT_MAX);
+    if (!current)
+        buf_add_text(&timeline->now.text, " (under an earlier command)");
+    repeat_filter_add(&timeline->output, &timeline->now);
+}
+
+static void add_unwrapped(struct timeline *timeline, const cJSON *exec,
+                          struct process_info *process, struct process_info *parent)
+{
+    const bool root = process->ppid <= INIT_PID;
+    const bool ordinary = timeline->now.level == LEVEL_INFO && !json_flag(exec, "refused") &&
+                          !json_flag(exec, "unreadable") && !json_get(exec, "omitted");
+
+    if (ordinary && timeline->command == 0 && housekeeping_is_set_up(exec)) {
+        process->role = ROLE_HOUSEKEEPING;
+        fold(timeline, &timeline->housekeeping, classify_program(exec));
+    } else if (ordinary && parent &&
+               process_table_is_housekeeping(&timeline->processes, parent, exec, &process->role)) {
+        fold(timeline, &timeline->housekeeping, classify_program(exec));
+    } else if (root ||
+               (parent && parent->role != ROLE_COMMAND && parent->role != ROLE_DESCENDANT)) {
+        process->role = housekeeping_is_agent(exec) ? ROLE_AGENT : root ? ROLE_ROOT : ROLE_COMMAND;
+        describe_now(timeline, exec, ENTRY_COMMAND, COMMAND_TEXT_MAX);
+        begin_command(timeline, process);
+    } else {
+        add_program(timeline, exec, process, !parent || parent->role == ROLE_COMMAND, ordinary);
+    }
+}
+
+static void add_exec(struct timeline *timeline, const cJSON *exec)
+{
+    struct process_info process = {.pid = json_integer(exec, "pid"),
+                                   .ppid = json_integer(exec, "ppid")};
+    struct process_info *parent =
+        process.ppid > INIT_PID
+            ? process_table_parent(&timeline->processes, &process, timeline->command)
+            : NULL;
+
+    process.command = parent ? parent->command : timeline->command;
+    process.under_bash_call = parent && parent->under_bash_call;
+    if (!add_wrapped(timeline, exec, &process))
+        add_unwrapped(timeline, exec, &process, parent);
+    process_table_add(&timeline->processes, process, exec);
+}
+
+static void add_reported(struct timeline *timeline, const cJSON *event)
+{
+    if (timeline->now.level == LEVEL_INFO && housekeeping_is_errand_report(event))
+        return;
+    describe_now(timeline, event, ENTRY_REPORTED, COMMAND_TEXT_MAX);
+    flush_reported(timeline);
+    if (record_is(event, "tool", "call") && json_text(event, "command") &&
+        timeline->now.level == LEVEL_INFO) {
+        timeline_entry_copy(&timeline->reported, &timeline->now);
+        return;
+    }
+    if (record_is(event, "tool", NULL))
+        flush_folds(timeline);
+    repeat_filter_add(&timeline->output, &timeline->now);
+}
+
+/* Returns whether the event is routine, and the summary or a fold accounts for it. */
+static bool fold_routine(struct timeline *timeline, const cJSON *event, const char *type)
+{
+    if (text_in(type, WORDS("dns", "net"))) {
+        const enum contact contact = classify_contact(event);
+
+        if (contact == CONTACT_REACHED && !json_flag(event, "model"))
+            fold(timeline, &timeline->reached, json_text_or(event, "host", "?"));
+        return contact == CONTACT_REACHED ||
+               (contact != CONTACT_BLOCKED && !json_text(event, "reason"));
+    }
+    return record_is(event, "session", "start") || record_is(event, "session", "ready") ||
+           record_is(event, "resource", "peak") || record_is(event, "file", "summary");
+}
+
+/* Keeps what the alerts that follow this event will want to say. */
+static void remember_cause(struct timeline *timeline, const cJSON *event, const char *type)
+{
+    const bool reported = json_flag(event, "reported");
+    const struct process_info *process =
+        reported ? NULL : process_table_find(&timeline->processes, json_integer(event, "pid"));
+    const char *command = command_text(timeline, process ? process->command : timeline->command);
+    AUTO_BUF struct buf what = {0};
+
+    describe_unwrapped(&what, event);
+    describe_clip(&what, 0, COMMAND_TEXT_MAX);
+    timeline->cause = timeline->now.seq;
+    buf_clear(&timeline->origin);
+    buf_add_text(&timeline->origin, reported                   ? "reported: "
+                                    : text_equal(type, "exec") ? "command: "
+                                                               : "event: ");
+    text_escape(&timeline->origin, buf_text(&what));
+    if (command && !text_equal(command, buf_text(&what))) {
+        buf_add_text(&timeline->origin, process ? "\nstarted by: " : "\nlast command: ");
+        text_escape(&timeline->origin, command);
+    }
+}
+
+void timeline_add(struct timeline *timeline, const cJSON *event)
+{
+    const char *type = json_text(event, "type");
+    const char *time = json_text_or(event, "time", "");
+    const size_t time_length = strnlen(time, sizeof timeline->now.time.text - 1);
+    const bool alert = text_equal(type, "alert");
+
+    timeline->now.level = record_level(event);
+    timeline->now.seq = json_integer(event, "seq");
+    *(char *)mempcpy(timeline->now.time.text, time, time_length) = '\0';
+    if (text_equal(type, "exec")) {
+        add_exec(timeline, event);
+    } else if (json_flag(event, "reported")) {
+        add_reported(timeline, event);
+    } else if (timeline->now.level > LEVEL_INFO || !fold_routine(timeline, event, type)) {
+        if (text_equal(type, "session"))
+            flush_all(timeline);
+        describe_now(timeline, event, alert ? ENTRY_ALERT : ENTRY_EVENT, COMMAND_TEXT_MAX);
+        repeat_filter_add(&timeline->output, &timeline->now);
+    }
+    if (timeline->now.level > LEVEL_INFO && !alert)
+        remember_cause(timeline, event, type);
+}
+
+char *timeline_origin(const struct timeline *timeline, const cJSON *alert)
+{
+    const bool known = timeline->cause > 0 && timeline->cause == json_integer(alert, "cause");
+
+    return known ? xstrdup(buf_text(&timeline->origin)) : NULL;
+}
+
+void timeline_finish(struct timeline *timeline)
+{
+    flush_all(timeline);
+    flush_counter(timeline, &timeline->housekeeping, "housekeeping: ");
+}
+
+struct timeline *timeline_new(timeline_sink *sink, void *context)
+{
+    struct timeline *timeline = xcalloc(1, sizeof *timeline);
+
+    timeline->output = (struct repeat_filter){.sink = sink, .context = context};
+    return timeline;
+}
+
+void timeline_free(struct timeline *timeline)
+{
+    if (!timeline)
+        return;
+    for (size_t i = 0; i < COMMANDS_KEPT; i++)
+        buf_free(&timeline->commands[i]);
+    buf_free(&timeline->origin);
+    strv_free(&timeline->wrappers);
+    buf_free(&timeline->now.text);
+    repeat_filter_free(&timeline->output);
+    buf_free(&timeline->reported.text);
+    counter_free(&timeline->shown);
+    counter_free(&timeline->folded);
+    counter_free(&timeline->background);
+    counter_free(&timeline->reached);
+    counter_free(&timeline->housekeeping);
+    free(timeline);
+}

@@ -1,0 +1,201 @@
+#include "monitor/field_match.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "monitor/match.h"
+
+enum {
+    TOTALS_MAX = 64 /* for each rule; the smallest makes way */
+};
+
+struct total {
+    uint64_t key;
+    int64_t amount;
+    int64_t since_ms;
+    uint64_t *seen; /* with `distinct`: one hash for each unit of the amount */
+};
+
+struct threshold_totals {
+    struct total items[TOTALS_MAX];
+};
+
+/* Lists of words read as a command line, and what is missing as nothing. */
+static char *value_text(const cJSON *value)
+{
+    AUTO_STRV struct strv words = {0};
+
+    if (cJSON_IsString(value))
+        return xstrdup(value->valuestring);
+    if (cJSON_IsNumber(value) || cJSON_IsBool(value))
+        return json_print(value);
+    json_get_texts(value, &words);
+    return strv_join(&words, " ");
+}
+
+static bool value_holds(const struct field_test *test, const cJSON *value)
+{
+    if (test->above && !(cJSON_GetNumberValue(value) > (double)test->above))
+        return false;
+    if (!test->matches && !test->unless)
+        return true;
+
+    AUTO_FREE char *text = value_text(value);
+    return (!test->matches || pattern_matches(test->matches, text)) &&
+           (!test->unless || !pattern_matches(test->unless, text));
+}
+
+static bool field_holds(const struct field_test *test, const cJSON *event)
+{
+    const cJSON *value = json_get(event, test->name);
+
+    if (!test->member)
+        return value_holds(test, value);
+    JSON_FOREACH(element, value) {
+        if (value_holds(test, json_get(element, test->member)))
+            return true;
+    }
+    return false;
+}
+
+static bool fields_hold(const struct rule_event_test *test, const cJSON *event)
+{
+    for (size_t i = 0; i < test->field_count; i++) {
+        if (!field_holds(&test->fields[i], event))
+            return false;
+    }
+    return true;
+}
+
+static void add_value(struct buf *out, const cJSON *value)
+{
+    AUTO_FREE char *text = value_text(value);
+
+    subject_add(out, text);
+}
+
+/* A field's name, or as in tests, a list's and its elements' field's. Changes `name`. */
+static void add_field(struct buf *out, char *name, const cJSON *event)
+{
+    char *member = strchr(name, '.');
+
+    if (!member) {
+        add_value(out, json_get(event, name));
+        return;
+    }
+    *member++ = '\0';
+    JSON_FOREACH(element, json_get(event, name)) {
+        add_value(out, json_get(element, member));
+        subject_add(out, element->next ? ", " : "");
+    }
+}
+
+static char *fill(const char *template, const cJSON *event)
+{
+    struct buf out = {0};
+
+    for (const char *close; *template; template ++) {
+        if (*template == '{' && (close = strchr(template, '}'))) {
+            AUTO_FREE char *name = xstrndup(template + 1, (size_t)(close - template - 1));
+
+            add_field(&out, name, event);
+            template = close;
+        } else {
+            buf_add_char(&out, *template);
+        }
+    }
+    return buf_take(&out);
+}
+
+static uint64_t fill_hash(const char *template, const cJSON *event)
+{
+    AUTO_FREE char *text = fill(template ? template : "", event);
+
+    return text_hash(text);
+}
+
+char *field_match_subject(const struct rule *rule, const cJSON *event)
+{
+    struct buf out = {0};
+
+    if (rule->subject)
+        return fill(rule->subject, event);
+    for (const char *const *field = WORDS("message", "repository", "host", "name", "address",
+                                          "argv", "path", "command", "reason");
+         *field && out.length == 0; field++)
+        add_value(&out, json_get(event, *field));
+    return buf_take(&out);
+}
+
+static struct total *total_for(struct threshold_totals *totals, uint64_t key)
+{
+    struct total *smallest = totals->items;
+
+    for (struct total *total = totals->items; total < totals->items + TOTALS_MAX; total++) {
+        if (total->key == key)
+            return total;
+        if (total->amount < smallest->amount)
+            smallest = total;
+    }
+    smallest->key = key;
+    smallest->amount = 0;
+    return smallest;
+}
+
+static int64_t amount_of(const struct threshold *threshold, struct total *total, const cJSON *event)
+{
+    if (!threshold->distinct)
+        return threshold->sum ? json_integer(event, threshold->sum) : 1;
+
+    const uint64_t hash = fill_hash(threshold->distinct, event);
+    if (!total->seen)
+        total->seen = xcalloc((size_t)threshold->total, sizeof *total->seen);
+    for (int64_t i = 0; i < total->amount; i++) {
+        if (total->seen[i] == hash)
+            return 0;
+    }
+    total->seen[total->amount] = hash;
+    return 1;
+}
+
+static bool reaches(const struct threshold *threshold, struct threshold_totals *totals,
+                    const cJSON *event, int64_t now_ms)
+{
+    struct total *total = total_for(totals, fill_hash(threshold->per, event));
+
+    if (threshold->within_ms && now_ms - total->since_ms > threshold->within_ms)
+        total->amount = 0;
+    if (total->amount == 0)
+        total->since_ms = now_ms;
+
+    const int64_t amount = amount_of(threshold, total, event);
+    if (amount < threshold->total - total->amount) {
+        total->amount += amount > 0 ? amount : 0;
+        return false;
+    }
+    total->amount = 0;
+    return true;
+}
+
+bool field_match(const struct rule *rule, const cJSON *event, struct threshold_totals **totals,
+                 int64_t now_ms)
+{
+    const char *type = json_text(event, "type");
+    bool holds = false;
+
+    for (size_t i = 0; i < rule->event_count && !holds; i++)
+        holds = text_equal(type, rule->events[i].type) && fields_hold(&rule->events[i], event);
+    if (!holds || !rule->threshold.total)
+        return holds;
+    if (!*totals)
+        *totals = xcalloc(1, sizeof **totals);
+    return reaches(&rule->threshold, *totals, event, now_ms);
+}
+
+void field_match_totals_free(struct threshold_totals *totals)
+{
+    for (size_t i = 0; totals && i < TOTALS_MAX; i++)
+        free(totals->items[i].seen);
+    free(totals);
+}

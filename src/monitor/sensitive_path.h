@@ -1,0 +1,24 @@
+/* Which files are worth an event when they are read or changed, told by their paths alone. */
+#ifndef MONITOR_SENSITIVE_PATH_H
+#define MONITOR_SENSITIVE_PATH_H
+
+#include <stdbool.h>
+
+enum watch_root_kind {
+    ROOT_DECOYS,
+    ROOT_HOME,
+    ROOT_SIGN_IN,
+    ROOT_WORKSPACE,
+    ROOT_EXPOSED, /* something that the user mounted read-only */
+};
+
+/* Paths are relative to the root. */
+
+/* The `kind` of the file's events, or NULL if it has none. */
+const char *sensitive_path_kind(enum watch_root_kind root, const char *path);
+/* Whether reading a file of that kind is an event too. */
+bool sensitive_path_reports_reads(const char *kind);
+/* Whether a folder is searched for such files. */
+bool sensitive_path_is_searched(enum watch_root_kind root, const char *path);
+
+#endif
