@@ -25,6 +25,8 @@ int fd_write_all(int fd, const void *bytes, size_t count);
 int fd_read_all(int fd, struct buf *out);
 int fd_set_nonblocking(int fd);
 int fd_give(int fd, struct file_owner owner);
+/* Waits until a folder's names are on the disk. */
+int fd_sync_folder(int folder);
 /* The names in a folder, without "." and "..", in no order. */
 int fd_list(int folder, struct strv *names);
 
@@ -44,8 +46,21 @@ int file_make_folders_beneath(const char *root, const char *path, struct file_ow
 bool file_exists(const char *path);
 bool file_is_folder(const char *path);
 int file_read(const char *path, struct buf *out, struct error *error);
-/* Replaces the file in one step: a reader sees the old contents or the new. */
+
+/*
+ * What these make outlasts a power cut: each waits for the disk, and fails if that does.
+ * file_write() replaces the file in one step, so a reader sees the old contents or the new.
+ */
 int file_write(const char *path, const void *bytes, size_t count, mode_t mode, struct error *error);
 int file_make_folders(const char *path, mode_t mode, struct error *error);
+/* Syncs the folder above, since syncing a file leaves its name out. Returns 0, or -1 with errno. */
+int file_sync_name(const char *path);
+/* A missing file is fine. */
+int file_remove(const char *path, struct error *error);
+
+/* The same without the wait, for what no later run needs. */
+int file_write_scratch(const char *path, const void *bytes, size_t count, mode_t mode,
+                       struct error *error);
+int file_make_scratch_folders(const char *path, mode_t mode, struct error *error);
 
 #endif

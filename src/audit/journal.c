@@ -213,14 +213,13 @@ int journal_append(struct journal *journal, cJSON *event, struct error *error)
 }
 
 /* A log whose end was cut off would look like a crash; this file says that it had one. */
-static void write_seal_file(const struct journal *journal)
+static int write_seal_file(const struct journal *journal, struct error *error)
 {
     AUTO_FREE char *path = path_join(journal->folder, LOG_SEAL_FILE);
     AUTO_BUF struct buf text = {0};
-    struct error ignored;
 
     buf_printf(&text, "%" PRId64 " %s\n", journal->seq, journal->chain.hex);
-    (void)file_write(path, text.data, text.length, 0600, &ignored);
+    return file_write(path, text.data, text.length, 0600, error);
 }
 
 int journal_seal(struct journal *journal, cJSON *event, struct digest *final_hash,
@@ -234,11 +233,11 @@ int journal_seal(struct journal *journal, cJSON *event, struct digest *final_has
         return -1;
     journal->sealed = true;
     trim(journal);
-    if (fdatasync(journal->events) < 0)
+    /* The folder was made with the session's id, when nothing waited for the disk. */
+    if (fdatasync(journal->events) < 0 || file_sync_name(journal->folder) < 0)
         return error_errno(error, "cannot write the log in %s", journal->folder);
-    write_seal_file(journal);
     *final_hash = journal->chain;
-    return 0;
+    return write_seal_file(journal, error);
 }
 
 const struct log_stats *journal_stats(const struct journal *journal)

@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -63,6 +64,12 @@ int fd_set_nonblocking(int fd)
 int fd_give(int fd, struct file_owner owner)
 {
     return getuid() == 0 ? fchown(fd, owner.uid, owner.gid) : 0;
+}
+
+int fd_sync_folder(int folder)
+{
+    /* Some network and FUSE filesystems have no such call for a folder. */
+    return fsync(folder) < 0 && errno != EINVAL ? -1 : 0;
 }
 
 int fd_list(int folder, struct strv *names)
@@ -219,22 +226,59 @@ int file_read(const char *path, struct buf *out, struct error *error)
     return error_errno(error, "cannot read %s", path);
 }
 
-int file_write(const char *path, const void *bytes, size_t count, mode_t mode, struct error *error)
+int file_sync_name(const char *path)
+{
+    AUTO_FREE char *above = path_parent(path);
+    AUTO_CLOSE int folder = open(above, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (folder >= 0)
+        return fd_sync_folder(folder);
+    /* A drop box takes new names but cannot be opened, which leaves its whole filesystem. */
+    AUTO_CLOSE int itself = errno == EACCES ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    return itself < 0 ? -1 : syncfs(itself);
+}
+
+/* The contents reach the disk before the name does, or a crash could leave an empty file there. */
+static int replace(const char *path, const void *bytes, size_t count, mode_t mode, bool durable,
+                   struct error *error)
 {
     AUTO_FREE char *draft = xasprintf("%s.XXXXXX", path);
     AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
 
     if (fd < 0)
         return error_errno(error, "cannot write %s", path);
-    if (fchmod(fd, mode) < 0 || fd_write_all(fd, bytes, count) < 0 || rename(draft, path) < 0) {
+    if (fchmod(fd, mode) < 0 || fd_write_all(fd, bytes, count) < 0 || (durable && fsync(fd) < 0) ||
+        rename(draft, path) < 0) {
         error_errno(error, "cannot write %s", path);
         unlink(draft);
         return -1;
     }
-    return 0;
+    return durable && file_sync_name(path) < 0 ? error_errno(error, "cannot write %s", path) : 0;
 }
 
-int file_make_folders(const char *path, mode_t mode, struct error *error)
+int file_write(const char *path, const void *bytes, size_t count, mode_t mode, struct error *error)
+{
+    return replace(path, bytes, count, mode, true, error);
+}
+
+int file_write_scratch(const char *path, const void *bytes, size_t count, mode_t mode,
+                       struct error *error)
+{
+    return replace(path, bytes, count, mode, false, error);
+}
+
+static int make_folder(const char *path, mode_t mode, bool durable)
+{
+    if (mkdir(path, mode) == 0)
+        return durable ? file_sync_name(path) : 0;
+    const int cause = errno;
+    if (file_is_folder(path))
+        return 0;
+    errno = cause;
+    return -1;
+}
+
+static int make_folders(const char *path, mode_t mode, bool durable, struct error *error)
 {
     AUTO_FREE char *partial = xasprintf("%s/", path);
 
@@ -242,14 +286,26 @@ int file_make_folders(const char *path, mode_t mode, struct error *error)
         return 0;
     for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        if (mkdir(partial, mode) < 0) {
-            const int cause = errno;
-            if (!file_is_folder(partial)) {
-                errno = cause;
-                return error_errno(error, "cannot create the folder %s", partial);
-            }
-        }
+        if (make_folder(partial, mode, durable) < 0)
+            return error_errno(error, "cannot create the folder %s", partial);
         *slash = '/';
     }
     return 0;
+}
+
+int file_make_folders(const char *path, mode_t mode, struct error *error)
+{
+    return make_folders(path, mode, true, error);
+}
+
+int file_make_scratch_folders(const char *path, mode_t mode, struct error *error)
+{
+    return make_folders(path, mode, false, error);
+}
+
+int file_remove(const char *path, struct error *error)
+{
+    if (unlink(path) == 0 ? file_sync_name(path) == 0 : errno == ENOENT)
+        return 0;
+    return error_errno(error, "cannot remove %s", path);
 }

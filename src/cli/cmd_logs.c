@@ -142,7 +142,7 @@ static int write_page(const char *folder, const char *file, struct error *error)
     if (text_starts(file, "/dev/") && !text_starts(file, "/dev/shm/"))
         return error_set(error, "--html needs a file's name, or - for stdout");
     /* This replaces a link that the sandbox left under that name, and doesn't follow it. */
-    if (file_write(file, page.data, page.length, 0600, error) < 0)
+    if (file_write_scratch(file, page.data, page.length, 0600, error) < 0)
         return -1;
     say("wrote %s", file);
     return 0;

@@ -1,9 +1,7 @@
 #include "config/trust.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/digest.h"
 #include "base/file.h"
@@ -95,5 +93,5 @@ int trust_revoke(const char *root, struct error *error)
 {
     AUTO_FREE char *path = record_path(root);
 
-    return unlink(path) == 0 || errno == ENOENT ? 0 : error_errno(error, "cannot remove %s", path);
+    return file_remove(path, error);
 }

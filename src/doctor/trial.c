@@ -48,8 +48,8 @@ static int make_repository(const char *scratch, struct error *error)
         AUTO_FREE char *path = xasprintf("%s/repository/%s", scratch, entries[i].path);
         const char *text = entries[i].text;
 
-        if ((text ? file_write(path, text, strlen(text), 0600, error)
-                  : file_make_folders(path, 0700, error)) < 0)
+        if ((text ? file_write_scratch(path, text, strlen(text), 0600, error)
+                  : file_make_scratch_folders(path, 0700, error)) < 0)
             return -1;
     }
     return 0;

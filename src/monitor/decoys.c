@@ -58,7 +58,7 @@ static int plant(struct session *session, int home, const char *folder,
         return error_errno(error, "cannot create %s in %s", file->name, session->project->home);
     if (!vacant)
         return 0;
-    if (file_write(source, text, strlen(text), 0644, error) < 0)
+    if (file_write_scratch(source, text, strlen(text), 0644, error) < 0)
         return -1;
     spec_mount(&session->spec, MOUNT_BIND, source, target, true);
     return 1;
@@ -76,7 +76,7 @@ int decoys_plant(struct session *session, const char *folder, struct error *erro
     AUTO_CLOSE int home = open(mounted->source, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (home < 0)
         return error_errno(error, "cannot open %s", mounted->source);
-    if (file_make_folders(folder, 0700, error) < 0)
+    if (file_make_scratch_folders(folder, 0700, error) < 0)
         return -1;
     for (size_t i = 0; i < ARRAY_SIZE(decoy_files); i++) {
         const int planted = plant(session, home, folder, &decoy_files[i], secret.hex, error);

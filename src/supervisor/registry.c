@@ -140,7 +140,7 @@ int registry_describe(const struct session *session, const cJSON *description, s
     AUTO_FREE char *path = path_join(session->folder, DESCRIPTION_FILE);
     AUTO_FREE char *text = json_print(description);
 
-    return file_write(path, text, strlen(text), 0600, error);
+    return file_write_scratch(path, text, strlen(text), 0600, error);
 }
 
 void registry_release(struct session *session, int *lock, bool container_gone)

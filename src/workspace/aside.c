@@ -93,6 +93,29 @@ static int move(const struct tree *from, const char *source, const struct tree *
     return item_write(&item, to) < 0 ? -1 : unlinkat(source_folder, path_name(source), 0);
 }
 
+/*
+ * Apart from move(), since a thing that has moved must not pass for one that has not. The new name
+ * comes first, so that a crash leaves two copies rather than none.
+ */
+static int sync_move(const struct tree *from, const char *source, const struct tree *to,
+                     const char *target)
+{
+    AUTO_FREE char *source_parent = path_parent(source);
+    AUTO_FREE char *target_parent = path_parent(target);
+    AUTO_CLOSE int source_folder = tree_make_folder(from, source_parent);
+    AUTO_CLOSE int target_folder = tree_make_folder(to, target_parent);
+    struct stat status;
+
+    if (source_folder < 0 || target_folder < 0 || tree_stat(to, target, &status) < 0)
+        return -1;
+    if (S_ISREG(status.st_mode)) {
+        AUTO_CLOSE int file = file_open_beneath(target_folder, path_name(target), O_RDONLY, 0);
+        if (file < 0 ? syncfs(target_folder) < 0 : fsync(file) < 0)
+            return -1;
+    }
+    return fd_sync_folder(target_folder) < 0 ? -1 : fd_sync_folder(source_folder);
+}
+
 static int move_into_workspace(const struct tree *from, const char *source, const struct tree *to,
                                const char *target)
 {
@@ -101,7 +124,7 @@ static int move_into_workspace(const struct tree *from, const char *source, cons
     AUTO_FREE char *parent = path_parent(target);
     AUTO_CLOSE int folder = tree_make_folder(to, parent);
     tree_hand_over(folder, path_name(target));
-    return 0;
+    return sync_move(from, source, to, target);
 }
 
 static char *mark_of(const char *state, const char *id)
@@ -192,6 +215,10 @@ static int take(const struct keeper *keeper, cJSON *record, const struct item *p
         errno = cause;
         return -1;
     }
+    const char *kept_at = json_text(record, "kept_at");
+    if (sync_move(keeper->tree, path, kept_at ? keeper->tree : &store,
+                  kept_at ? kept_at : content) < 0)
+        add_to_reason(record, "syncing it to the disk failed: %s", strerror(errno));
     if (!put_back || (prepared ? move_into_workspace(&store, earlier, keeper->tree, path)
                                : item_write(put_back, keeper->tree)) == 0)
         return 0;

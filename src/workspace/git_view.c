@@ -56,9 +56,9 @@ static int put(const char *folder, const char *name, const char *text, struct er
     AUTO_FREE char *path = path_join(folder, name);
     AUTO_FREE char *parent = path_parent(path);
 
-    if (file_make_folders(parent, S_IRWXU, error) < 0)
+    if (file_make_scratch_folders(parent, S_IRWXU, error) < 0)
         return -1;
-    return file_write(path, text, strlen(text), S_IRUSR | S_IWUSR, error);
+    return file_write_scratch(path, text, strlen(text), S_IRUSR | S_IWUSR, error);
 }
 
 static int copy(const struct git_view *view, const char *name, struct error *error)

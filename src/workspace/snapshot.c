@@ -86,9 +86,10 @@ static int write_draft(const struct item *item, int folder, const char *draft)
     if (S_ISLNK(item->mode))
         return symlinkat(buf_text(&item->data), folder, draft);
     AUTO_CLOSE int fd = file_open_beneath(folder, draft, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR);
-    if (fd < 0 || fd_write_all(fd, buf_text(&item->data), item->data.length) < 0)
+    if (fd < 0 || fd_write_all(fd, buf_text(&item->data), item->data.length) < 0 ||
+        fchmod(fd, item->mode & ACCESSPERMS) < 0)
         return -1;
-    return fchmod(fd, item->mode & ACCESSPERMS);
+    return fsync(fd);
 }
 
 int item_write(const struct item *item, const struct tree *tree)
@@ -101,7 +102,7 @@ int item_write(const struct item *item, const struct tree *tree)
         return -1;
     if (write_draft(item, folder, draft) == 0 && tree_hand_over(folder, draft) == 0 &&
         renameat(folder, draft, folder, path_name(item->path)) == 0)
-        return 0;
+        return fd_sync_folder(folder);
     unlinkat(folder, draft, 0);
     return -1;
 }
