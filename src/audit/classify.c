@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agent/paths.h"
 #include "base/path.h"
 #include "base/record.h"
 #include "base/text.h"
@@ -10,18 +11,22 @@ enum {
     HTTP_SERVER_ERROR = 500,
 };
 
-bool trait_is_system_path(const char *path)
-{
-    if (text_starts(path, "/usr/") || text_starts(path, "/bin/") || text_starts(path, "/sbin/"))
-        return !strstr(path, "..");
-    return text_equal(path, GIT_HOOK_PATH);
-}
-
 const char *classify_program(const cJSON *exec)
 {
     const char *path = json_text_or(exec, "path", "?");
 
-    return trait_is_system_path(path) ? path_name(path) : path;
+    return agent_is_system_path(path) ? path_name(path) : path;
+}
+
+bool event_is_housekeeping(const cJSON *exec, enum housekeeping_role role)
+{
+    return housekeeping_matches(housekeeping_built_in(), role, exec);
+}
+
+bool event_is_ordinary(const cJSON *exec)
+{
+    return record_level(exec) == LEVEL_INFO && !json_flag(exec, "refused") &&
+           !json_flag(exec, "unreadable") && !json_get(exec, "omitted");
 }
 
 bool event_is_argv0_accurate(const cJSON *exec)
@@ -31,7 +36,7 @@ bool event_is_argv0_accurate(const cJSON *exec)
 
     if (!name || !path)
         return false;
-    if (trait_is_system_path(path))
+    if (agent_is_system_path(path))
         return text_equal(path_name(path), path_name(name));
     if (!strchr(name, '/'))
         return false;

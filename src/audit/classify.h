@@ -2,15 +2,15 @@
 #ifndef AUDIT_CLASSIFY_H
 #define AUDIT_CLASSIFY_H
 
+#include "agent/housekeeping.h"
 #include "base/json.h"
 
-/* The entrypoint puts this script before git on PATH, to report how git's commands end. */
-#define GIT_HOOK_PATH "/etc/claude-code/git"
-
-/* Whether a path is our hook, or among the image's programs, which the sandbox can't change. */
-bool trait_is_system_path(const char *path);
 /* An exec's program by name; by its whole path if it could have been written inside. */
 const char *classify_program(const cJSON *exec);
+/* Whether an exec has one of the built-in forms of this role. */
+bool event_is_housekeeping(const cJSON *exec, enum housekeeping_role role);
+/* Whether an exec was allowed, recorded whole, and broke no rule. Only such a one may be folded. */
+bool event_is_ordinary(const cJSON *exec);
 /* Whether an exec's first word leads a reader to the program that ran. */
 bool event_is_argv0_accurate(const cJSON *exec);
 

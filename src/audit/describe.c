@@ -3,8 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "agent/housekeeping.h"
+#include "agent/tool_input.h"
 #include "audit/classify.h"
-#include "audit/housekeeping.h"
 #include "base/record.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -96,6 +97,7 @@ static void describe_exec(struct buf *out, const cJSON *event, const char *actio
 static void describe_tool(struct buf *out, const cJSON *event, const char *action)
 {
     const cJSON *input = json_get(event, "input");
+    const char *subject = tool_input_subject(input);
 
     (void)action;
     if (json_text(event, "command")) {
@@ -103,12 +105,9 @@ static void describe_tool(struct buf *out, const cJSON *event, const char *actio
         return;
     }
     buf_printf(out, "%s ", json_text_or(event, "tool", "tool"));
-    for (const char *const *key = WORDS("file_path", "notebook_path", "url", "pattern", "query");
-         *key; key++) {
-        if (json_text(input, *key)) {
-            buf_add_text(out, json_text(input, *key));
-            return;
-        }
+    if (subject) {
+        buf_add_text(out, subject);
+        return;
     }
     AUTO_FREE char *text = cJSON_IsObject(input) ? json_print(input) : NULL;
     buf_add_text(out, text ? text : json_text_or(event, "input", ""));
@@ -241,8 +240,8 @@ void describe_unwrapped(struct buf *out, const cJSON *event)
     struct shell_wrapper wrapper;
 
     if (record_is(event, "exec", NULL) && !json_flag(event, "refused")) {
-        if (housekeeping_shorten_git(event, out) ||
-            (housekeeping_unwrap(event, out, &wrapper) && wrapper.known))
+        if (housekeeping_shorten(housekeeping_built_in(), event, out) ||
+            (housekeeping_unwrap(housekeeping_built_in(), event, out, &wrapper) && wrapper.known))
             return;
         buf_truncate(out, start);
     }

@@ -9,7 +9,7 @@
 
 /* Appends what happened, such as "DNS query: example.org -> blocked". */
 void describe_event(struct buf *out, const cJSON *event);
-/* The same, without those of Claude Code's wrappings that are known in full. */
+/* The same, without those of the agent's wrappers and preambles that are known in full. */
 void describe_unwrapped(struct buf *out, const cJSON *event);
 /* Appends an array's strings as a shell would want them. */
 void describe_words(struct buf *out, const cJSON *words);

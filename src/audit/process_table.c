@@ -1,7 +1,8 @@
 #include "audit/process_table.h"
 
+#include "agent/paths.h"
 #include "audit/classify.h"
-#include "audit/housekeeping.h"
+#include "base/path.h"
 #include "base/text.h"
 
 static size_t slot_of(int64_t pid)
@@ -29,24 +30,45 @@ struct process_info *process_table_parent(struct process_table *table,
     return parent->pid == process->ppid ? parent : NULL;
 }
 
-static bool is_errand(struct process_info *parent, const cJSON *exec)
+static bool is_task(struct process_info *parent, const cJSON *exec)
 {
     const bool in_known_wrapper = parent->in_known_wrapper;
 
     parent->in_known_wrapper = false;
     if (parent->role == ROLE_AGENT)
-        return housekeeping_is_errand(exec);
+        return event_is_housekeeping(exec, HOUSEKEEPING_TASK);
     if (parent->role == ROLE_HOUSEKEEPING)
-        return housekeeping_is_part_of_errand(exec);
-    return in_known_wrapper && housekeeping_is_guard_probe(exec);
+        return event_is_housekeeping(exec, HOUSEKEEPING_TASK_CHILD);
+    return in_known_wrapper && event_is_housekeeping(exec, HOUSEKEEPING_WRAPPER_CHILD);
+}
+
+/* Without the program's name. */
+static struct digest hash_arguments(const cJSON *exec)
+{
+    const cJSON *name = json_first(json_get(exec, "argv"));
+    AUTO_BUF struct buf words = {0};
+
+    for (const cJSON *word = name ? name->next : NULL; word; word = word->next)
+        buf_add_string(&words, cJSON_IsString(word) ? word->valuestring : "");
+    return digest_sha256(buf_text(&words), words.length);
+}
+
+/* The hook runs the image's git with its own arguments, and then looks at the outcome. */
+static bool is_hooked_git(const struct process_table *table, const cJSON *exec)
+{
+    const char *path = json_text_or(exec, "path", "");
+
+    return (agent_is_system_path(path) && text_equal(path_name(path), "git") &&
+            text_equal(hash_arguments(exec).hex, table->hooked_git.hex)) ||
+           event_is_housekeeping(exec, HOUSEKEEPING_GIT_HOOK_CHILD);
 }
 
 bool process_table_is_housekeeping(const struct process_table *table, struct process_info *parent,
                                    const cJSON *exec, enum process_role *role)
 {
-    if (parent->is_git_hook && housekeeping_is_hooked_git(exec, &table->hooked_git))
+    if (parent->is_git_hook && is_hooked_git(table, exec))
         *role = parent->role;
-    else if (is_errand(parent, exec))
+    else if (is_task(parent, exec))
         *role = ROLE_HOUSEKEEPING;
     else
         return false;
@@ -57,9 +79,9 @@ void process_table_add(struct process_table *table, struct process_info process,
 {
     struct process_info *slot = &table->slots[slot_of(process.pid)];
 
-    process.is_git_hook = text_equal(json_text(exec, "path"), GIT_HOOK_PATH);
+    process.is_git_hook = text_equal(json_text(exec, "path"), INSIDE_GIT_HOOK);
     if (process.is_git_hook)
-        table->hooked_git = housekeeping_git_arguments(exec);
+        table->hooked_git = hash_arguments(exec);
     /* A root lives long, and its children must remain commands however many numbers go by. */
     if (slot->pid == 0 || slot->pid == process.pid ||
         (slot->role != ROLE_ROOT && slot->role != ROLE_AGENT))

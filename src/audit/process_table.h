@@ -21,7 +21,7 @@ struct process_info {
     int64_t ppid;
     int64_t command; /* its number, counted from 1 */
     enum process_role role;
-    bool in_known_wrapper; /* its next child may be the test of Claude Code's `rm` guard */
+    bool in_known_wrapper; /* its next child may be the wrapper's own */
     bool is_git_hook;
     bool under_bash_call; /* its command is a Bash call */
 };

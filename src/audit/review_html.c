@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "audit/classify.h"
+#include "audit/exec_tree.h"
 #include "audit/html.h"
-#include "audit/process_tree.h"
 #include "audit/review_data.h"
 #include "base/asset.h"
 
@@ -157,7 +157,7 @@ static void end_section(struct buf *page, int64_t left_out)
 }
 
 static void add_page(struct buf *page, const struct review_data *review,
-                     const struct timeline_section *section, const struct process_tree *tree)
+                     const struct timeline_section *section, const struct exec_tree *tree)
 {
     add_header(page, review);
     add_alerts(page, &review->stats);
@@ -173,7 +173,7 @@ static void add_page(struct buf *page, const struct review_data *review,
     buf_add(page, section->markup.data, section->markup.length);
     end_section(page, section->left_out);
     buf_add_text(page, "<section id=processes><h2>Process tree</h2>\n");
-    process_tree_render(tree, page);
+    exec_tree_render(tree, page);
     end_section(page, tree->left_out);
     buf_add_text(page, "</html>\n");
 }
@@ -182,18 +182,18 @@ int review_html(const char *folder, struct buf *page, struct error *error)
 {
     AUTO_REVIEW_DATA struct review_data review = {0};
     struct timeline_section section = {0};
-    struct process_tree tree = {0};
+    struct exec_tree tree = {0};
     int result = review_data_open(&review, folder, add_entry, &section, error);
 
     while (result >= 0 && (result = review_data_next(&review, error)) > 0) {
         if (record_is(review.reader.event, "exec", NULL))
-            process_tree_add(&tree, review.reader.event);
+            exec_tree_add(&tree, review.reader.event);
     }
     if (result == 0) {
         review_data_conclude(&review);
         add_page(page, &review, &section, &tree);
     }
     buf_free(&section.markup);
-    process_tree_free(&tree);
+    exec_tree_free(&tree);
     return result;
 }

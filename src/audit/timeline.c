@@ -6,9 +6,9 @@
 #include "audit/classify.h"
 #include "audit/counter.h"
 #include "audit/describe.h"
-#include "audit/housekeeping.h"
 #include "audit/process_table.h"
 #include "audit/repeat_filter.h"
+#include "base/shell_literal.h"
 #include "base/text.h"
 
 enum {
@@ -79,7 +79,7 @@ static void flush_all(struct timeline *timeline)
     repeat_filter_flush(&timeline->output);
 }
 
-/* A long list goes out in parts, so that no name is ever left out. */
+/* A long list goes out in pieces, so that no name is ever left out. */
 static void fold(struct timeline *timeline, struct counter *counter, const char *name)
 {
     counter_add(counter, name);
@@ -142,7 +142,7 @@ static bool add_wrapped(struct timeline *timeline, const cJSON *exec, struct pro
     buf_clear(&timeline->now.text);
     if (json_flag(exec, "refused"))
         buf_add_text(&timeline->now.text, "[refused] ");
-    if (!housekeeping_unwrap(exec, &timeline->now.text, &wrapper))
+    if (!housekeeping_unwrap(housekeeping_built_in(), exec, &timeline->now.text, &wrapper))
         return false;
     describe_clip(&timeline->now.text, 0, COMMAND_TEXT_MAX);
     process->role = ROLE_COMMAND;
@@ -166,7 +166,7 @@ static bool is_spelled(const struct timeline *timeline, const cJSON *exec, int64
     const char *code = command_text(timeline, command);
 
     return code && event_is_argv0_accurate(exec) && !text_ends(code, DESCRIBE_CLIP_END) &&
-           housekeeping_is_spelled(code, json_get(exec, "argv"));
+           shell_literal_has_command(code, json_get(exec, "argv"));
 }
 
 static bool has_room(struct timeline *timeline, const char *name)
@@ -204,10 +204,11 @@ static void add_unwrapped(struct timeline *timeline, const cJSON *exec,
                           struct process_info *process, struct process_info *parent)
 {
     const bool root = process->ppid <= INIT_PID;
-    const bool ordinary = timeline->now.level == LEVEL_INFO && !json_flag(exec, "refused") &&
-                          !json_flag(exec, "unreadable") && !json_get(exec, "omitted");
+    const bool ordinary = event_is_ordinary(exec);
 
-    if (ordinary && timeline->command == 0 && housekeeping_is_set_up(exec)) {
+    if (ordinary && timeline->command == 0 &&
+        event_is_housekeeping(exec,
+                              root ? HOUSEKEEPING_ENTRYPOINT : HOUSEKEEPING_ENTRYPOINT_CHILD)) {
         process->role = ROLE_HOUSEKEEPING;
         fold(timeline, &timeline->housekeeping, classify_program(exec));
     } else if (ordinary && parent &&
@@ -215,7 +216,9 @@ static void add_unwrapped(struct timeline *timeline, const cJSON *exec,
         fold(timeline, &timeline->housekeeping, classify_program(exec));
     } else if (root ||
                (parent && parent->role != ROLE_COMMAND && parent->role != ROLE_DESCENDANT)) {
-        process->role = housekeeping_is_agent(exec) ? ROLE_AGENT : root ? ROLE_ROOT : ROLE_COMMAND;
+        process->role = event_is_housekeeping(exec, HOUSEKEEPING_AGENT) ? ROLE_AGENT
+                        : root                                          ? ROLE_ROOT
+                                                                        : ROLE_COMMAND;
         describe_now(timeline, exec, ENTRY_COMMAND, COMMAND_TEXT_MAX);
         begin_command(timeline, process);
     } else {
@@ -241,7 +244,8 @@ static void add_exec(struct timeline *timeline, const cJSON *exec)
 
 static void add_reported(struct timeline *timeline, const cJSON *event)
 {
-    if (timeline->now.level == LEVEL_INFO && housekeeping_is_errand_report(event))
+    if (timeline->now.level == LEVEL_INFO &&
+        housekeeping_matches_report(housekeeping_built_in(), event))
         return;
     describe_now(timeline, event, ENTRY_REPORTED, COMMAND_TEXT_MAX);
     flush_reported(timeline);

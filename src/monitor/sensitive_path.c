@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agent/paths.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -50,7 +51,7 @@ const char *sensitive_path_kind(enum watch_root_kind root, const char *path)
     case ROOT_HOME:
         return kind_in_home(path);
     case ROOT_SIGN_IN:
-        return text_equal(path, ".credentials.json") ? "sign-in" : NULL;
+        return text_equal(path, AGENT_SIGN_IN_FILE) ? "sign-in" : NULL;
     case ROOT_WORKSPACE:
         return is_env_file(path_name(path)) ? "env" : NULL;
     case ROOT_EXPOSED:

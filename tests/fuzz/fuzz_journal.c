@@ -1,9 +1,9 @@
-/* Any bytes as a log: each line is read, judged and told, and must survive being written again. */
+/* Any bytes as a log: each line is read, verified and shown, and must survive being rewritten. */
 #include <stdlib.h>
 #include <string.h>
 
+#include "audit/exec_tree.h"
 #include "audit/plain_log.h"
-#include "audit/process_tree.h"
 #include "audit/redact.h"
 #include "audit/summary.h"
 #include "audit/timeline.h"
@@ -36,7 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct timeline *timeline = timeline_new(ignore, NULL);
     struct verifier verifier = {0};
     struct log_stats stats = {0};
-    struct process_tree tree = {0};
+    struct exec_tree tree = {0};
     AUTO_STRV struct strv rows = {0};
     AUTO_BUF struct buf text = {0};
 
@@ -48,15 +48,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             timeline_add(timeline, event);
             free(timeline_origin(timeline, event));
             stats_add(&stats, event);
-            process_tree_add(&tree, event);
+            exec_tree_add(&tree, event);
             rewrite(event);
         }
     }
     timeline_finish(timeline);
     verifier_conclude(&verifier, &(struct verifier_context){0}, &text);
     summary_rows(&rows, &stats);
-    process_tree_render(&tree, &text);
-    process_tree_free(&tree);
+    exec_tree_render(&tree, &text);
+    exec_tree_free(&tree);
     stats_free(&stats);
     timeline_free(timeline);
     return 0;

@@ -1,10 +1,10 @@
-#include "audit/process_tree.h"
+#include "audit/exec_tree.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "audit/classify.h"
 #include "audit/describe.h"
-#include "audit/housekeeping.h"
 #include "audit/html.h"
 
 enum {
@@ -15,7 +15,7 @@ enum {
 };
 
 /* Nodes name each other by index; 0 is none, or the root. */
-struct process_tree_node {
+struct exec_tree_node {
     char *text;
     int64_t pid;
     int64_t ppid;
@@ -24,29 +24,28 @@ struct process_tree_node {
     uint32_t first_child;
     uint32_t last_child;
     uint32_t next;
-    uint32_t housekeeping; /* of Claude Code: the node that gathers its housekeeping */
+    uint32_t housekeeping; /* of the agent: the node that gathers its housekeeping */
     uint32_t depth;
     uint32_t below;
     bool open;
 };
 
-static uint32_t find_process(const struct process_tree *tree, int64_t pid)
+static uint32_t find_process(const struct exec_tree *tree, int64_t pid)
 {
     const uint32_t index = tree->latest[(uint64_t)pid % PROCESS_SLOTS];
 
     return tree->nodes[index].pid == pid ? index : 0;
 }
 
-static uint32_t add_node(struct process_tree *tree, struct process_tree_node added,
-                         uint32_t parent_index)
+static uint32_t add_node(struct exec_tree *tree, struct exec_tree_node added, uint32_t parent_index)
 {
     const uint32_t index = tree->count++;
-    struct process_tree_node *node = &tree->nodes[index];
+    struct exec_tree_node *node = &tree->nodes[index];
 
     *node = added;
     if (tree->nodes[parent_index].depth == DEPTH_MAX)
         parent_index = tree->nodes[parent_index].parent;
-    struct process_tree_node *parent = &tree->nodes[parent_index];
+    struct exec_tree_node *parent = &tree->nodes[parent_index];
     node->parent = parent_index;
     node->depth = parent->depth + 1;
     if (parent->last_child)
@@ -61,20 +60,19 @@ static uint32_t add_node(struct process_tree *tree, struct process_tree_node add
     return index;
 }
 
-void process_tree_add(struct process_tree *tree, const cJSON *exec)
+void exec_tree_add(struct exec_tree *tree, const cJSON *exec)
 {
-    struct process_tree_node node = {.pid = json_integer(exec, "pid"),
-                                     .ppid = json_integer(exec, "ppid"),
-                                     .level = record_level(exec)};
+    struct exec_tree_node node = {.pid = json_integer(exec, "pid"),
+                                  .ppid = json_integer(exec, "ppid"),
+                                  .level = record_level(exec)};
     struct buf text = {0};
 
     if (!tree->nodes) {
-        tree->nodes = xcalloc(PROCESS_TREE_NODES_MAX + 1, sizeof *tree->nodes);
+        tree->nodes = xcalloc(EXEC_TREE_NODES_MAX + 1, sizeof *tree->nodes);
         tree->latest = xcalloc(PROCESS_SLOTS, sizeof *tree->latest);
         tree->count = 1;
     }
-    if (tree->count >=
-        PROCESS_TREE_NODES_MAX - (node.level > LEVEL_INFO ? 0U : NOTABLE_NODES_MAX)) {
+    if (tree->count >= EXEC_TREE_NODES_MAX - (node.level > LEVEL_INFO ? 0U : NOTABLE_NODES_MAX)) {
         tree->left_out++;
         return;
     }
@@ -85,22 +83,22 @@ void process_tree_add(struct process_tree *tree, const cJSON *exec)
 
     uint32_t parent = find_process(tree, node.ppid);
     if (tree->nodes[parent].housekeeping && node.level == LEVEL_INFO &&
-        housekeeping_is_part_of_errand(exec))
+        event_is_housekeeping(exec, HOUSEKEEPING_TASK_CHILD))
         parent = tree->nodes[parent].housekeeping;
     const uint32_t index = add_node(tree, node, parent);
     tree->latest[(uint64_t)node.pid % PROCESS_SLOTS] = index;
-    if (housekeeping_is_agent(exec)) {
-        const struct process_tree_node housekeeping = {.text = xstrdup("(housekeeping)"),
-                                                       .pid = node.pid};
+    if (event_is_housekeeping(exec, HOUSEKEEPING_AGENT)) {
+        const struct exec_tree_node housekeeping = {.text = xstrdup("(housekeeping)"),
+                                                    .pid = node.pid};
         tree->nodes[index].housekeeping = add_node(tree, housekeeping, index);
     }
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by DEPTH_MAX */
-static void render_children(const struct process_tree *tree, uint32_t parent, struct buf *page)
+static void render_children(const struct exec_tree *tree, uint32_t parent, struct buf *page)
 {
     for (uint32_t i = tree->nodes[parent].first_child; i; i = tree->nodes[i].next) {
-        const struct process_tree_node *node = &tree->nodes[i];
+        const struct exec_tree_node *node = &tree->nodes[i];
         buf_add_text(page, !node->below ? "<div>"
                            : node->open ? "<details open><summary>"
                                         : "<details><summary>");
@@ -115,17 +113,17 @@ static void render_children(const struct process_tree *tree, uint32_t parent, st
     }
 }
 
-void process_tree_render(const struct process_tree *tree, struct buf *page)
+void exec_tree_render(const struct exec_tree *tree, struct buf *page)
 {
     if (tree->nodes)
         render_children(tree, 0, page);
 }
 
-void process_tree_free(struct process_tree *tree)
+void exec_tree_free(struct exec_tree *tree)
 {
     for (uint32_t i = 0; i < tree->count; i++)
         free(tree->nodes[i].text);
     free(tree->nodes);
     free(tree->latest);
-    *tree = (struct process_tree){0};
+    *tree = (struct exec_tree){0};
 }

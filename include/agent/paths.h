@@ -1,0 +1,15 @@
+/* The programs and files in a sandbox that the log and the monitor know by their paths. */
+#ifndef AGENT_PATHS_H
+#define AGENT_PATHS_H
+
+#include "agent/agent.h"
+
+/* The entrypoint puts this script before git on PATH, to report how git's commands end. */
+#define INSIDE_GIT_HOOK INSIDE_AGENT_POLICY "/git"
+/* In the sign-in folder. */
+#define AGENT_SIGN_IN_FILE ".credentials.json"
+
+/* Whether a path is our hook, or among the image's programs, which the sandbox can't change. */
+bool agent_is_system_path(const char *path);
+
+#endif
