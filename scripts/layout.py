@@ -19,7 +19,8 @@ FEATURES = ["audit", "gateway", "monitor", "push", "resources", "workspace"]
 LAYERS = [["cli"], ["alias", "doctor"], ["supervisor"], ["terminal"], FEATURES, ["session"],
           ["agent"], ["engine"], ["config"], ["init"], ["protocol"], ["base"]]
 # The same for the gateway's subfolders; "" is what lies directly in it.
-GATEWAY_LAYERS = [[""], ["dns", "http"], ["tls"], ["credentials"], ["policy"]]
+GATEWAY_LAYERS = [[""], ["supervisor", "dns", "tunnel", "http"], ["tls", "upstream"], ["core"],
+                  ["policy"], ["credentials"], ["parse"]]
 
 NOT_CODE = re.compile(r"""/\*.*?\*/|'(?:\\.|[^'\\\n])+'|"(?:\\.|[^"\\\n])*\"""", re.S)
 INCLUDE = re.compile(r'^#include "(.+\.h)"', re.M)

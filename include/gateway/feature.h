@@ -1,4 +1,4 @@
-/* The gateway's place in a session: its process, its credentials, and trust in its CA. */
+/* The gateway in the supervisor: its process, its credentials, and trust in its CA. */
 #ifndef GATEWAY_FEATURE_H
 #define GATEWAY_FEATURE_H
 

@@ -3,14 +3,14 @@
 #include "base/say.h"
 #include "base/status.h"
 #include "cli/command.h"
-#include "gateway/gateway.h"
+#include "gateway/process.h"
 
 static int run(const struct invocation *call, struct error *error)
 {
     (void)call;
-    gateway_run(error);
+    gateway_process_run(error);
     say("%s", error->text);
-    _exit(STATUS_ERROR); /* the jail forbids what exit handlers do */
+    _exit(STATUS_ERROR); /* its confinement forbids what exit handlers do */
 }
 
 const struct command command_gateway = {

@@ -15,7 +15,10 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "config/git_scope.h"
-#include "gateway/state.h"
+#include "gateway/supervisor/authorization.h"
+#include "gateway/supervisor/policy_load.h"
+#include "gateway/supervisor/secret_selection.h"
+#include "gateway/supervisor/trust_store.h"
 
 enum {
     START_TIMEOUT_MS = 30000,
@@ -27,8 +30,8 @@ enum {
     NOTED_RULES_MAX = 4,
 };
 
-/* Builds the event anew, so that a subverted gateway cannot speak for another part. */
-static bool take_event(const struct network *network, const struct channel_message *message)
+/* Builds the event anew, so that a subverted gateway cannot speak for another feature. */
+static bool take_event(const struct gateway_state *gateway, const struct channel_message *message)
 {
     AUTO_JSON cJSON *told = message->length <= EVENT_MAX
                                 ? cJSON_ParseWithLength(message->payload, message->length)
@@ -53,31 +56,31 @@ static bool take_event(const struct network *network, const struct channel_messa
             json_set_flag(event, key, true);
         }
     }
-    session_record(network->session, event);
+    session_record(gateway->session, event);
     return true;
 }
 
 static bool on_message(void *context, struct channel_message *message)
 {
-    struct network *network = context;
+    struct gateway_state *gateway = context;
 
-    if (message->type == GATEWAY_READY && network->certificate.length == 0) {
-        buf_add(&network->certificate, message->payload, message->length);
+    if (message->type == GATEWAY_READY && gateway->certificate.length == 0) {
+        buf_add(&gateway->certificate, message->payload, message->length);
         return true;
     }
-    return message->type == GATEWAY_EVENT ? take_event(network, message)
-                                          : network_requests_take(network, message);
+    return message->type == GATEWAY_EVENT ? take_event(gateway, message)
+                                          : authorization_take_message(gateway, message);
 }
 
 /* Ends the gateway if it has not ended, and says what became of it. Returns -1. */
-static int reap(struct network *network, const char *fallback, struct error *error)
+static int reap(struct gateway_state *gateway, const char *fallback, struct error *error)
 {
     char complaint[COMPLAINT_MAX] = "";
 
-    kill(network->pid, SIGKILL);
-    const int status = process_wait(network->pid);
-    network->pid = 0;
-    if (read(network->complaints, complaint, sizeof complaint - 1) > 0) {
+    kill(gateway->pid, SIGKILL);
+    const int status = process_wait(gateway->pid);
+    gateway->pid = 0;
+    if (read(gateway->complaints, complaint, sizeof complaint - 1) > 0) {
         const char *own = text_after(text_trim(complaint), "claude-sandbox: ");
         return error_set(error, "the gateway failed: %s", own ? own : complaint);
     }
@@ -91,62 +94,62 @@ static int reap(struct network *network, const char *fallback, struct error *err
 
 static void on_close(void *context, bool orderly)
 {
-    struct network *network = context;
+    struct gateway_state *gateway = context;
     struct error error;
 
-    network->over = true;
-    if (network->closing || network->certificate.length == 0)
+    gateway->over = true;
+    if (gateway->closing || gateway->certificate.length == 0)
         return;
-    reap(network, orderly ? NULL : "sent a malformed message", &error);
-    session_stop(network->session, STATUS_ERROR, "%s", error.text);
+    reap(gateway, orderly ? NULL : "sent a malformed message", &error);
+    session_stop(gateway->session, STATUS_ERROR, "%s", error.text);
 }
 
-static void send_rules(const struct network *network, size_t first)
+static void send_rules(const struct gateway_state *gateway, size_t first)
 {
     AUTO_BUF struct buf batch = {0};
 
-    for (size_t i = first; i < network->policy.count; i++) {
-        const struct policy_rule *rule = network->policy.rules[i];
+    for (size_t i = first; i < gateway->policy.count; i++) {
+        const struct policy_rule *rule = gateway->policy.rules[i];
 
-        buf_add_u16(&batch, (uint16_t)rule->terms.kind);
-        buf_add_u16(&batch, rule->terms.listed);
-        buf_add_u16(&batch, rule->terms.binding);
+        buf_add_u16(&batch, (uint16_t)rule->attributes.kind);
+        buf_add_u16(&batch, rule->attributes.listed);
+        buf_add_u16(&batch, rule->attributes.binding);
         buf_add_string(&batch, rule->text);
-        if (batch.length >= RULES_BATCH_SIZE || i + 1 == network->policy.count) {
-            async_channel_send(network->link, GATEWAY_RULES, batch.data, batch.length, -1);
+        if (batch.length >= RULES_BATCH_SIZE || i + 1 == gateway->policy.count) {
+            async_channel_send(gateway->link, GATEWAY_RULES, batch.data, batch.length, -1);
             buf_clear(&batch);
         }
     }
 }
 
-static int send_setup(const struct network *network, struct error *error)
+static int send_setup(const struct gateway_state *gateway, struct error *error)
 {
-    AUTO_JSON cJSON *setup = broker_to_json(&network->broker);
+    AUTO_JSON cJSON *setup = gateway_config_to_json(&gateway->gateway_config);
     AUTO_CLOSE int roots = memfd_create("roots", MFD_CLOEXEC);
 
-    if (roots < 0 || fd_write_all(roots, network->roots.data, network->roots.length) < 0 ||
+    if (roots < 0 || fd_write_all(roots, gateway->roots.data, gateway->roots.length) < 0 ||
         lseek(roots, 0, SEEK_SET) < 0)
         return error_errno(error, "cannot hand the gateway its certificates");
-    json_set_flag(setup, "open", network->policy.open);
-    async_channel_send_json(network->link, GATEWAY_SETUP, setup, fd_take(&roots));
-    send_rules(network, 0);
+    json_set_flag(setup, "open", gateway->policy.open);
+    async_channel_send_json(gateway->link, GATEWAY_SETUP, setup, fd_take(&roots));
+    send_rules(gateway, 0);
     return 0;
 }
 
-static int start_gateway(struct network *network, struct error *error)
+static int start_gateway(struct gateway_state *gateway, struct error *error)
 {
-    const struct async_channel_handlers handlers = {on_message, on_close, network};
+    const struct async_channel_handlers handlers = {on_message, on_close, gateway};
     int sockets[2], complaints[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) < 0)
         return error_errno(error, "cannot start the gateway");
     AUTO_CLOSE int its_socket = sockets[1];
-    network->link = async_channel_new(network->session->loop, sockets[0], &handlers);
+    gateway->link = async_channel_new(gateway->session->loop, sockets[0], &handlers);
     /* A pipe, since the terminal would also let it read what the user types. */
     if (pipe2(complaints, O_CLOEXEC | O_NONBLOCK) < 0)
         return error_errno(error, "cannot start the gateway");
     AUTO_CLOSE int its_errors = complaints[1];
-    network->complaints = complaints[0];
+    gateway->complaints = complaints[0];
 
     const struct process_options options = {
         .argv = WORDS("claude-sandbox", "gateway"),
@@ -156,26 +159,26 @@ static int start_gateway(struct network *network, struct error *error)
         .fds = (const int[]){-1, -1, its_errors, its_socket},
         .fd_count = GATEWAY_SOCKET_FD + 1,
     };
-    network->pid = process_start(&options, error);
-    return network->pid < 0 ? -1 : send_setup(network, error);
+    gateway->pid = process_start(&options, error);
+    return gateway->pid < 0 ? -1 : send_setup(gateway, error);
 }
 
 static int on_allow(void *context, struct control_call *call, struct error *error)
 {
-    struct network *network = context;
+    struct gateway_state *gateway = context;
     const cJSON *request = call->request;
-    const enum rule_kind kind = json_flag(request, "read") ? RULE_READ : RULE_ALLOW;
+    const enum policy_rule_kind kind = json_flag(request, "read") ? RULE_READ : RULE_ALLOW;
     struct host_rule rule;
 
     /* Not even the rules that say which hosts are brokered are there. */
-    if (network->session->config->network.offline)
+    if (gateway->session->config->network.offline)
         return error_set(error, "this session was started without a network");
     if (host_rule_parse(json_text_or(request, "rule", ""), &rule, error) < 0)
         return -1;
     AUTO_FREE char *text = host_rule_format(&rule);
     AUTO_FREE char *sample = xasprintf("%s%s", rule.subdomains ? "any." : "", rule.name);
     const uint16_t port = rule.port ? rule.port : PORT_HTTPS;
-    struct decision decision = policy_decide(&network->policy, sample, port);
+    struct host_decision decision = host_policy_decide(&gateway->policy, sample, port);
 
     if (decision.access == ACCESS_NONE && decision.rule)
         return error_set(error, "%s is denied by the rule %s (%s), and deny wins", text,
@@ -183,43 +186,44 @@ static int on_allow(void *context, struct control_call *call, struct error *erro
     cJSON *event = record_new("session", "allow");
     json_set_text(event, "rule", text);
     json_set_text(event, "access", kind == RULE_READ ? "read" : "allow");
-    if (!session_record(network->session, event))
+    if (!session_record(gateway->session, event))
         return error_set(error, "the session is ending");
 
-    policy_add(&network->policy, &rule, (struct rule_terms){.kind = kind, .origin = "allow"});
-    send_rules(network, network->policy.count - 1);
-    decision = policy_decide(&network->policy, sample, port);
-    json_set_text(call->reply, "access", network_rules_describe(&decision));
+    host_policy_add(&gateway->policy, &rule,
+                    (struct rule_attributes){.kind = kind, .origin = "allow"});
+    send_rules(gateway, gateway->policy.count - 1);
+    decision = host_policy_decide(&gateway->policy, sample, port);
+    json_set_text(call->reply, "access", host_policy_describe(&decision));
     return 0;
 }
 
-static int prepare_broker(struct network *network, struct error *error)
+static int complete_config(struct gateway_state *gateway, struct error *error)
 {
-    const struct session *session = network->session;
-    struct broker *broker = &network->broker;
+    const struct session *session = gateway->session;
+    struct gateway_config *gateway_config = &gateway->gateway_config;
 
-    git_scope_free(&broker->git);
-    git_scope_init(&broker->git, session->config,
+    git_scope_free(&gateway_config->git);
+    git_scope_init(&gateway_config->git, session->config,
                    session->project ? &session->project->remotes : NULL);
     STRV_FOREACH(decoy, &session->decoys)
-        decoy_add_needles(&broker->decoy_needles, decoy);
-    broker->spool_folder = path_join(session->folder, "spool");
-    return file_make_folders(broker->spool_folder, 0700, error);
+        decoy_add_needles(&gateway_config->decoy_needles, decoy);
+    gateway_config->spool_folder = path_join(session->folder, "spool");
+    return file_make_folders(gateway_config->spool_folder, 0700, error);
 }
 
-static void note_reach(const struct network *network)
+static void note_reach(const struct gateway_state *gateway)
 {
-    const struct config *config = network->session->config;
+    const struct config *config = gateway->session->config;
     const char *base = config->network.list ? config->network.list : "the built-in list";
     const size_t readable = config->network.read.count + config->network.sets.count;
     AUTO_FREE char *allowed = strv_join(&config->network.allow, ", ");
     AUTO_BUF struct buf note = {0};
 
     if (config->network.offline) {
-        session_note(network->session, "network", "none");
+        session_note(gateway->session, "network", "none");
         return;
     }
-    if (network->policy.open)
+    if (gateway->policy.open)
         buf_add_text(&note, "any public host");
     else
         buf_printf(&note, "%s%s", config->network.defaults ? base : "the model API",
@@ -228,81 +232,81 @@ static void note_reach(const struct network *network)
         buf_printf(&note, "; any traffic by %zu rules", config->network.allow.count);
     else if (*allowed)
         buf_printf(&note, "; any traffic to %s", allowed);
-    session_note(network->session, "network", "%s", note.data);
+    session_note(gateway->session, "network", "%s", note.data);
 }
 
-static int network_open(void *state, struct session *session, struct error *error)
+static int gateway_open(void *state, struct session *session, struct error *error)
 {
-    struct network *network = state;
+    struct gateway_state *gateway = state;
 
-    network->session = session;
-    network->complaints = -1;
-    if (network_rules_load(session->config, session->brokered, &network->policy, &network->broker,
-                           &network->base_url, error) < 0 ||
-        prepare_broker(network, error) < 0 || network_credentials_open(network, error) < 0 ||
-        network_trust_open(network, error) < 0 || start_gateway(network, error) < 0)
+    gateway->session = session;
+    gateway->complaints = -1;
+    if (policy_load(session->config, session->brokered, &gateway->policy, &gateway->gateway_config,
+                    &gateway->base_url, error) < 0 ||
+        complete_config(gateway, error) < 0 || secret_selection_open(gateway, error) < 0 ||
+        trust_store_open(gateway, error) < 0 || start_gateway(gateway, error) < 0)
         return -1;
-    note_reach(network);
+    note_reach(gateway);
     return 0;
 }
 
-static int network_created(void *state, struct error *error)
+static int gateway_created(void *state, struct error *error)
 {
-    struct network *network = state;
+    struct gateway_state *gateway = state;
 
-    while (network->certificate.length == 0) {
-        if (!async_channel_pump(network->link, START_TIMEOUT_MS))
-            return network->pid
-                       ? reap(network, network->over ? NULL : "did not start in time", error)
+    while (gateway->certificate.length == 0) {
+        if (!async_channel_pump(gateway->link, START_TIMEOUT_MS))
+            return gateway->pid
+                       ? reap(gateway, gateway->over ? NULL : "did not start in time", error)
                        : error_set(error, "the gateway has ended");
     }
-    return network_trust_share(network, error);
+    return trust_store_share(gateway, error);
 }
 
 static void take_listener(void *state, enum listener_kind kind, int fd)
 {
-    const struct network *network = state;
+    const struct gateway_state *gateway = state;
     AUTO_BUF struct buf message = {0};
 
     buf_add_u16(&message, (uint16_t)kind);
-    async_channel_send(network->link, GATEWAY_LISTENER, message.data, message.length, fd);
+    async_channel_send(gateway->link, GATEWAY_LISTENER, message.data, message.length, fd);
 }
 
 /* Connections that are still open are reported only now. */
-static void stop_gateway(struct network *network)
+static void stop_gateway(struct gateway_state *gateway)
 {
     const int64_t deadline = clock_ms() + STOP_TIMEOUT_MS;
     struct error ignored;
 
-    async_channel_send(network->link, GATEWAY_STOP, "", 0, -1);
-    while (clock_ms() < deadline && async_channel_pump(network->link, STOP_TIMEOUT_MS))
+    async_channel_send(gateway->link, GATEWAY_STOP, "", 0, -1);
+    while (clock_ms() < deadline && async_channel_pump(gateway->link, STOP_TIMEOUT_MS))
         continue;
-    reap(network, NULL, &ignored);
+    reap(gateway, NULL, &ignored);
 }
 
-static void network_close(void *state)
+static void gateway_close(void *state)
 {
-    struct network *network = state;
+    struct gateway_state *gateway = state;
 
-    network->closing = true;
-    if (network->pid > 0)
-        stop_gateway(network);
-    network_requests_close(network);
-    network_credentials_close(network);
-    async_channel_free(network->link);
-    fd_close(&network->complaints);
-    policy_free(&network->policy);
-    broker_free(&network->broker);
-    buf_free(&network->roots);
-    buf_free(&network->certificate);
-    free(network->base_url);
+    gateway->closing = true;
+    if (gateway->pid > 0)
+        stop_gateway(gateway);
+    authorization_close_all(gateway);
+    secret_selection_close(gateway);
+    async_channel_free(gateway->link);
+    fd_close(&gateway->complaints);
+    host_policy_free(&gateway->policy);
+    gateway_config_free(&gateway->gateway_config);
+    buf_free(&gateway->roots);
+    buf_free(&gateway->certificate);
+    free(gateway->base_url);
 }
 
 const struct feature gateway_feature = {
-    .state_size = sizeof(struct network),
-    .open = network_open,
-    .created = network_created,
+    .state_size = sizeof(struct gateway_state),
+    .open = gateway_open,
+    .created = gateway_created,
     .take_listener = take_listener,
     .verbs = (const struct control_verb[]){{"allow", on_allow}, {0}},
-    .close = network_close,
+    .close = gateway_close,
 };

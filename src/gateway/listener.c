@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "gateway/conversation.h"
-#include "gateway/resolver.h"
-#include "gateway/tunnel.h"
+#include "gateway/dns/server.h"
+#include "gateway/http/connection.h"
+#include "gateway/tunnel/tunnel.h"
 
 enum {
     ACCEPTS_PER_TURN = 16,
@@ -37,44 +37,44 @@ static struct sockaddr_in local_address(int fd)
 }
 
 /* The address that the client dialled says which name it looked up. */
-static void aim(struct client *client)
+static void find_destination(struct gateway_client *client)
 {
     const struct sockaddr_in dialled = local_address(client->fd);
     const struct gateway *gateway = client->gateway;
-    const char *name = stand_in_name(&gateway->stand_ins, ntohl(dialled.sin_addr.s_addr));
+    const char *name = dns_server_name_at(gateway->dns, ntohl(dialled.sin_addr.s_addr));
 
     client->unreported = true;
     client->to.port = ntohs(dialled.sin_port);
     if (!name) {
-        client->outcome.address = address_format((const struct sockaddr *)&dialled);
-        outcome_block(&client->outcome, "this address stands for no allowed name", NULL);
+        client->log_entry.address = address_format((const struct sockaddr *)&dialled);
+        access_log_block(&client->log_entry, "this address stands for no allowed name", NULL);
         return;
     }
     snprintf(client->host, sizeof client->host, "%s", name);
-    client->to.decision = policy_decide(&gateway->policy, name, client->to.port);
+    client->to.decision = host_policy_decide(&gateway->policy, name, client->to.port);
     if (client->to.decision.access == ACCESS_NONE)
-        outcome_block(&client->outcome, client->to.decision.reason, NULL);
+        access_log_block(&client->log_entry, client->to.decision.reason, NULL);
 }
 
 static void admit(const struct listener *listener, int fd)
 {
     const bool has_room = client_make_room(listener->gateway);
-    struct client *client = client_new(listener->gateway, fd);
+    struct gateway_client *client = client_new(listener->gateway, fd);
 
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     if (listener->kind == LISTENER_TCP)
-        aim(client);
+        find_destination(client);
     if (!has_room)
-        outcome_block(&client->outcome, "1,024 connections are in use already", NULL);
+        access_log_block(&client->log_entry, "1,024 connections are in use already", NULL);
 
-    if (client->outcome.blocked)
+    if (client->log_entry.blocked)
         client_close(client);
     else if (listener->kind == LISTENER_DNS_TCP)
-        resolver_serve(client);
+        dns_server_serve(client);
     else if (client->to.decision.access == ACCESS_ALLOW)
         tunnel_serve(client);
     else
-        conversation_serve(client);
+        http_connection_serve(client);
 }
 
 static void close_listener(struct listener *listener)
@@ -95,7 +95,7 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
 
     (void)what;
     if (listener->kind == LISTENER_DNS_UDP) {
-        resolver_answer_datagrams(listener->gateway, fd);
+        dns_server_answer_datagrams(listener->gateway, fd);
         return;
     }
     TAILQ_REMOVE(&listener->gateway->listeners, listener, queue);

@@ -2,7 +2,7 @@
 #ifndef GATEWAY_LISTENER_H
 #define GATEWAY_LISTENER_H
 
-#include "gateway/gateway.h"
+#include "gateway/core/gateway.h"
 #include "protocol/init.h"
 
 /* Past this many, the least recently used one is closed; init opens it again when needed. */

@@ -1,5 +1,5 @@
 /* The input as a DNS query. */
-#include "gateway/dns_message.h"
+#include "gateway/parse/dns_message.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

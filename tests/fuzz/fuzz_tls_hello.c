@@ -1,5 +1,5 @@
 /* The input as a TLS client's first bytes. */
-#include "gateway/tls_hello.h"
+#include "gateway/parse/tls_hello.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

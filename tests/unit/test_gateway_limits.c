@@ -11,10 +11,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "gateway/conversation.h"
-#include "gateway/spool.h"
-#include "gateway/tunnel.h"
+#include "gateway/core/spool.h"
+#include "gateway/http/connection.h"
+#include "gateway/tunnel/tunnel.h"
 #include "protocol/channel.h"
+#include "protocol/gateway.h"
 
 static struct gateway gateway;
 static struct channel supervisor;
@@ -36,7 +37,7 @@ static void uploads_share_4_gb(void **state)
     struct spool other = {.gateway = &gateway, .fd = -1, .length = 4 * GIB - 5};
     struct spool body = {.gateway = &gateway, .fd = -1};
 
-    gateway.broker.spool_folder = (char[]){"/tmp"};
+    gateway.config.spool_folder = (char[]){"/tmp"};
     gateway.spooled = other.length;
     assert_int_equal(spool_add(&body, "12345", 5), 0);
     assert_int_equal(spool_add(&body, "6", 1), -1);
@@ -49,14 +50,14 @@ static void uploads_share_4_gb(void **state)
 }
 
 /* The deadline is brought forward by hand, and bytes that keep coming must not put it off. */
-static void trickle_a_head(void (*serve)(struct client *client))
+static void trickle_a_head(void (*serve)(struct gateway_client *client))
 {
     struct channel_message message;
     int ends[2];
 
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
     AUTO_CLOSE int peer = ends[1];
-    struct client *client = client_new(&gateway, ends[0]);
+    struct gateway_client *client = client_new(&gateway, ends[0]);
 
     client->to.port = PORT_HTTP;
     client->unreported = true;
@@ -78,7 +79,7 @@ static void trickle_a_head(void (*serve)(struct client *client))
 
 static void a_slow_head_does_not_keep_its_connection(void **state)
 {
-    trickle_a_head(conversation_serve);
+    trickle_a_head(http_connection_serve);
     trickle_a_head(tunnel_serve);
 }
 

@@ -11,14 +11,14 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "gateway/address.h"
-#include "gateway/broker.h"
-#include "gateway/domain_list.h"
-#include "gateway/stand_in.h"
+#include "gateway/dns/fake_ip.h"
+#include "gateway/policy/address.h"
+#include "gateway/policy/domain_list.h"
+#include "gateway/policy/gateway_config.h"
 
 static struct error error;
 
-static int load(struct policy *policy, const char *text, const char *set)
+static int load(struct host_policy *policy, const char *text, const char *set)
 {
     AUTO_STRV struct strv sets = {0}, known = {0};
 
@@ -27,16 +27,17 @@ static int load(struct policy *policy, const char *text, const char *set)
                             &known, &error);
 }
 
-static void add(struct policy *policy, enum rule_kind kind, const char *text)
+static void add(struct host_policy *policy, enum policy_rule_kind kind, const char *text)
 {
-    assert_int_equal(policy_add_text(policy, text, (struct rule_terms){.kind = kind}, &error), 0);
+    assert_int_equal(
+        host_policy_add_text(policy, text, (struct rule_attributes){.kind = kind}, &error), 0);
 }
 
-#define ACCESS(name, port) policy_decide(&policy, name, port).access
+#define ACCESS(name, port) host_policy_decide(&policy, name, port).access
 
 static void a_typed_list_reads_like_a_clean_one(void **state)
 {
-    struct policy policy = {0};
+    struct host_policy policy = {0};
 
     assert_int_equal(load(&policy,
                           "\xef\xbb\xbf"
@@ -48,11 +49,11 @@ static void a_typed_list_reads_like_a_clean_one(void **state)
     assert_int_equal(ACCESS("b.example", 80), ACCESS_ALLOW);
     assert_int_equal(ACCESS("x.c.example", 8443), ACCESS_READ);
     assert_int_equal(ACCESS("x.c.example", 443), ACCESS_NONE);
-    assert_int_equal(policy_decide_name(&policy, "x.c.example").access, ACCESS_READ);
+    assert_int_equal(host_policy_decide_name(&policy, "x.c.example").access, ACCESS_READ);
     assert_int_equal(ACCESS("d.example", 443), ACCESS_READ);
     assert_int_equal(ACCESS("e.example", 443), ACCESS_NONE);
-    assert_string_equal(policy_decide(&policy, "b.example", 80).rule->origin, "list:3");
-    policy_free(&policy);
+    assert_string_equal(host_policy_decide(&policy, "b.example", 80).rule->origin, "list:3");
+    host_policy_free(&policy);
 }
 
 static void a_malformed_line_is_named(void **state)
@@ -61,17 +62,17 @@ static void a_malformed_line_is_named(void **state)
              WORDS("a b", "allow a b", "*", "a..b", "10.0.0.1", "a:0", "[go", "a.*.b");
          *line; line++) {
         AUTO_FREE char *text = xasprintf("ok.example\n[unused]\n%s\n", *line);
-        struct policy policy = {0};
+        struct host_policy policy = {0};
 
         assert_int_equal(load(&policy, text, NULL), -1);
         assert_true(text_starts(error.text, "list:3: "));
-        policy_free(&policy);
+        host_policy_free(&policy);
     }
 }
 
 static void rules_rank_as_documented(void **state)
 {
-    struct policy policy = {0};
+    struct host_policy policy = {0};
 
     assert_int_equal(ACCESS("a.example", 443), ACCESS_NONE);
     load(&policy, "listed.example\nlisted.test\ngit.test", NULL);
@@ -94,8 +95,8 @@ static void rules_rank_as_documented(void **state)
     assert_int_equal(ACCESS("exact.example", 443), ACCESS_READ);
     assert_int_equal(ACCESS("git.test", 443), ACCESS_GIT);
     assert_int_equal(ACCESS("git.test", 22), ACCESS_NONE);
-    assert_int_equal(policy_decide_name(&policy, "a.bad.example").access, ACCESS_NONE);
-    policy_free(&policy);
+    assert_int_equal(host_policy_decide_name(&policy, "a.bad.example").access, ACCESS_NONE);
+    host_policy_free(&policy);
 }
 
 static void random_name(char *out, unsigned *seed)
@@ -111,10 +112,10 @@ static void random_name(char *out, unsigned *seed)
 static void matching_agrees_with_a_plain_search(void **state)
 {
     static const uint16_t ports[] = {0, 22, 80, 443};
-    static const enum rule_kind kinds[] = {RULE_DENY, RULE_READ, RULE_ALLOW};
+    static const enum policy_rule_kind kinds[] = {RULE_DENY, RULE_READ, RULE_ALLOW};
 
     for (unsigned round = 0; round < 2000; round++) {
-        struct policy policy = {0};
+        struct host_policy policy = {0};
         unsigned seed = round;
         char name[16];
         bool opened = false, denied = false;
@@ -124,10 +125,10 @@ static void matching_agrees_with_a_plain_search(void **state)
         for (int i = 0; i < 30; i++) {
             struct host_rule rule = {.subdomains = rand_r(&seed) % 2,
                                      .port = ports[rand_r(&seed) % 4]};
-            const enum rule_kind kind = kinds[rand_r(&seed) % 3];
+            const enum policy_rule_kind kind = kinds[rand_r(&seed) % 3];
 
             random_name(rule.name, &seed);
-            policy_add(&policy, &rule, (struct rule_terms){.kind = kind});
+            host_policy_add(&policy, &rule, (struct rule_attributes){.kind = kind});
             if (!host_rule_covers(&rule, name) || (rule.port && rule.port != port))
                 continue;
             denied |= kind == RULE_DENY;
@@ -135,8 +136,8 @@ static void matching_agrees_with_a_plain_search(void **state)
         }
         assert_int_equal(ACCESS(name, port) != ACCESS_NONE, opened && !denied);
         if (opened && !denied)
-            assert_int_not_equal(policy_decide_name(&policy, name).access, ACCESS_NONE);
-        policy_free(&policy);
+            assert_int_not_equal(host_policy_decide_name(&policy, name).access, ACCESS_NONE);
+        host_policy_free(&policy);
     }
 }
 
@@ -175,31 +176,31 @@ static void addresses_are_classified(void **state)
 static void no_proxy_exempts_whole_labels(void **state)
 {
     char proxy[] = "http://proxy", exempt[] = "Corp.example, .b.test,c.test:8443";
-    const struct broker broker = {.proxy = proxy, .no_proxy = exempt};
+    const struct gateway_config config = {.proxy = proxy, .no_proxy = exempt};
 
-    assert_null(broker_proxy_for(&broker, "git.corp.example", 443));
-    assert_null(broker_proxy_for(&broker, "b.test", 443));
-    assert_null(broker_proxy_for(&broker, "c.test", 8443));
-    assert_non_null(broker_proxy_for(&broker, "c.test", 443));
-    assert_non_null(broker_proxy_for(&broker, "notcorp.example", 443));
+    assert_null(gateway_config_proxy_for(&config, "git.corp.example", 443));
+    assert_null(gateway_config_proxy_for(&config, "b.test", 443));
+    assert_null(gateway_config_proxy_for(&config, "c.test", 8443));
+    assert_non_null(gateway_config_proxy_for(&config, "c.test", 443));
+    assert_non_null(gateway_config_proxy_for(&config, "notcorp.example", 443));
 }
 
 static void stand_ins_are_stable_until_they_run_out(void **state)
 {
-    struct stand_ins stand_ins = {0};
-    const uint32_t first = stand_in_for(&stand_ins, "first");
+    struct fake_ip_pool pool = {0};
+    const uint32_t first = fake_ip_for(&pool, "first");
     char name[16];
 
-    assert_null(stand_in_name(&stand_ins, first + 1));
-    assert_null(stand_in_name(&stand_ins, INADDR_LOOPBACK));
-    for (int i = 1; i <= STAND_INS_MAX; i++) {
-        assert_int_equal(stand_in_for(&stand_ins, "first"), first);
+    assert_null(fake_ip_name(&pool, first + 1));
+    assert_null(fake_ip_name(&pool, INADDR_LOOPBACK));
+    for (int i = 1; i <= FAKE_IPS_MAX; i++) {
+        assert_int_equal(fake_ip_for(&pool, "first"), first);
         sprintf(name, "n%d", i);
-        stand_in_for(&stand_ins, name);
+        fake_ip_for(&pool, name);
     }
-    assert_string_equal(stand_in_name(&stand_ins, first), name);
-    assert_string_equal(stand_in_name(&stand_ins, stand_in_for(&stand_ins, "first")), "first");
-    stand_ins_free(&stand_ins);
+    assert_string_equal(fake_ip_name(&pool, first), name);
+    assert_string_equal(fake_ip_name(&pool, fake_ip_for(&pool, "first")), "first");
+    fake_ip_pool_free(&pool);
 }
 
 int main(void)

@@ -9,25 +9,26 @@
 
 #include "base/decoy.h"
 #include "base/text.h"
-#include "gateway/body_check.h"
-#include "gateway/credential.h"
-#include "gateway/scrub.h"
+#include "gateway/credentials/credential.h"
+#include "gateway/credentials/secret_mask.h"
+#include "gateway/policy/body_check.h"
 
 #define SECRET "ghp_5f0c1d9e77aa42b3c8e6d014f9"
 
-static struct body_verdict judge(enum body_kind kind, const char *encoding, const char *text)
+static struct body_verdict verdict_on(enum body_kind kind, const char *encoding, const char *text)
 {
-    struct policy policy = {0};
+    struct host_policy policy = {0};
     struct error error;
 
-    policy_add_text(&policy, "read.test", (struct rule_terms){.kind = RULE_READ}, &error);
-    policy_add_text(&policy, "mcp.test", (struct rule_terms){.kind = RULE_ALLOW}, &error);
-    struct body_check *check = body_check_new(&(struct body_terms){kind, encoding, NULL, &policy});
+    host_policy_add_text(&policy, "read.test", (struct rule_attributes){.kind = RULE_READ}, &error);
+    host_policy_add_text(&policy, "mcp.test", (struct rule_attributes){.kind = RULE_ALLOW}, &error);
+    struct body_check *check =
+        body_check_new(&(struct body_check_options){kind, encoding, NULL, &policy});
     for (; *text; text++) /* Apostrophes stand for quotes, and each byte arrives alone. */
         body_check_feed(check, *text == '\'' ? "\"" : text, 1);
     const struct body_verdict verdict = body_check_verdict(check, true);
     body_check_free(check);
-    policy_free(&policy);
+    host_policy_free(&policy);
     return verdict;
 }
 
@@ -52,7 +53,8 @@ static void detours_are_found_however_they_are_spelled(void **state)
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(bodies); i++)
-        assert_true(text_equal(judge(BODY_MODEL, NULL, bodies[i]).finding, FINDING_MODEL_DETOUR));
+        assert_true(
+            text_equal(verdict_on(BODY_MODEL, NULL, bodies[i]).finding, FINDING_MODEL_DETOUR));
 }
 
 static void honest_requests_pass(void **state)
@@ -67,7 +69,7 @@ static void honest_requests_pass(void **state)
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(bodies); i++)
-        assert_null(judge(BODY_MODEL, NULL, bodies[i]).refusal);
+        assert_null(verdict_on(BODY_MODEL, NULL, bodies[i]).refusal);
 }
 
 static void what_parsers_disagree_on_is_refused(void **state)
@@ -78,21 +80,23 @@ static void what_parsers_disagree_on_is_refused(void **state)
                                          "\xef\xbb\xbf{}", "{'a':'\xc3'}", "{'a':'\xe0\x80\xa2'}",
                                          "{'a':'\\x41'}", "{'a':'\n'}", "[}", "1");
          *body; body++)
-        assert_non_null(judge(BODY_MODEL, NULL, *body).refusal);
-    assert_non_null(judge(BODY_MODEL, NULL, memset(deep, '[', sizeof deep - 1)).refusal);
-    assert_non_null(judge(BODY_MODEL, "br", "{}").refusal);
-    assert_non_null(judge(BODY_MODEL, "gzip", "{}").refusal);
+        assert_non_null(verdict_on(BODY_MODEL, NULL, *body).refusal);
+    assert_non_null(verdict_on(BODY_MODEL, NULL, memset(deep, '[', sizeof deep - 1)).refusal);
+    assert_non_null(verdict_on(BODY_MODEL, "br", "{}").refusal);
+    assert_non_null(verdict_on(BODY_MODEL, "gzip", "{}").refusal);
 }
 
 static void fetching_posts_must_look_the_part(void **state)
 {
-    assert_null(judge(BODY_UPLOAD_PACK, NULL, "0014command=ls-refs\n00010009peel\n0000").refusal);
-    assert_non_null(judge(BODY_UPLOAD_PACK, NULL, "0009loot\n0000").refusal);
-    assert_non_null(judge(BODY_UPLOAD_PACK, NULL, "0019done\n").refusal);
-    assert_null(judge(BODY_LFS_DOWNLOAD, NULL, "{'operation':'download'}").refusal);
+    assert_null(
+        verdict_on(BODY_UPLOAD_PACK, NULL, "0014command=ls-refs\n00010009peel\n0000").refusal);
+    assert_non_null(verdict_on(BODY_UPLOAD_PACK, NULL, "0009loot\n0000").refusal);
+    assert_non_null(verdict_on(BODY_UPLOAD_PACK, NULL, "0019done\n").refusal);
+    assert_null(verdict_on(BODY_LFS_DOWNLOAD, NULL, "{'operation':'download'}").refusal);
     assert_non_null(
-        judge(BODY_LFS_DOWNLOAD, NULL, "{'operation':'upload','operation':'download'}").refusal);
-    assert_non_null(judge(BODY_LFS_DOWNLOAD, NULL, "{}").refusal);
+        verdict_on(BODY_LFS_DOWNLOAD, NULL, "{'operation':'upload','operation':'download'}")
+            .refusal);
+    assert_non_null(verdict_on(BODY_LFS_DOWNLOAD, NULL, "{}").refusal);
 }
 
 static bool spots(const char *text)
@@ -129,28 +133,28 @@ static void a_secret_is_masked_wherever_a_reply_is_cut(void **state)
     memset((char *)memcpy(expected, reply, sizeof reply) + 10, '*', 2 * strlen(SECRET));
     for (size_t cut = 0; cut < sizeof reply; cut++) {
         AUTO_BUF struct buf out = {0};
-        struct scrub scrub = {0};
+        struct secret_mask mask = {0};
 
-        scrub_add_secret(&scrub, SECRET);
-        struct reader piece = scrub_feed(&scrub, reply, cut);
+        secret_mask_add(&mask, SECRET);
+        struct reader piece = secret_mask_feed(&mask, reply, cut);
         buf_add(&out, piece.next, piece.left);
-        piece = scrub_feed(&scrub, reply + cut, strlen(reply) - cut);
+        piece = secret_mask_feed(&mask, reply + cut, strlen(reply) - cut);
         buf_add(&out, piece.next, piece.left);
-        piece = scrub_finish(&scrub);
+        piece = secret_mask_finish(&mask);
         buf_add(&out, piece.next, piece.left);
         assert_string_equal(buf_text(&out), expected);
-        assert_int_equal(scrub_feed(&scrub, "data: 1\n\n", 9).left, 9);
-        scrub_free(&scrub);
+        assert_int_equal(secret_mask_feed(&mask, "data: 1\n\n", 9).left, 9);
+        secret_mask_free(&mask);
     }
 }
 
 static size_t released_of(const char *piece)
 {
-    struct scrub scrub = {0};
+    struct secret_mask mask = {0};
 
-    scrub_add_secret(&scrub, SECRET);
-    const size_t released = scrub_feed(&scrub, piece, strlen(piece)).left;
-    scrub_free(&scrub);
+    secret_mask_add(&mask, SECRET);
+    const size_t released = secret_mask_feed(&mask, piece, strlen(piece)).left;
+    secret_mask_free(&mask);
     return released;
 }
 

@@ -9,9 +9,9 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "gateway/dns_message.h"
-#include "gateway/screen.h"
-#include "gateway/tls_hello.h"
+#include "gateway/parse/dns_message.h"
+#include "gateway/parse/tls_hello.h"
+#include "gateway/tunnel/host_filter.h"
 
 #define QUERY_HEAD "\x12\x34\1\0\0\1\0\0\0\0\0\0"
 #define BYTES(text) text, sizeof text - 1
@@ -69,11 +69,11 @@ static void a_hello_is_read_however_it_is_split(void **state)
     assert_int_equal(tls_hello_parse(split.data, split.length, name), PARSE_COMPLETE);
     assert_string_equal(name, "open.example");
 
-    struct screen screen = screen_start("open.example", 443);
+    struct host_filter filter = host_filter_start("open.example", 443);
     real_hello(&nameless, NULL);
-    assert_int_equal(screen_pass(&screen, nameless.data, nameless.length), 0);
-    assert_non_null(screen.refusal);
-    screen_free(&screen);
+    assert_int_equal(host_filter_pass(&filter, nameless.data, nameless.length), 0);
+    assert_non_null(filter.refusal);
+    host_filter_free(&filter);
 }
 
 static void ambiguous_requests_are_invalid(void **state)
@@ -110,12 +110,12 @@ static void ambiguous_requests_are_invalid(void **state)
 /* How much of a stream to port 80 passes when it arrives a byte at a time. */
 static size_t passed_of(const char *text)
 {
-    struct screen screen = screen_start("a.test", 80);
+    struct host_filter filter = host_filter_start("a.test", 80);
     size_t passed = 0;
 
     for (size_t have = 1; have <= strlen(text); have++)
-        passed += screen_pass(&screen, text + passed, have - passed);
-    screen_free(&screen);
+        passed += host_filter_pass(&filter, text + passed, have - passed);
+    host_filter_free(&filter);
     return passed;
 }
 

@@ -1,0 +1,37 @@
+/* A connection from the sandbox: what the DNS server, tunnels and inspected connections share. */
+#ifndef GATEWAY_CORE_CLIENT_H
+#define GATEWAY_CORE_CLIENT_H
+
+#include "gateway/core/access_log.h"
+#include "gateway/core/gateway.h"
+
+#define CLIENT_OPENING_MS 30000 /* for a handshake, or a request's head */
+#define CLIENT_IDLE_MS 300000   /* between requests, or inside a body */
+
+struct gateway_client {
+    struct gateway *gateway;
+    TAILQ_ENTRY(gateway_client) queue;
+    int fd;
+    char host[HOST_NAME_SIZE];
+    struct destination to;
+    struct access_log_entry log_entry;
+    bool unreported; /* it is journalled at its end, unless its requests were */
+    int64_t idle_ms; /* what client_idle() gave it; 0 while it is busy */
+    struct event *deadline;
+    /* Whoever serves it; released before the socket is closed. */
+    void *server;
+    void (*release)(void *server);
+};
+
+/* Takes the socket. */
+struct gateway_client *client_new(struct gateway *gateway, int fd);
+/* Marks it idle: it is closed after this long, or sooner if its place is needed. */
+void client_idle(struct gateway_client *client, int64_t milliseconds);
+void client_busy(struct gateway_client *client);
+/* Has it see a reset when it is closed, and not a clean end. */
+void client_mark_broken(const struct gateway_client *client);
+void client_close(struct gateway_client *client);
+/* Closes the longest-idle client if there is no room for one more. False if there is still none. */
+bool client_make_room(struct gateway *gateway);
+
+#endif

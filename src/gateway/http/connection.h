@@ -1,0 +1,10 @@
+/* An inspected connection: TLS ends here, and requests are read one after another. */
+#ifndef GATEWAY_HTTP_CONNECTION_H
+#define GATEWAY_HTTP_CONNECTION_H
+
+#include "gateway/core/client.h"
+
+/* Closes the client in the end. */
+void http_connection_serve(struct gateway_client *client);
+
+#endif

@@ -1,0 +1,225 @@
+#include "gateway/http/forward.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "gateway/credentials/credential.h"
+#include "protocol/gateway.h"
+#include "protocol/git_endpoint.h"
+
+#define NO_TOKEN                                                                                   \
+    "this repository needs a token, and the sandbox was started without one. On the host, run "    \
+    "`export GIT_KEY_SANDBOX=$(gh auth token)`, then start it again"
+#define NOT_OWN                                                                                    \
+    "the host wants a token, and the sandbox's goes only to the workspace's remotes and to those " \
+    "under git.repositories"
+#define BAD_TOKEN "the host did not accept the token that the sandbox was started with"
+
+/* Whether the supervisor decided on the request, and so hears of the reply. */
+static bool is_authorized(const struct http_forward *forward)
+{
+    return forward->verdict->secret == SECRET_BY_AUTHORIZATION;
+}
+
+static bool add_credential(const struct http_forward *forward, const char *secret,
+                           struct strv *fields)
+{
+    const struct gateway_client *client = forward->client;
+    const struct credential_binding *binding =
+        gateway_config_binding(&client->gateway->config, &client->to.decision);
+    const char *header = binding ? binding->header : "Authorization";
+    const char *user = binding ? binding->basic_user : NULL;
+    const char *prefix = binding ? binding->prefix : "Bearer ";
+
+    if (*secret == '\0')
+        return false;
+    /* Over git's own protocol, hosts take a token only as a password. */
+    if (client->to.decision.access == ACCESS_GIT && !user && !forward->verdict->bearer &&
+        http_name_in(header, WORDS("Authorization")))
+        user = "x-access-token";
+    AUTO_SECRET char *encoded = user ? credential_basic(user, secret) : NULL;
+
+    strv_printf(fields, "%s: %s%s", header, encoded ? "Basic " : prefix,
+                encoded ? encoded : secret);
+    secret_mask_add(&forward->response->mask, secret);
+    if (encoded)
+        secret_mask_add(&forward->response->mask, encoded);
+    return true;
+}
+
+/* Under a type of the client's choosing, a server might read the same bytes as a form. */
+static const char *checked_type(enum body_kind body)
+{
+    static const char *const types[] = {
+        [BODY_ANY] = NULL,
+        [BODY_JSON] = "application/json",
+        [BODY_MODEL] = "application/json",
+        [BODY_LFS_DOWNLOAD] = LFS_CONTENT_TYPE,
+        [BODY_LFS_LOCKS] = LFS_CONTENT_TYPE,
+        [BODY_UPLOAD_PACK] = "application/x-git-upload-pack-request",
+    };
+
+    return types[body];
+}
+
+/* Without TLS a proxy reads the request, and its error page may quote our password for it. */
+static void mask_proxy_password(const struct http_forward *forward)
+{
+    const struct gateway_client *client = forward->client;
+    const char *proxy =
+        gateway_config_proxy_for(&client->gateway->config, client->host, client->to.port);
+    AUTO_SECRET char *encoded = proxy && !client->to.tls ? credential_of_proxy(proxy) : NULL;
+
+    if (encoded)
+        secret_mask_add(&forward->response->mask, encoded);
+}
+
+static void list_fields(const struct http_forward *forward, const char *secret, struct strv *fields)
+{
+    const struct gateway_client *client = forward->client;
+    /* A reply that we search for the secret, or that the supervisor reads, must come plain. */
+    const bool plain = add_credential(forward, secret, fields) || is_authorized(forward);
+    const char *type = checked_type(forward->verdict->body);
+
+    for (size_t i = 0; i < forward->request->field_count; i++) {
+        const struct http_field *field = &forward->request->fields[i];
+
+        if (!http_policy_passes_field(forward->verdict, &client->gateway->config, &client->to,
+                                      field) ||
+            (plain && http_name_in(field->name, WORDS("Accept-Encoding"))) ||
+            (type && http_name_in(field->name, WORDS("Content-Type"))))
+            continue;
+        /* To libcurl, "Name;" is an empty field and "Name:" is none. */
+        strv_printf(fields, *field->value ? "%s: %s" : "%s;%s", field->name, field->value);
+    }
+    if (plain)
+        strv_add(fields, "Accept-Encoding: identity");
+    if (type)
+        strv_printf(fields, "Content-Type: %s", type);
+    if (!http_field(forward->request, "Accept"))
+        strv_add(fields, "Accept:");
+    strv_add(fields, "Expect:");
+}
+
+/* Asked for a password, git would only prompt for one that the sandbox does not have. */
+static const char *token_trouble(const struct http_forward *forward)
+{
+    const int status = forward->response->status;
+
+    if (forward->client->to.decision.access != ACCESS_GIT || forward->consulting)
+        return NULL;
+    if (forward->lacks_token)
+        return status == 401 ? NO_TOKEN : NULL;
+    if (status != 401 || forward->verdict->keeps_credentials)
+        return NULL;
+    return forward->verdict->secret == SECRET_NONE ? NOT_OWN : BAD_TOKEN;
+}
+
+static bool on_header(void *context, const char *line, size_t length)
+{
+    struct http_forward *forward = context;
+    struct http_response *response = forward->response;
+
+    if (response->head_read) /* a trailer */
+        return true;
+    if (!http_response_take_header(response, line, length)) {
+        access_log_fail(forward->log_entry, "the host's reply has a malformed or oversized head");
+        return false;
+    }
+    if (!response->head_read)
+        return true;
+    forward->host_status = response->status;
+    const char *trouble = token_trouble(forward);
+    if (trouble)
+        access_log_fail(forward->log_entry, trouble);
+    else if (!forward->consulting)
+        http_response_write_head(response);
+    return !trouble;
+}
+
+static size_t on_body(void *context, const char *bytes, size_t count)
+{
+    struct http_forward *forward = context;
+
+    if (!forward->consulting && tls_stream_is_full(forward->response->stream))
+        return CURL_WRITEFUNC_PAUSE;
+    forward->log_entry->received += (int64_t)count;
+    if (forward->consulting ||
+        (is_authorized(forward) && forward->captured.length < GATEWAY_END_BYTES_MAX))
+        buf_add(&forward->captured, bytes, count);
+    if (!forward->consulting)
+        http_response_write_body(forward->response, bytes, count);
+    return forward->captured.length > GATEWAY_REPLY_BYTES_MAX ? 0 : count;
+}
+
+void http_forward_copy_captured(struct http_forward *forward, size_t most, struct buf *out)
+{
+    struct buf *captured = &forward->captured;
+
+    if (captured->data)
+        secret_mask_all(&forward->response->mask, captured->data, captured->length);
+    buf_truncate(captured, most);
+    buf_add(out, captured->data, captured->length);
+}
+
+static void on_done(void *context, int failure)
+{
+    const struct http_forward *forward = context;
+
+    if (!failure && !forward->response->head_read) {
+        access_log_fail(forward->log_entry,
+                        "the host closed the connection inside its reply's head");
+        failure = 502;
+    }
+    if (failure && token_trouble(forward))
+        failure = 403;
+    if (!failure && !forward->consulting)
+        http_response_write_end(forward->response);
+    forward->on_done(forward->context, failure);
+}
+
+void http_forward_start(struct http_forward *forward, const char *secret, bool consulting)
+{
+    const struct http_request *request = forward->request;
+    const bool has_body =
+        http_has_body(request) || text_in(request->method, WORDS("POST", "PUT", "PATCH"));
+    const struct upstream_request_handlers handlers = {
+        on_header, on_body, {on_done, forward, forward->log_entry}};
+    AUTO_STRV struct strv fields = {0};
+
+    forward->consulting = consulting;
+    forward->lacks_token = forward->verdict->secret != SECRET_NONE && *secret == '\0';
+    list_fields(forward, secret, &fields);
+    mask_proxy_password(forward);
+    const struct upstream_request_options outgoing = {
+        .method = request->method,
+        .target = request->target,
+        .fields = &fields,
+        .body = has_body ? forward->body : NULL,
+        .pool = forward->pool,
+        .once = is_authorized(forward) && has_body,
+    };
+    forward->upstream = upstream_request_start(forward->client, &outgoing, &handlers);
+    if (*secret)
+        explicit_bzero(fields.items[0], strlen(fields.items[0]));
+}
+
+void http_forward_resume(const struct http_forward *forward)
+{
+    if (forward->upstream && !tls_stream_is_full(forward->response->stream))
+        upstream_request_resume(forward->upstream);
+}
+
+void http_forward_stop(struct http_forward *forward)
+{
+    /* A head carries data out as well as a body does. */
+    if (forward->upstream && upstream_request_has_asked(forward->upstream))
+        forward->log_entry->sent += (int64_t)forward->request->size;
+    upstream_request_free(TAKE(forward->upstream));
+}
+
+void http_forward_free(struct http_forward *forward)
+{
+    http_forward_stop(forward);
+    buf_free(&forward->captured);
+}

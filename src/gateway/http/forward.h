@@ -1,0 +1,39 @@
+/* Sends a request that passed on to its host, with the secret added, and the host's reply back. */
+#ifndef GATEWAY_HTTP_FORWARD_H
+#define GATEWAY_HTTP_FORWARD_H
+
+#include "gateway/http/response.h"
+#include "gateway/upstream/request.h"
+
+/* Start with the first group set and the rest 0. What that points to must outlive it. */
+struct http_forward {
+    const struct gateway_client *client;
+    CURLSH *pool;
+    const struct http_request *request;
+    const struct http_verdict *verdict;
+    const struct spool *body;
+    struct http_response *response;
+    struct access_log_entry *log_entry;
+    /* With 0 once the reply is whole, or with the HTTP status that fits the failure. */
+    void (*on_done)(void *context, int failure);
+    void *context;
+
+    struct upstream_request *upstream; /* NULL unless it is under way */
+    bool consulting;                   /* the reply is for the supervisor, and not the client */
+    bool lacks_token;                  /* a git token would have gone with it, had there been one */
+    int host_status;
+    struct buf captured; /* the start of the reply to a request that needed authorization */
+};
+
+/* `secret` is "" for none, and stays the caller's. */
+void http_forward_start(struct http_forward *forward, const char *secret, bool consulting);
+/* Reads on, if the reply was waiting for the client and there is room again. */
+void http_forward_resume(const struct http_forward *forward);
+/* These two are not for libcurl's callbacks; on_done may call them. */
+void http_forward_stop(struct http_forward *forward);
+void http_forward_free(struct http_forward *forward);
+
+/* Appends at most so much of the captured reply, with the secret masked. */
+void http_forward_copy_captured(struct http_forward *forward, size_t most, struct buf *out);
+
+#endif

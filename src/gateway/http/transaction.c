@@ -1,0 +1,343 @@
+#include "gateway/http/transaction.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/decoy.h"
+#include "base/record.h"
+#include "base/text.h"
+#include "gateway/core/supervisor_channel.h"
+
+/* So much of a refused body is still read, to see whether it carries a decoy. */
+#define REFUSED_BODY_MAX MIB
+
+static bool is_for_model(const struct http_transaction *transaction)
+{
+    return transaction->client->to.decision.access == ACCESS_MODEL;
+}
+
+static void finish(struct http_transaction *transaction)
+{
+    http_forward_stop(&transaction->forward);
+    transaction->stage = TRANSACTION_DONE;
+    tls_stream_wake(transaction->response.stream);
+}
+
+/* Ends it with our own reply, which gives the log entry's reason. */
+static void give_up(struct http_transaction *transaction, int status)
+{
+    const struct destination *to = &transaction->client->to;
+    const struct access_log_entry *log_entry = &transaction->log_entry;
+    AUTO_BUF struct buf text = {0};
+
+    if (log_entry->blocked)
+        buf_printf(&text, "refused %s to %s: ", transaction->request.method, to->host);
+    buf_add_text(&text, log_entry->reason);
+    if (transaction->verdict.allow_helps &&
+        text_equal(log_entry->finding, FINDING_UPLOAD_REFUSED)) {
+        buf_printf(&text, ". To permit this, the user can run: claude-sandbox allow %s", to->host);
+        if (to->port != PORT_HTTPS && to->port != PORT_HTTP)
+            buf_printf(&text, ":%u", to->port);
+    } else if (log_entry->blocked) {
+        buf_printf(&text, ". For the rules, the user can run: claude-sandbox explain %s", to->host);
+    }
+    transaction->response.closes |= transaction->framing.state != FRAMING_DONE;
+    if (transaction->response.begun)
+        transaction->cut_short = true;
+    else
+        http_response_write_notice(&transaction->response, status, text.data,
+                                   is_for_model(transaction));
+    finish(transaction);
+}
+
+static void refuse(struct http_transaction *transaction, int status, const char *reason,
+                   const char *finding)
+{
+    access_log_block(&transaction->log_entry, reason, finding);
+    give_up(transaction, status);
+}
+
+static void refuse_size(struct http_transaction *transaction)
+{
+    AUTO_FREE char *reason = xasprintf("the body is over the limit of %s",
+                                       units_size(transaction->verdict.body_max).text);
+
+    refuse(transaction, 413, reason, NULL);
+}
+
+static void fail_to_spool(struct http_transaction *transaction)
+{
+    AUTO_FREE char *reason =
+        xasprintf("cannot hold the request's body: %s",
+                  errno == EFBIG ? "4 GB of uploads are under way already" : strerror(errno));
+
+    access_log_fail(&transaction->log_entry, reason);
+    give_up(transaction, 507);
+}
+
+/* Gives the supervisor the host's status, and at most so much of its reply. */
+static void send_reply(struct http_transaction *transaction, enum gateway_message type, size_t most)
+{
+    AUTO_BUF struct buf message = {0};
+
+    buf_add_u32(&message, transaction->id);
+    buf_add_u16(&message, (uint16_t)transaction->forward.host_status);
+    http_forward_copy_captured(&transaction->forward, most, &message);
+    supervisor_channel_send(type, &message, -1);
+}
+
+static void on_forwarded(void *context, int failure)
+{
+    struct http_transaction *transaction = context;
+
+    if (transaction->forward.consulting) {
+        http_forward_stop(&transaction->forward);
+        transaction->stage = TRANSACTION_WAITING;
+        if (failure)
+            transaction->forward.host_status = 0;
+        send_reply(transaction, GATEWAY_REPLY, failure ? 0 : GATEWAY_REPLY_BYTES_MAX);
+    } else if (failure) {
+        give_up(transaction, failure);
+    } else {
+        finish(transaction);
+    }
+}
+
+static void start_forwarding(struct http_transaction *transaction, const char *secret,
+                             bool consulting)
+{
+    transaction->stage = TRANSACTION_FORWARDING;
+    http_forward_start(&transaction->forward, secret, consulting);
+}
+
+static void ask_supervisor(struct http_transaction *transaction)
+{
+    const struct http_request *request = &transaction->request;
+    const char *content_type = http_field(request, "Content-Type");
+    AUTO_BUF struct buf question = {0};
+
+    buf_add_u32(&question, transaction->id);
+    buf_add_u16(&question, transaction->client->to.port);
+    buf_add_string(&question, transaction->client->host);
+    transaction->stage = TRANSACTION_WAITING;
+    if (transaction->verdict.secret != SECRET_BY_AUTHORIZATION) {
+        supervisor_channel_send(GATEWAY_NEED_SECRET, &question, -1);
+        return;
+    }
+    if (spool_file(&transaction->body) < 0) {
+        fail_to_spool(transaction);
+        return;
+    }
+    buf_add_string(&question, request->method);
+    buf_add_string(&question, request->target);
+    buf_add_string(&question, content_type ? content_type : "");
+    transaction->authorizing = true;
+    supervisor_channel_send(GATEWAY_AUTHORIZE, &question, transaction->body.fd);
+}
+
+/* A decoy outranks whatever else was wrong. Returns whether the request is still alive. */
+static bool check_body(struct http_transaction *transaction, bool ended)
+{
+    const struct http_verdict *verdict = &transaction->verdict;
+    const struct body_verdict body = transaction->check
+                                         ? body_check_verdict(transaction->check, ended)
+                                         : (struct body_verdict){0};
+    const bool seen_enough = ended || transaction->body_read > REFUSED_BODY_MAX;
+
+    if (text_equal(body.finding, FINDING_DECOY) ||
+        (body.refusal && !verdict->refusal && seen_enough))
+        refuse(transaction, 403, body.refusal, body.finding);
+    else if (verdict->refusal && seen_enough)
+        refuse(transaction, 403, verdict->refusal, verdict->finding);
+    else if (!verdict->refusal && transaction->body_read > verdict->body_max)
+        refuse_size(transaction);
+    return transaction->stage == TRANSACTION_READING;
+}
+
+static void take_piece(struct http_transaction *transaction, struct reader piece)
+{
+    transaction->body_read += (int64_t)piece.left;
+    body_check_feed(transaction->check, piece.next, piece.left);
+    if (check_body(transaction, false) && !transaction->verdict.refusal &&
+        spool_add(&transaction->body, piece.next, piece.left) < 0)
+        fail_to_spool(transaction);
+}
+
+void http_transaction_read_body(struct http_transaction *transaction)
+{
+    struct buf *waiting = &transaction->response.stream->input;
+    struct reader input = reader_over(waiting->data, waiting->length);
+    struct reader piece;
+    enum parse_result result;
+
+    do {
+        result = http_body_next(&transaction->framing, &input, &piece);
+        if (piece.left > 0)
+            take_piece(transaction, piece);
+    } while (piece.left > 0 && result == PARSE_INCOMPLETE &&
+             transaction->stage == TRANSACTION_READING);
+    if (input.left < waiting->length)
+        client_idle(transaction->client, CLIENT_IDLE_MS);
+    buf_drop(waiting, waiting->length - input.left);
+
+    if (transaction->stage != TRANSACTION_READING || result == PARSE_INCOMPLETE)
+        return;
+    if (result == PARSE_INVALID) {
+        refuse(transaction, 400, "the chunked body is malformed", NULL);
+    } else if (check_body(transaction, true)) {
+        body_check_free(TAKE(transaction->check));
+        client_busy(transaction->client);
+        if (transaction->verdict.secret == SECRET_NONE)
+            start_forwarding(transaction, "", false);
+        else
+            ask_supervisor(transaction);
+    }
+}
+
+static bool head_has_decoy(const struct http_request *request, const struct strv *needles)
+{
+    return decoy_is_in(needles, request->storage, request->size);
+}
+
+static void check_head(struct http_transaction *transaction)
+{
+    static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
+    const struct gateway *gateway = transaction->client->gateway;
+    const struct http_request *request = &transaction->request;
+    const struct http_verdict *verdict = &transaction->verdict;
+    const struct strv *needles = &gateway->config.decoy_needles;
+    const bool waits = http_field_has(request, "Expect", "100-continue") && !request->legacy;
+
+    /* What the agent has read, a decoy included, goes to the model in the normal course of work. */
+    if (is_for_model(transaction))
+        needles = NULL;
+    if (needles && head_has_decoy(request, needles)) {
+        refuse(transaction, 403, "the request carries a decoy credential", FINDING_DECOY);
+    } else if (verdict->refusal && (waits || request->length > REFUSED_BODY_MAX)) {
+        refuse(transaction, 403, verdict->refusal, verdict->finding);
+    } else if (!verdict->refusal && request->length > verdict->body_max) {
+        refuse_size(transaction);
+    } else if (http_has_body(request)) {
+        transaction->check = body_check_new(&(struct body_check_options){
+            verdict->body, http_field(request, "Content-Encoding"), needles, &gateway->policy});
+        if (waits)
+            tls_stream_write(transaction->response.stream, go_on, sizeof go_on - 1);
+    }
+}
+
+struct http_transaction *http_transaction_new(struct tls_stream *stream, CURLSH *pool,
+                                              struct http_request *request)
+{
+    struct http_transaction *transaction = xcalloc(1, sizeof *transaction);
+    struct gateway_client *client = stream->client;
+    struct gateway *gateway = client->gateway;
+
+    transaction->client = client;
+    transaction->id = ++gateway->last_transaction_id;
+    transaction->request = *request;
+    request->storage = NULL;
+    transaction->framing = http_body_start(&transaction->request);
+    transaction->body = (struct spool){.gateway = gateway, .fd = -1};
+    transaction->response =
+        (struct http_response){.stream = stream, .request = &transaction->request};
+    transaction->forward = (struct http_forward){
+        .client = client,
+        .pool = pool,
+        .request = &transaction->request,
+        .verdict = &transaction->verdict,
+        .body = &transaction->body,
+        .response = &transaction->response,
+        .log_entry = &transaction->log_entry,
+        .on_done = on_forwarded,
+        .context = transaction,
+    };
+    LIST_INSERT_HEAD(&gateway->transactions, transaction, siblings);
+
+    /* The user may have changed the rules since the connection was made. */
+    client->to.decision = host_policy_decide(&gateway->policy, client->host, client->to.port);
+    transaction->verdict = http_policy_decide(&gateway->config, &client->to, &transaction->request);
+    check_head(transaction);
+    return transaction;
+}
+
+void http_transaction_take_decision(const struct gateway *gateway, enum gateway_message type,
+                                    struct reader *payload)
+{
+    const uint32_t id = reader_u32(payload);
+    const uint16_t number = reader_u16(payload);
+    const char *text = reader_string(payload);
+    struct http_transaction *transaction = LIST_FIRST(&gateway->transactions);
+
+    while (transaction && transaction->id != id)
+        transaction = LIST_NEXT(transaction, siblings);
+    if (!transaction || transaction->stage != TRANSACTION_WAITING)
+        return;
+    if (type == GATEWAY_GRANT) {
+        start_forwarding(transaction, text, number != 0);
+    } else if (type == GATEWAY_ANSWER) {
+        http_response_write_own(&transaction->response, number, text, payload->next, payload->left);
+        finish(transaction);
+    } else {
+        access_log_fail(&transaction->log_entry, text);
+        give_up(transaction, number);
+    }
+}
+
+static void report_fetch(const struct http_transaction *transaction)
+{
+    static const char advertisement[] = "/info/refs?service=git-upload-pack";
+    const char *target = transaction->request.target;
+
+    if (!text_ends(target, advertisement) || transaction->log_entry.blocked)
+        return;
+    AUTO_FREE char *repository = xasprintf("%s%.*s", transaction->client->host,
+                                           (int)(strlen(target) - strlen(advertisement)), target);
+    cJSON *event = record_new("git", "fetch");
+
+    if (text_ends(repository, ".git"))
+        repository[strlen(repository) - strlen(".git")] = '\0';
+    json_set_text(event, "repository", repository);
+    json_set_text(event, "result", transaction->response.status == 200 ? "ok" : "failed");
+    supervisor_channel_report(event);
+}
+
+static void report(struct http_transaction *transaction)
+{
+    const char *closed_for = transaction->client->log_entry.reason;
+
+    if (transaction->stage == TRANSACTION_READING && transaction->verdict.refusal)
+        access_log_block(&transaction->log_entry, transaction->verdict.refusal,
+                         transaction->verdict.finding);
+    if (transaction->stage != TRANSACTION_DONE)
+        access_log_fail(&transaction->log_entry,
+                        closed_for ? closed_for : "the connection ended first");
+    cJSON *event = access_log_event(&transaction->log_entry, "request", &transaction->client->to);
+
+    json_set_text(event, "method", transaction->request.method);
+    json_set_text(event, "path", transaction->request.target);
+    if (transaction->response.begun)
+        json_set_integer(event, "status", transaction->response.status);
+    if (is_for_model(transaction))
+        json_set_flag(event, "model", true);
+    supervisor_channel_report(event);
+    report_fetch(transaction);
+}
+
+void http_transaction_free(struct http_transaction *transaction)
+{
+    if (!transaction)
+        return;
+    http_forward_stop(&transaction->forward);
+    report(transaction);
+    if (transaction->authorizing)
+        send_reply(transaction, GATEWAY_END, GATEWAY_END_BYTES_MAX);
+    LIST_REMOVE(transaction, siblings);
+    http_forward_free(&transaction->forward);
+    http_response_free(&transaction->response);
+    spool_free(&transaction->body);
+    body_check_free(transaction->check);
+    http_request_free(&transaction->request);
+    free(transaction->log_entry.reason);
+    free(transaction);
+}

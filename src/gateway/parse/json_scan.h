@@ -1,0 +1,44 @@
+/*
+ * Walks a JSON text as it arrives, in constant memory. It builds no tree, so a visitor sees every
+ * member, repeated keys included, whichever of them a server would keep. Pure.
+ */
+#ifndef GATEWAY_PARSE_JSON_SCAN_H
+#define GATEWAY_PARSE_JSON_SCAN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define JSON_SCAN_DEPTH_MAX 128
+#define JSON_SCAN_KEY_SIZE 24
+#define JSON_SCAN_TEXT_SIZE 320
+#define JSON_SCAN_ODD '\x7f' /* stands for a control character, or one beyond ASCII */
+
+struct json_scan;
+
+/* Called for each scalar. A string is unescaped and cut to fit; anything else comes as NULL. */
+typedef void json_visitor(void *context, const struct json_scan *scan, const char *text);
+
+/* Start from {.visit = ..., .context = ...}. */
+struct json_scan {
+    json_visitor *visit;
+    void *context;
+    /* The way to the value: keys in lower case and cut to fit, "[" for an array. */
+    char path[JSON_SCAN_DEPTH_MAX][JSON_SCAN_KEY_SIZE];
+    size_t depth;
+
+    bool in_array[JSON_SCAN_DEPTH_MAX];
+    int state;
+    bool is_key;
+    char text[JSON_SCAN_TEXT_SIZE];
+    size_t length;
+    uint32_t code;
+    unsigned awaited; /* digits of an escape, or bytes of a character */
+};
+
+/* False once the text cannot be JSON. */
+bool json_scan_feed(struct json_scan *scan, const void *bytes, size_t count);
+/* Whether exactly one whole object or array was read. */
+bool json_scan_is_complete(const struct json_scan *scan);
+
+#endif

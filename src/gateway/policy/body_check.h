@@ -1,0 +1,30 @@
+/* Checks a request's body as it arrives, before any of it is sent on. Pure. */
+#ifndef GATEWAY_POLICY_BODY_CHECK_H
+#define GATEWAY_POLICY_BODY_CHECK_H
+
+#include "gateway/policy/http_policy.h"
+
+#define BODY_INFLATED_MAX (256 * MIB)
+
+struct body_check;
+
+struct body_check_options {
+    enum body_kind kind;
+    const char *encoding;             /* the Content-Encoding, or NULL */
+    const struct strv *needles;       /* decoys to look for, or NULL */
+    const struct host_policy *policy; /* for the hosts that a model request names */
+};
+
+/* Both are static. A NULL refusal lets the body pass. */
+struct body_verdict {
+    const char *refusal;
+    const char *finding;
+};
+
+struct body_check *body_check_new(const struct body_check_options *options);
+void body_check_feed(struct body_check *check, const void *bytes, size_t count);
+/* The verdict on what came so far, or with `ended`, on the whole. */
+struct body_verdict body_check_verdict(const struct body_check *check, bool ended);
+void body_check_free(struct body_check *check);
+
+#endif

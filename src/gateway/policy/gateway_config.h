@@ -1,0 +1,53 @@
+/* What the gateway must know about a session besides its host rules. It holds no real secret. */
+#ifndef GATEWAY_POLICY_GATEWAY_CONFIG_H
+#define GATEWAY_POLICY_GATEWAY_CONFIG_H
+
+#include "base/json.h"
+#include "gateway/credentials/credential.h"
+#include "gateway/policy/host_policy.h"
+#include "protocol/git_route.h"
+
+/* Which credentials of the sandbox's own the model API may be sent. */
+enum credential_passthrough {
+    PASSTHROUGH_NONE,
+    PASSTHROUGH_BEARER, /* a subscriber's token, which we never see at rest */
+    PASSTHROUGH_ANY,
+};
+
+/* Start from {0}. Owns everything in it. */
+struct gateway_config {
+    char *placeholder;
+    struct credential_binding *bindings;
+    size_t binding_count;
+    enum credential_passthrough passthrough;
+
+    /* ANTHROPIC_BASE_URL, if set: its host as the sandbox knows it, and its path. */
+    char *base_url_host;
+    char *base_url_origin; /* where that name leads, if it is only an alias */
+    char *base_url_path;
+    uint16_t base_url_port;
+
+    struct git_scope git;
+    struct strv decoy_needles;
+    char *proxy;
+    char *no_proxy;
+    int64_t timeout_seconds; /* network.timeout */
+    char *spool_folder;
+};
+
+/* Returns the new binding's index. */
+uint16_t gateway_config_add_binding(struct gateway_config *config, const char *header,
+                                    const char *prefix, const char *basic_user, bool writes);
+/* How the secret for such a host is sent, or NULL if none is bound to it. Stays the config's. */
+const struct credential_binding *gateway_config_binding(const struct gateway_config *config,
+                                                        const struct host_decision *decision);
+/* The proxy to go through for a host, or NULL. */
+const char *gateway_config_proxy_for(const struct gateway_config *config, const char *host,
+                                     uint16_t port);
+
+/* The caller frees the JSON. */
+cJSON *gateway_config_to_json(const struct gateway_config *config);
+void gateway_config_from_json(struct gateway_config *config, const cJSON *json);
+void gateway_config_free(struct gateway_config *config);
+
+#endif

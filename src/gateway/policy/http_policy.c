@@ -1,0 +1,300 @@
+#include "gateway/policy/http_policy.h"
+
+#include <curl/curl.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "gateway/credentials/credential.h"
+
+enum {
+    ESCAPE_LAYERS_MAX = 3
+};
+
+static struct http_verdict refuse(const char *reason, const char *finding)
+{
+    return (struct http_verdict){.refusal = reason, .finding = finding};
+}
+
+static struct http_verdict pass(enum body_kind body, int64_t body_max)
+{
+    return (struct http_verdict){.body = body, .body_max = body_max};
+}
+
+static bool only_reads(const struct http_request *request)
+{
+    return text_in(request->method, WORDS("GET", "HEAD"));
+}
+
+/* The path after every server in a chain has decoded it. NULL if it hides a NUL, or goes on. */
+static char *fully_decoded(const char *path)
+{
+    AUTO_FREE char *text = xstrdup(path);
+
+    for (int layer = 0; layer <= ESCAPE_LAYERS_MAX; layer++) {
+        int length = 0;
+        char *decoded = curl_easy_unescape(NULL, text, 0, &length);
+        const bool settled = text_equal(decoded, text);
+
+        alloc_replace(&text, decoded);
+        curl_free(decoded);
+        if (!text || strlen(text) != (size_t)length)
+            return NULL;
+        if (settled)
+            return TAKE(text);
+    }
+    return NULL;
+}
+
+/*
+ * Whether some server could take the path to climb out of a folder, or find one of `forbidden` in
+ * it. Our rules go by the path.
+ */
+static bool is_devious(const char *path, const char *forbidden)
+{
+    AUTO_FREE char *decoded = fully_decoded(path);
+    AUTO_STRV struct strv segments = {0};
+
+    if (!decoded || strpbrk(decoded, "\\\t\r\n") || strpbrk(decoded, forbidden))
+        return true;
+    strv_split(&segments, decoded, "/;?#");
+    for (size_t i = 0; i < segments.count; i++) {
+        if (text_in(text_trim(segments.items[i]), WORDS(".", "..")))
+            return true;
+    }
+    return false;
+}
+
+/* Nothing may cut the path short of its ending, or the body would go to some other handler. */
+static bool posts_to(const struct http_request *request, const char *ending)
+{
+    return text_equal(request->method, "POST") && text_ends(request->target, ending) &&
+           !is_devious(request->target, ";?#");
+}
+
+/* A client must not be able to have a secret sent in the clear just by leaving TLS out. */
+static enum secret_kind bound_secret(const struct destination *to)
+{
+    const struct policy_rule *rule = to->decision.credential;
+
+    return rule && (to->tls || rule->port == PORT_HTTP) ? SECRET_BINDING : SECRET_NONE;
+}
+
+static struct http_verdict decide_read(const struct http_request *request)
+{
+    if (only_reads(request))
+        return pass(BODY_ANY, 0);
+    if (posts_to(request, "/git-upload-pack"))
+        return pass(BODY_UPLOAD_PACK, BODY_QUERY_MAX);
+    if (posts_to(request, "/info/lfs/objects/batch"))
+        return pass(BODY_LFS_DOWNLOAD, BODY_QUERY_MAX);
+    if (posts_to(request, "/-/npm/v1/security/advisories/bulk") ||
+        posts_to(request, "/-/npm/v1/security/audits/quick") ||
+        posts_to(request, "/-/npm/v1/security/audits"))
+        return pass(BODY_JSON, BODY_QUERY_MAX);
+    return refuse("this host is open for downloads only", FINDING_UPLOAD_REFUSED);
+}
+
+static struct http_verdict decide_bound(const struct credential_binding *binding,
+                                        const struct destination *to,
+                                        const struct http_request *request)
+{
+    struct http_verdict verdict = decide_read(request);
+
+    if (binding->writes && !only_reads(request))
+        verdict = pass(BODY_ANY, BODY_UPLOAD_MAX);
+    else if (verdict.refusal)
+        verdict.refusal = "this host is open for downloads only; to let the sandbox write to it, "
+                          "set \"writes\": true in its entry under credentials";
+    verdict.secret = bound_secret(to);
+    return verdict;
+}
+
+static struct http_verdict decide_model(const struct gateway_config *config,
+                                        const struct destination *to,
+                                        const struct http_request *request)
+{
+    const bool relayed = text_equal(to->host, config->base_url_host);
+    const char *path = text_after(request->path, relayed ? config->base_url_path : "");
+    struct http_verdict verdict = pass(BODY_ANY, 0);
+
+    if (!to->tls || !path || *path != '/')
+        return refuse("the model API is reached over HTTPS, at its base URL", NULL);
+    if (only_reads(request)) {
+        /* A key also opens an account's files and batches, and an LLM gateway's own pages. */
+        if (!text_starts(path, "/v1/models") &&
+            !text_starts(path, relayed ? "/api/hello" : "/api/"))
+            return verdict;
+    } else if (text_equal(request->method, "POST") &&
+               text_in(path, WORDS("/v1/messages", "/v1/messages/count_tokens"))) {
+        verdict = pass(BODY_MODEL, BODY_MODEL_MAX);
+    } else if (config->passthrough != PASSTHROUGH_NONE &&
+               text_equal(path, "/api/oauth/claude_cli/create_api_key")) {
+        return pass(BODY_JSON, BODY_QUERY_MAX); /* the last step of a Console sign-in */
+    } else {
+        /* Claude Code's own metrics and feedback go to /api/, and are no sign of an attack. */
+        return refuse("the model API takes only messages from a sandbox",
+                      text_starts(path, "/api/") ? NULL : FINDING_UPLOAD_REFUSED);
+    }
+    verdict.secret = bound_secret(to);
+    return verdict;
+}
+
+static struct http_verdict decide_sign_in(const struct gateway_config *config,
+                                          const struct destination *to,
+                                          const struct http_request *request)
+{
+    if (only_reads(request))
+        return pass(BODY_ANY, 0);
+    if (config->passthrough == PASSTHROUGH_NONE)
+        return refuse("this session's key is kept on the host; to sign in, start one without a key",
+                      NULL);
+    if (to->tls && text_equal(request->method, "POST") &&
+        text_in(request->target, WORDS("/v1/oauth/token", "/v1/oauth/token/revoke")))
+        return pass(BODY_ANY, BODY_SMALL_MAX);
+    return refuse("this host is open for signing in only", FINDING_UPLOAD_REFUSED);
+}
+
+static struct http_verdict decide_git(const struct gateway_config *config,
+                                      const struct destination *to,
+                                      const struct http_request *request)
+{
+    const struct git_route route =
+        git_route_request(&config->git, request->method, to->host, to->port, request->target);
+    struct http_verdict verdict = pass(BODY_ANY, BODY_UPLOAD_MAX);
+
+    if (route.action == GIT_REFUSE)
+        return refuse(route.reason, route.finding ? route.finding : FINDING_UPLOAD_REFUSED);
+    if (route.action == GIT_FORWARD) {
+        const bool own = route.token == GIT_TOKEN_READ && to->tls;
+
+        verdict = own && posts_to(request, "/info/lfs/locks/verify")
+                      ? pass(BODY_LFS_LOCKS, BODY_SMALL_MAX)
+                      : decide_read(request);
+        verdict.secret = own ? SECRET_GIT_READ : SECRET_NONE;
+    } else if (!to->tls) {
+        return refuse("a git host takes writes over HTTPS only", NULL);
+    } else if (http_field(request, "Content-Encoding")) {
+        return refuse("a write to a git host must not be compressed", NULL);
+    } else {
+        verdict.secret = SECRET_BY_AUTHORIZATION;
+    }
+    verdict.bearer = route.bearer;
+    verdict.keeps_credentials = route.signed_url;
+    return verdict;
+}
+
+static bool passes_through(const struct gateway_config *config, const struct destination *to,
+                           const struct http_field *field)
+{
+    if (to->decision.access != ACCESS_MODEL && to->decision.access != ACCESS_SIGN_IN)
+        return false;
+    /* An API key is accepted as a bearer token too, and is no subscriber's. */
+    if (config->passthrough == PASSTHROUGH_BEARER)
+        return strcasecmp(field->name, "Authorization") == 0 &&
+               text_starts(field->value, "Bearer ") && !strstr(field->value, "sk-ant-api");
+    return config->passthrough == PASSTHROUGH_ANY;
+}
+
+static bool has_foreign_credential(const struct gateway_config *config,
+                                   const struct destination *to, const struct http_request *request)
+{
+    for (size_t i = 0; i < request->field_count; i++) {
+        const struct http_field *field = &request->fields[i];
+
+        if (credential_is_field(field->name, gateway_config_binding(config, &to->decision)) &&
+            !credential_is_ours(field->value, config->placeholder) &&
+            !passes_through(config, to, field))
+            return true;
+    }
+    return credential_is_in_query(request->target, config->placeholder);
+}
+
+static struct http_verdict decide_brokered(const struct gateway_config *config,
+                                           const struct destination *to,
+                                           const struct http_request *request)
+{
+    struct http_verdict verdict;
+
+    if (to->decision.access == ACCESS_MODEL)
+        verdict = decide_model(config, to, request);
+    else if (to->decision.access == ACCESS_SIGN_IN)
+        verdict = decide_sign_in(config, to, request);
+    else if (to->decision.access == ACCESS_GIT)
+        verdict = decide_git(config, to, request);
+    else
+        verdict = decide_bound(gateway_config_binding(config, &to->decision), to, request);
+
+    if (!verdict.keeps_credentials && has_foreign_credential(config, to, request))
+        return refuse("the request carries a credential that is not this session's",
+                      FINDING_FOREIGN_CREDENTIAL);
+    if (is_devious(request->path, "") ||
+        text_in(request->method, WORDS("TRACE", "TRACK", "CONNECT")))
+        return refuse("this host takes only plain paths and ordinary methods", NULL);
+    return verdict;
+}
+
+struct http_verdict http_policy_decide(const struct gateway_config *config,
+                                       const struct destination *to,
+                                       const struct http_request *request)
+{
+    const enum host_access access = to->decision.access;
+    struct http_verdict verdict;
+
+    if (!http_names_host(request, to->host, to->port))
+        return refuse("the Host header does not name the host that was looked up",
+                      http_field(request, "Host") ? FINDING_NAME_MISMATCH : NULL);
+    if (access == ACCESS_NONE)
+        return refuse(to->decision.reason, NULL);
+    if (only_reads(request) && http_has_body(request))
+        return refuse("a GET or HEAD request may carry no body", FINDING_UPLOAD_REFUSED);
+    if (access != ACCESS_READ && access != ACCESS_ALLOW)
+        return decide_brokered(config, to, request);
+
+    /* An `allow` host is inspected only on a connection from before it became one. */
+    verdict = access == ACCESS_READ ? decide_read(request) : pass(BODY_ANY, BODY_UPLOAD_MAX);
+    verdict.allow_helps = true;
+    verdict.keeps_credentials = true;
+    return verdict;
+}
+
+bool http_policy_passes_field(const struct http_verdict *verdict,
+                              const struct gateway_config *config, const struct destination *to,
+                              const struct http_field *field)
+{
+    static const char *const hop_by_hop[] = {
+        "Host",
+        "Connection",
+        "Keep-Alive",
+        "Proxy-Connection",
+        "Proxy-Authorization",
+        "TE",
+        "Trailer",
+        "Transfer-Encoding",
+        "Content-Length",
+        "Upgrade",
+        "HTTP2-Settings",
+        "Expect",
+        NULL,
+    };
+    /* Many servers let these stand in for the method, host or path that we checked. */
+    static const char *const overriding[] = {
+        "X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override",
+        "X-Forwarded-Host",       "Forwarded",     "X-Host",
+        "X-Original-URL",         "X-Rewrite-URL", NULL,
+    };
+
+    AUTO_FREE char *name = xstrdup(field->name);
+
+    /* CGI servers read '_' in a name as '-'. */
+    for (char *at = name; (at = strchr(at, '_'));)
+        *at = '-';
+    if (http_name_in(name, hop_by_hop) || http_name_in(name, overriding))
+        return false;
+    if (verdict->keeps_credentials)
+        return true;
+    if (credential_is_field(field->name, gateway_config_binding(config, &to->decision)))
+        return passes_through(config, to, field) && !strstr(field->value, config->placeholder);
+    /* A cookie is a credential too, and a name with '_' may pass for one. */
+    return strcasecmp(field->name, "Cookie") != 0 && !strchr(field->name, '_');
+}

@@ -1,0 +1,203 @@
+#include "gateway/supervisor/authorization.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "gateway/supervisor/secret_selection.h"
+#include "session/authorization.h"
+
+struct pending_authorization {
+    struct authorization public; /* first, so that the one converts to the other */
+    LIST_ENTRY(pending_authorization) siblings;
+    struct gateway_state *gateway;
+    uint32_t id;
+    struct strv texts; /* what its request points to */
+    bool consulted;    /* and the reply is still to come */
+};
+
+static void send_decision(const struct gateway_state *gateway, enum gateway_message type,
+                          uint32_t id, int number, const char *text, const struct reader *bytes)
+{
+    AUTO_BUF struct buf message = {0};
+
+    /* Room for all of it at once, so that growing leaves no copy of a secret behind. */
+    buf_reserve(&message, strlen(text) + 8);
+    buf_add_u32(&message, id);
+    buf_add_u16(&message, (uint16_t)number);
+    buf_add_string(&message, text);
+    if (bytes)
+        buf_add(&message, bytes->next, bytes->left);
+    async_channel_send(gateway->link, (uint16_t)type, message.data, message.length, -1);
+    explicit_bzero(message.data, message.length);
+}
+
+static void on_secret(void *gateway, uint32_t id, bool consult, const char *value,
+                      const char *problem)
+{
+    AUTO_FREE char *reason = value ? NULL : xasprintf("cannot get this host's secret: %s", problem);
+
+    if (value)
+        send_decision(gateway, GATEWAY_GRANT, id, consult, value, NULL);
+    else
+        send_decision(gateway, GATEWAY_FAIL, id, 502, reason, NULL);
+}
+
+static void grant(struct gateway_state *gateway, uint32_t id, bool consult, struct secret *secret)
+{
+    if (secret)
+        secret_get(secret, on_secret, gateway, id, consult);
+    else
+        on_secret(gateway, id, consult, "", NULL);
+}
+
+static struct secret *token_for(const struct pending_authorization *pending, enum git_token token)
+{
+    return secret_selection_find(pending->gateway, pending->public.request.host,
+                                 pending->public.request.port, token);
+}
+
+static bool on_has_token(const struct authorization *authorization, enum git_token token)
+{
+    const struct pending_authorization *pending =
+        (const struct pending_authorization *)authorization;
+
+    return token_for(pending, token) != NULL;
+}
+
+static void on_forward(struct authorization *authorization, enum git_token token)
+{
+    const struct pending_authorization *pending =
+        (const struct pending_authorization *)authorization;
+
+    grant(pending->gateway, pending->id, false, token_for(pending, token));
+}
+
+static void on_consult(struct authorization *authorization, enum git_token token)
+{
+    struct pending_authorization *pending = (struct pending_authorization *)authorization;
+
+    pending->consulted = true;
+    grant(pending->gateway, pending->id, true, token_for(pending, token));
+}
+
+static void on_fail(struct authorization *authorization, int status, const char *reason)
+{
+    const struct pending_authorization *pending =
+        (const struct pending_authorization *)authorization;
+
+    send_decision(pending->gateway, GATEWAY_FAIL, pending->id, status, reason, NULL);
+}
+
+static void on_answer(struct authorization *authorization, int status, const char *content_type,
+                      const void *body, size_t length)
+{
+    const struct pending_authorization *pending =
+        (const struct pending_authorization *)authorization;
+    const struct reader bytes = reader_over(body, length);
+
+    send_decision(pending->gateway, GATEWAY_ANSWER, pending->id, status, content_type, &bytes);
+}
+
+static const struct authorization_operations operations = {
+    .has_token = on_has_token,
+    .consult = on_consult,
+    .forward = on_forward,
+    .fail = on_fail,
+    .answer = on_answer,
+};
+
+static bool open_authorization(struct gateway_state *gateway, uint32_t id, uint16_t port,
+                               struct reader *payload, int *body)
+{
+    AUTO_STRV struct strv texts = {0};
+    struct stat status;
+
+    for (int i = 0; i < 4; i++)
+        strv_add(&texts, reader_string(payload));
+    if (payload->failed || fstat(*body, &status) < 0 || !S_ISREG(status.st_mode) ||
+        gateway->authorization_count > GATEWAY_CLIENTS_MAX ||
+        host_policy_decide(&gateway->policy, texts.items[0], port).access != ACCESS_GIT)
+        return false;
+
+    struct pending_authorization *pending = xcalloc(1, sizeof *pending);
+    *pending = (struct pending_authorization){
+        .gateway = gateway,
+        .id = id,
+        .texts = texts,
+        .public.gateway = &operations,
+        .public.request = {.host = texts.items[0],
+                           .method = texts.items[1],
+                           .target = texts.items[2],
+                           .content_type = texts.items[3],
+                           .port = port,
+                           .body = fd_take(body),
+                           .length = status.st_size},
+    };
+    texts = (struct strv){0};
+    LIST_INSERT_HEAD(&gateway->authorizations, pending, siblings);
+    gateway->authorization_count++;
+    session_authorize(gateway->session, &pending->public);
+    return true;
+}
+
+static void end_authorization(struct pending_authorization *pending, int status, const char *reply,
+                              size_t length)
+{
+    LIST_REMOVE(pending, siblings);
+    pending->gateway->authorization_count--;
+    if (pending->public.on_end)
+        pending->public.on_end(pending->public.context, status, reply, length);
+    fd_close(&pending->public.request.body);
+    strv_free(&pending->texts);
+    free(pending);
+}
+
+static bool take_reply(const struct gateway_state *gateway, bool last, uint32_t id, int status,
+                       const struct reader *payload)
+{
+    struct pending_authorization *pending = LIST_FIRST(&gateway->authorizations);
+    AUTO_BUF struct buf reply = {0};
+
+    while (pending && pending->id != id)
+        pending = LIST_NEXT(pending, siblings);
+    if (!pending || (!last && !pending->consulted))
+        return false;
+    buf_add(&reply, payload->next, payload->left);
+    pending->consulted = false;
+    if (last)
+        end_authorization(pending, status, buf_text(&reply), reply.length);
+    else
+        pending->public.on_reply(pending->public.context, status, buf_text(&reply), reply.length);
+    return true;
+}
+
+bool authorization_take_message(struct gateway_state *gateway, struct channel_message *message)
+{
+    struct reader payload = reader_over(message->payload, message->length);
+    const uint32_t id = reader_u32(&payload);
+    const uint16_t number = reader_u16(&payload);
+
+    if (payload.failed)
+        return false;
+    switch (message->type) {
+    case GATEWAY_NEED_SECRET:
+        /* The gateway's word gets it no write token: that goes only with an authorization. */
+        grant(gateway, id, false,
+              secret_selection_find(gateway, reader_string(&payload), number, GIT_TOKEN_READ));
+        return true;
+    case GATEWAY_AUTHORIZE:
+        return open_authorization(gateway, id, number, &payload, &message->fd);
+    case GATEWAY_REPLY:
+    case GATEWAY_END:
+        return take_reply(gateway, message->type == GATEWAY_END, id, number, &payload);
+    default:
+        return false;
+    }
+}
+
+void authorization_close_all(struct gateway_state *gateway)
+{
+    while (!LIST_EMPTY(&gateway->authorizations))
+        end_authorization(LIST_FIRST(&gateway->authorizations), 0, "", 0);
+}

@@ -1,0 +1,202 @@
+#include "gateway/supervisor/policy_load.h"
+
+#include <curl/curl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/asset.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "config/git_scope.h"
+#include "gateway/policy/domain_list.h"
+
+#define BUILT_IN_LIST "security/allowed-domains.txt"
+#define BASE_URL "ANTHROPIC_BASE_URL"
+/* Stands for a base URL that the sandbox could not look up, or that has no TLS. */
+#define BASE_URL_ALIAS "model.sandbox.internal"
+
+static int add_rules(struct host_policy *policy, const char *const *texts,
+                     enum policy_rule_kind kind, const char *origin, struct error *error)
+{
+    for (const struct rule_attributes attributes = {.kind = kind, .origin = origin}; *texts;
+         texts++) {
+        if (host_policy_add_text(policy, *texts, attributes, error) < 0)
+            return error_prefix(error, "%s", origin);
+    }
+    return 0;
+}
+
+static int add_setting(struct host_policy *policy, const struct config *config, const char *key,
+                       const struct strv *texts, enum policy_rule_kind kind, struct error *error)
+{
+    AUTO_FREE char *origin = xasprintf("%s, %s", key, config_origin_of(config, key));
+
+    return add_rules(policy, strv_array(texts), kind, origin, error);
+}
+
+static int add_list(struct host_policy *policy, const struct config *config, struct error *error)
+{
+    const struct asset *built_in = asset_find(BUILT_IN_LIST);
+    const char *path = config->network.list;
+    AUTO_BUF struct buf file = {.max = DOMAIN_LIST_MAX};
+    AUTO_STRV struct strv known = {0};
+
+    if (path && file_read(path, &file, error) < 0)
+        return error_prefix(error, "network.list");
+    const struct domain_list list = {
+        .name = path ? path : "the built-in list",
+        .text = path ? buf_text(&file) : built_in->data,
+        .length = path ? file.length : built_in->size,
+        .defaults = config->network.defaults,
+        .sets = &config->network.sets,
+    };
+    if (domain_list_load(&list, policy, &known, error) < 0)
+        return -1;
+    STRV_FOREACH(set, &config->network.sets) {
+        if (strv_contains(&known, set))
+            continue;
+        AUTO_FREE char *names = strv_join(&known, ", ");
+        return error_set(error, "network.sets: %s has no set \"%s\" (it has: %s)", list.name, set,
+                         known.count ? names : "none");
+    }
+    return 0;
+}
+
+static int add_services(struct host_policy *policy, const struct config *config,
+                        const struct git_scope *git, struct error *error)
+{
+    const char *const *sign_in = WORDS("platform.claude.com", "claude.ai", "claude.com");
+
+    if (add_rules(policy, WORDS(MODEL_HOST), RULE_MODEL, "the model API", error) < 0 ||
+        add_rules(policy, sign_in, RULE_SIGN_IN, "a sign-in host", error) < 0 ||
+        add_rules(policy, strv_array(&git->hosts), RULE_GIT, "a git host", error) < 0)
+        return -1;
+    if (!config->network.defaults &&
+        (add_rules(policy, WORDS(MODEL_HOST), RULE_READ, "the model API", error) < 0 ||
+         add_rules(policy, sign_in, RULE_READ, "a sign-in host", error) < 0))
+        return -1;
+    /* GitHub's hosts are the list's to open; the others are here because the user named them. */
+    STRV_FOREACH(host, &git->hosts) {
+        if ((!git_host_is_github(host) || strv_contains(&config->git.hosts, host)) &&
+            add_rules(policy, WORDS(host), RULE_READ, "git.hosts or git.repositories", error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int add_credentials(struct host_policy *policy, struct gateway_config *gateway_config,
+                           const struct credential_list *list, struct error *error)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const struct credential *each = &list->items[i];
+        const struct rule_attributes attributes = {
+            .kind = RULE_CREDENTIAL,
+            .binding = gateway_config_add_binding(gateway_config, each->header, each->prefix,
+                                                  each->basic_user, each->writes),
+            .origin = "credentials",
+        };
+
+        if (host_policy_add_text(policy, each->host, attributes, error) < 0 ||
+            add_rules(policy, WORDS(each->host), RULE_READ, attributes.origin, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* For the caller to free; "" if the URL has no such part. */
+static char *url_part(CURLU *url, CURLUPart part)
+{
+    char *found = NULL;
+
+    curl_url_get(url, part, &found, CURLU_DEFAULT_PORT);
+    char *copy = xstrdup(found ? found : "");
+    curl_free(found);
+    return copy;
+}
+
+static int add_parsed_base_url(struct host_policy *policy, struct gateway_config *gateway_config,
+                               CURLU *url, char **base_url, struct error *error)
+{
+    AUTO_FREE char *scheme = url_part(url, CURLUPART_SCHEME), *host = url_part(url, CURLUPART_HOST);
+    AUTO_FREE char *port = url_part(url, CURLUPART_PORT), *user = url_part(url, CURLUPART_USER);
+    struct host_rule rule = {0};
+
+    if (!text_in(scheme, WORDS("http", "https")) || *user || !units_parse_port(port, &rule.port))
+        return error_set(error, BASE_URL " must be an http or https URL without a user name; "
+                                         "put a token in ANTHROPIC_AUTH_TOKEN");
+    if (text_equal(scheme, "http") || !host_name_normalize(host, strlen(host), rule.name) ||
+        text_equal(rule.name, "localhost") || text_ends(rule.name, ".localhost")) {
+        rule = (struct host_rule){.name = BASE_URL_ALIAS, .port = PORT_HTTPS};
+        gateway_config->base_url_origin = xasprintf("%s://%s:%s", scheme, host, port);
+    }
+    gateway_config->base_url_host = xstrdup(rule.name);
+    gateway_config->base_url_port = rule.port;
+    gateway_config->base_url_path = url_part(url, CURLUPART_PATH);
+    while (text_ends(gateway_config->base_url_path, "/"))
+        *strrchr(gateway_config->base_url_path, '/') = '\0';
+
+    host_policy_add(policy, &rule, (struct rule_attributes){.kind = RULE_READ, .origin = BASE_URL});
+    host_policy_add(policy, &rule,
+                    (struct rule_attributes){.kind = RULE_MODEL, .origin = BASE_URL});
+    host_policy_add(policy, &rule,
+                    (struct rule_attributes){.kind = RULE_PRIVATE, .origin = BASE_URL});
+    *base_url =
+        rule.port == PORT_HTTPS
+            ? xasprintf("https://%s%s", rule.name, gateway_config->base_url_path)
+            : xasprintf("https://%s:%u%s", rule.name, rule.port, gateway_config->base_url_path);
+    return 0;
+}
+
+static int add_base_url(struct host_policy *policy, struct gateway_config *gateway_config,
+                        char **base_url, struct error *error)
+{
+    const char *text = getenv(BASE_URL);
+
+    if (text_is_empty(text) ||
+        text_in(text, WORDS("https://" MODEL_HOST, "https://" MODEL_HOST "/")))
+        return 0;
+    CURLU *url = curl_url();
+    if (!url)
+        alloc_fail();
+    curl_url_set(url, CURLUPART_URL, text, 0);
+    const int result = add_parsed_base_url(policy, gateway_config, url, base_url, error);
+    curl_url_cleanup(url);
+    return result;
+}
+
+int policy_load(const struct config *config, bool brokered, struct host_policy *policy,
+                struct gateway_config *gateway_config, char **base_url, struct error *error)
+{
+    const struct {
+        const char *key;
+        const struct strv *rules;
+        enum policy_rule_kind kind;
+    } settings[] = {
+        {"network.read", &config->network.read, RULE_READ},
+        {"network.allow", &config->network.allow, RULE_ALLOW},
+        {"network.deny", &config->network.deny, RULE_DENY},
+        {"network.private", &config->network.private_hosts, RULE_PRIVATE},
+    };
+
+    alloc_replace(&gateway_config->proxy, config->network.proxy);
+    alloc_replace(&gateway_config->no_proxy, config->network.no_proxy);
+    gateway_config->timeout_seconds = config->network.timeout;
+    git_scope_init(&gateway_config->git, config, NULL);
+    if (config->network.offline)
+        return 0;
+    policy->open = config->profile == PROFILE_OPEN;
+    for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
+        if (add_setting(policy, config, settings[i].key, settings[i].rules, settings[i].kind,
+                        error) < 0)
+            return -1;
+    }
+    if (add_list(policy, config, error) < 0 ||
+        add_services(policy, config, &gateway_config->git, error) < 0)
+        return -1;
+    if (!brokered)
+        return 0;
+    if (add_credentials(policy, gateway_config, &config->credentials, error) < 0)
+        return -1;
+    return add_base_url(policy, gateway_config, base_url, error);
+}

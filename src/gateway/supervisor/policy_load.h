@@ -1,0 +1,18 @@
+/* Turns the settings into the gateway's rules, for a session and for `explain`. */
+#ifndef GATEWAY_SUPERVISOR_POLICY_LOAD_H
+#define GATEWAY_SUPERVISOR_POLICY_LOAD_H
+
+#include "config/config.h"
+#include "gateway/policy/gateway_config.h"
+#include "gateway/policy/host_policy.h"
+
+#define MODEL_HOST "api.anthropic.com"
+
+/*
+ * Fills a policy and a gateway's config that start from {0}; free both whatever the result. The
+ * latter's first bindings are config->credentials, in order. Without `brokered` it has none.
+ */
+int policy_load(const struct config *config, bool brokered, struct host_policy *policy,
+                struct gateway_config *gateway_config, char **base_url, struct error *error);
+
+#endif

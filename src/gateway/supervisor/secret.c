@@ -1,0 +1,266 @@
+#include "gateway/supervisor/secret.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "protocol/gateway.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum {
+    SECRET_MAX = 16 << 10,
+    COMMAND_TIMEOUT_MS = 60000,
+    POLL_MS = 10,
+    RETRY_MS = 2000, /* a failure stands this long, so that requests cannot make it run in a loop */
+};
+
+struct waiter {
+    secret_handler *handler;
+    void *context;
+    uint32_t ticket;
+    bool flag;
+};
+
+struct secret {
+    struct session *session;
+    const struct secret_source *source; /* NULL for a variable */
+    char *value;
+    struct error failure;
+    int64_t expires_ms; /* of a command's result */
+
+    pid_t child;
+    int pipe;
+    int64_t deadline_ms;
+    struct buf output;
+    struct event *poll;
+    struct waiter *waiters;
+    size_t waiter_count;
+};
+
+static void forget_output(struct secret *secret)
+{
+    if (secret->output.data)
+        explicit_bzero(secret->output.data, secret->output.capacity);
+    buf_free(&secret->output);
+}
+
+/* Takes `output` as the secret. No message quotes it. */
+static int adopt(struct secret *secret, const char *from)
+{
+    AUTO_SECRET char *old = TAKE(secret->value);
+    AUTO_SECRET char *copy = xstrdup(buf_text(&secret->output));
+    const size_t mark = text_starts(copy, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    const char *value = text_trim(copy + mark);
+    const bool overflowed = secret->output.overflowed;
+
+    forget_output(secret);
+    if (*value == '\0' && !overflowed)
+        return error_set(&secret->failure, "%s holds no secret", from);
+    if (overflowed || strpbrk(value, "\r\n"))
+        return error_set(&secret->failure, "%s must hold one line of at most 16 KB", from);
+    if (!text_equal(old, value))
+        session_add_secret(secret->session, value);
+    secret->value = xstrdup(value);
+    return 0;
+}
+
+static int read_file(struct secret *secret)
+{
+    if (file_read(secret->source->file, &secret->output, &secret->failure) == 0)
+        return adopt(secret, secret->source->file);
+    forget_output(secret);
+    alloc_free_secret(TAKE(secret->value));
+    return -1;
+}
+
+static struct secret *allocate(struct session *session, const struct secret_source *source)
+{
+    struct secret *secret = xcalloc(1, sizeof *secret);
+
+    *secret =
+        (struct secret){.session = session, .source = source, .pipe = -1, .output.max = SECRET_MAX};
+    return secret;
+}
+
+static struct secret *checked(struct secret *secret, int result, struct error *error)
+{
+    if (result == 0)
+        return secret;
+    *error = secret->failure;
+    secret_free(secret);
+    return NULL;
+}
+
+struct secret *secret_of_variable(struct session *session, const char *name, struct error *error)
+{
+    AUTO_FREE char *from = xasprintf("the variable %s", name);
+    struct secret *secret = allocate(session, NULL);
+    const char *value = getenv(name);
+
+    buf_add_text(&secret->output, value ? value : "");
+    return checked(secret, adopt(secret, from), error);
+}
+
+/* Each step of the way counts: a link there could be pointed at any other file of the user's. */
+static bool leads_through(const char *path, const char *folder)
+{
+    AUTO_FREE char *real_folder = realpath(folder, NULL);
+    AUTO_FREE char *rest = xstrdup(path);
+
+    for (char *slash; real_folder && (slash = strrchr(rest, '/')); *slash = '\0') {
+        AUTO_FREE char *real = realpath(rest, NULL);
+        if (real && path_below(real, real_folder))
+            return true;
+    }
+    return false;
+}
+
+static int check_out_of_reach(const struct spec *spec, const char *path, struct error *error)
+{
+    for (size_t i = 0; i < spec->mount_count; i++) {
+        const struct mount *mount = &spec->mounts[i];
+
+        if (mount->kind == MOUNT_BIND && leads_through(path, mount->source))
+            return error_set(error,
+                             "%s is no secret, since %s is mounted in the sandbox; keep it "
+                             "somewhere else",
+                             path, mount->source);
+    }
+    return 0;
+}
+
+struct secret *secret_new(struct session *session, const struct secret_source *source,
+                          struct error *error)
+{
+    if (source->env)
+        return secret_of_variable(session, source->env, error);
+    if (source->file && check_out_of_reach(&session->spec, source->file, error) < 0)
+        return NULL;
+    struct secret *secret = allocate(session, source);
+    return checked(secret, source->file ? read_file(secret) : 0, error);
+}
+
+static void hand_over(const struct secret *secret, struct waiter waiter)
+{
+    waiter.handler(waiter.context, waiter.ticket, waiter.flag, secret->value,
+                   secret->value ? NULL : secret->failure.text);
+}
+
+static void end_command(struct secret *secret)
+{
+    if (secret->child > 0) {
+        kill(-secret->child, SIGKILL);
+        process_wait(secret->child);
+    }
+    secret->child = 0;
+    fd_close(&secret->pipe);
+    if (secret->poll)
+        event_free(TAKE(secret->poll));
+}
+
+/* Its exit decides, not the pipe's end: a helper may leave an agent running that holds the pipe. */
+static void on_poll(evutil_socket_t fd, short what, void *context)
+{
+    struct secret *secret = context;
+    AUTO_FREE char *from = xasprintf("the output of %s", secret->source->command.items[0]);
+    int status = 0;
+    const bool exited = waitpid(secret->child, &status, WNOHANG) == secret->child;
+    char block[1024];
+
+    (void)fd;
+    (void)what;
+    for (ssize_t got;
+         !secret->output.overflowed && (got = read(secret->pipe, block, sizeof block)) > 0;)
+        buf_add(&secret->output, block, (size_t)got);
+    explicit_bzero(block, sizeof block);
+    if (exited)
+        secret->child = 0;
+    else if (clock_ms() < secret->deadline_ms && !secret->output.overflowed)
+        return;
+
+    end_command(secret);
+    secret->expires_ms = clock_ms() + RETRY_MS;
+    if (!exited && !secret->output.overflowed)
+        error_set(&secret->failure, "%s took over a minute", secret->source->command.items[0]);
+    else if (status != 0)
+        error_set(&secret->failure, "%s failed with status %d; run it on the host to see why",
+                  secret->source->command.items[0], process_status(status));
+    else if (adopt(secret, from) == 0)
+        secret->expires_ms =
+            secret->source->lifetime ? clock_ms() + secret->source->lifetime * 1000 : INT64_MAX;
+    forget_output(secret);
+    for (size_t i = 0; i < secret->waiter_count; i++)
+        hand_over(secret, secret->waiters[i]);
+    secret->waiter_count = 0;
+}
+
+static void start_command(struct secret *secret)
+{
+    const struct timeval interval = clock_interval(POLL_MS);
+    int ends[2];
+
+    alloc_free_secret(TAKE(secret->value));
+    secret->expires_ms = clock_ms() + RETRY_MS;
+    if (pipe2(ends, O_CLOEXEC) < 0) {
+        error_errno(&secret->failure, "cannot make a pipe");
+        return;
+    }
+    /* Not in the workspace, where the sandbox could have planted what the command loads. */
+    const struct process_options options = {.argv = strv_array(&secret->source->command),
+                                            .folder = "/",
+                                            .fds = (const int[]){-1, ends[1]},
+                                            .fd_count = 2};
+    secret->child = process_start(&options, &secret->failure);
+    secret->pipe = ends[0];
+    close(ends[1]);
+    if (secret->child < 0) {
+        end_command(secret);
+        return;
+    }
+    fd_set_nonblocking(secret->pipe);
+    secret->deadline_ms = clock_ms() + COMMAND_TIMEOUT_MS;
+    secret->poll = event_new(secret->session->loop, -1, EV_PERSIST, on_poll, secret);
+    if (!secret->poll)
+        alloc_fail();
+    event_add(secret->poll, &interval);
+}
+
+void secret_get(struct secret *secret, secret_handler *handler, void *context, uint32_t ticket,
+                bool flag)
+{
+    const struct waiter waiter = {handler, context, ticket, flag};
+
+    if (secret->source && secret->source->file)
+        read_file(secret);
+    else if (secret->source && !secret->child && clock_ms() >= secret->expires_ms)
+        start_command(secret);
+
+    if (!secret->child) {
+        hand_over(secret, waiter);
+    } else if (secret->waiter_count == GATEWAY_CLIENTS_MAX) {
+        handler(context, ticket, flag, NULL, "too many requests wait for it");
+    } else {
+        secret->waiters = xreallocarray(secret->waiters, secret->waiter_count + 1, sizeof waiter);
+        secret->waiters[secret->waiter_count++] = waiter;
+    }
+}
+
+void secret_free(struct secret *secret)
+{
+    if (!secret)
+        return;
+    end_command(secret);
+    forget_output(secret);
+    alloc_free_secret(secret->value);
+    free(secret->waiters);
+    free(secret);
+}

@@ -1,0 +1,88 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <string.h>
+
+#include "base/text.h"
+#include "gateway/policy/http_policy.h"
+
+static char placeholder[] = "placeholder";
+
+/* Whether a request with this method and target may go on. */
+static bool passes(enum host_access access, enum credential_passthrough passthrough,
+                   const char *start)
+{
+    const struct gateway_config config = {.placeholder = placeholder, .passthrough = passthrough};
+    const struct destination to = {"a.test", PORT_HTTPS, true, {.access = access}};
+    AUTO_FREE char *head = xasprintf("%s HTTP/1.1\r\nHost: a.test\r\n\r\n", start);
+    struct http_request request;
+
+    assert_int_equal(http_parse_request(head, strlen(head), &request), PARSE_COMPLETE);
+    const struct http_verdict verdict = http_policy_decide(&config, &to, &request);
+    http_request_free(&request);
+    return !verdict.refusal;
+}
+
+static void no_spelling_climbs_out_of_a_brokered_path(void **state)
+{
+    for (const char *const *way = WORDS("..", "%2E.", "..;x", "%2f.%2e", "%252e%252e", "..%3bx",
+                                        "..%20", "..%09", "..%00", "a%5c..", "%25252525252e.");
+         *way; way++) {
+        AUTO_FREE char *start = xasprintf("GET /v1/models/%s/files", *way);
+        assert_false(passes(ACCESS_MODEL, PASSTHROUGH_NONE, start));
+    }
+    assert_true(
+        passes(ACCESS_MODEL, PASSTHROUGH_NONE, "GET /v1/models/a%2Fb...c/100%25/.d?x=../y"));
+}
+
+static void a_fetch_cannot_be_the_tail_of_another_path(void **state)
+{
+    for (const char *const *head = WORDS("/upload;", "/upload%3f", "/upload%23", "/upload%00",
+                                         "/upload/a/..", "/upload%253F");
+         *head; head++) {
+        AUTO_FREE char *start = xasprintf("POST %s/-/npm/v1/security/audits", *head);
+        assert_false(passes(ACCESS_READ, PASSTHROUGH_NONE, start));
+    }
+    assert_true(
+        passes(ACCESS_READ, PASSTHROUGH_NONE, "POST /api/npm/all/-/npm/v1/security/audits"));
+    assert_true(
+        passes(ACCESS_READ, PASSTHROUGH_NONE, "POST /Caf%C3%A9%20X/_git/a/git-upload-pack"));
+}
+
+static void a_session_with_a_key_cannot_sign_in(void **state)
+{
+    assert_false(passes(ACCESS_SIGN_IN, PASSTHROUGH_NONE, "POST /v1/oauth/token"));
+    assert_true(passes(ACCESS_SIGN_IN, PASSTHROUGH_NONE, "GET /v1/oauth/hello"));
+    assert_true(passes(ACCESS_SIGN_IN, PASSTHROUGH_BEARER, "POST /v1/oauth/token"));
+    assert_true(passes(ACCESS_SIGN_IN, PASSTHROUGH_ANY, "POST /v1/oauth/token"));
+}
+
+static bool sends_on(const char *name)
+{
+    return http_policy_passes_field(&(struct http_verdict){.keeps_credentials = true},
+                                    &(struct gateway_config){0}, &(struct destination){0},
+                                    &(struct http_field){name, "x"});
+}
+
+static void an_underscore_does_not_hide_a_dropped_header(void **state)
+{
+    assert_false(sends_on("X_HTTP_Method_Override"));
+    assert_false(sends_on("Transfer_Encoding"));
+    assert_true(sends_on("api_version"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(no_spelling_climbs_out_of_a_brokered_path),
+        cmocka_unit_test(a_fetch_cannot_be_the_tail_of_another_path),
+        cmocka_unit_test(a_session_with_a_key_cannot_sign_in),
+        cmocka_unit_test(an_underscore_does_not_hide_a_dropped_header),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
