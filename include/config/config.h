@@ -167,6 +167,7 @@ struct config_sources {
     const char *file;         /* --config, or NULL for the usual place */
     const char *repository;   /* the workspace's root, or NULL */
     const struct strv *flags; /* pairs of a flag's long name and its value; may be NULL */
+    const char *model_host;   /* the one host whose credentials `strict` keeps; may be NULL */
 };
 
 /* Built-in defaults alone. The caller frees either result with config_free(). */

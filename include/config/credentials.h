@@ -19,7 +19,6 @@ void credentials_remove_at(struct credential_list *list, size_t index);
 void credentials_clear(struct credential_list *list);
 
 /* The name of the host's variable that is used for want of a setting, or NULL if none is set. */
-const char *credentials_model_variable(void);
 const char *credentials_git_variable(const char *own_variable);
 
 /* An array of strings, or one string that is split at blanks with no shell involved. */

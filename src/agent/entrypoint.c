@@ -2,13 +2,11 @@
 
 #include <string.h>
 
+#include "agent/provider.h"
 #include "base/asset.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "protocol/init.h"
-
-/* Claude Code remembers an approved key by its last 20 characters. Every placeholder ends so. */
-#define PLACEHOLDER_ENDING "-sandbox-placeholder"
 
 static char *claude_state(const char *const *folders)
 {
@@ -17,7 +15,7 @@ static char *claude_state(const char *const *folders)
 
     json_set_flag(state, "hasCompletedOnboarding", true);
     json_set_texts(json_set(state, "customApiKeyResponses", cJSON_CreateObject()), "approved",
-                   WORDS(PLACEHOLDER_ENDING));
+                   WORDS(PROVIDER_PLACEHOLDER_ENDING));
     for (; *folders; folders++)
         json_set_flag(json_set(projects, *folders, cJSON_CreateObject()), "hasTrustDialogAccepted",
                       true);

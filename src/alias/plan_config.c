@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "agent/provider.h"
 #include "alias/plan.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -75,7 +76,9 @@ static int check_permits(const struct config *config, const struct strv *options
 struct config *plan_config(const struct docker_request *request, struct error *error)
 {
     AUTO_STRV struct strv flags = {0};
-    const struct config_sources sources = {.file = request->config_file, .flags = &flags};
+    const struct host_rule model = provider_model_host(provider_current());
+    const struct config_sources sources = {
+        .file = request->config_file, .flags = &flags, .model_host = model.name};
 
     strv_add_all(&flags, WORDS("image", request->spec.image, "gpus", "none"));
     STRV_FOREACH(path, &request->env_files) {

@@ -1,4 +1,5 @@
 /* Sorts a command's arguments into options, settings, operands and words. */
+#include "agent/provider.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "config/settings.h"
@@ -178,10 +179,12 @@ const char *invocation_operand(const struct invocation *call, size_t index)
 struct config *invocation_config(const struct invocation *call, const char *repository,
                                  struct error *error)
 {
+    const struct host_rule model = provider_model_host(provider_current());
     const struct config_sources sources = {
         .file = invocation_value(call, option_config.name),
         .repository = repository,
         .flags = &call->settings,
+        .model_host = model.name,
     };
 
     return config_load(&sources, error);

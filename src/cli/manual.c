@@ -1,6 +1,7 @@
 /* What every form of the reference says alike. */
 #include "cli/manual.h"
 
+#include "agent/provider.h"
 #include "base/text.h"
 
 const struct manual_entry manual_statuses[] = {
@@ -16,9 +17,9 @@ const struct manual_entry manual_statuses[] = {
 };
 
 const struct manual_entry manual_variables[] = {
-    {"ANTHROPIC_API_KEY", "The key for the model API. It stays on the host."},
-    {"ANTHROPIC_AUTH_TOKEN", "A bearer token, which outranks the key. It stays on the host."},
-    {"ANTHROPIC_BASE_URL", "Another address for the model API."},
+    {PROVIDER_API_KEY_VARIABLE, "The key for the model API. It stays on the host."},
+    {PROVIDER_AUTH_TOKEN_VARIABLE, "A bearer token, which outranks the key. It stays on the host."},
+    {PROVIDER_BASE_URL_VARIABLE, "Another address for the model API."},
     {"GIT_KEY_SANDBOX_READ", "The token for fetches."},
     {"GIT_KEY_SANDBOX_WRITE", "The token for pushes."},
     {"GIT_KEY_SANDBOX", "Stands in for either token."},

@@ -22,6 +22,7 @@ struct layers {
     struct document repository;
     bool trusted;
     const struct strv *flags;
+    const char *model_host;
 };
 
 static void layers_free(struct layers *layers)
@@ -59,24 +60,20 @@ struct config *config_new(void)
     return config;
 }
 
-static void keep_model_credentials(struct credential_list *list)
+static void keep_model_credentials(struct credential_list *list, const char *model_host)
 {
-    const char *base_url = getenv("ANTHROPIC_BASE_URL");
-    struct host_rule model = {.name = "api.anthropic.com"};
     struct host_rule bound;
     struct error ignored;
 
-    if (base_url)
-        host_rule_parse(base_url, &model, &ignored);
     for (size_t i = list->count; i-- > 0;) {
         if (host_rule_parse(list->items[i].host, &bound, &ignored) < 0 || bound.subdomains ||
-            !text_equal(bound.name, model.name))
+            !text_equal(bound.name, model_host))
             credentials_remove_at(list, i);
     }
 }
 
 /* Undoes what earlier layers opened. The layer that chose the profile, and later ones, may add. */
-static void make_strict(struct config *config, enum config_layer layer)
+static void make_strict(struct config *config, enum config_layer layer, const char *model_host)
 {
     AUTO_STRV struct strv keys = {0};
 
@@ -87,7 +84,7 @@ static void make_strict(struct config *config, enum config_layer layer)
         setting_clear(setting_by_key(key), config);
         set_origin(config, setting_by_key(key), layer, xstrdup("profile strict"));
     }
-    keep_model_credentials(&config->credentials);
+    keep_model_credentials(&config->credentials, model_host);
     config->network.defaults = false;
     config->git.push = PUSH_DENY;
     config->security.refuse_unreadable_exec = true;
@@ -144,7 +141,7 @@ static int stack(struct config *config, const struct layers *layers, struct erro
     }
     for (enum config_layer layer = LAYER_USER; layer <= LAYER_FLAG; layer++) {
         if (config->profile == PROFILE_STRICT && config_layer_of(config, profile->key) == layer)
-            make_strict(config, layer);
+            make_strict(config, layer, layers->model_host);
         for (const struct setting *setting = settings; setting->key; setting++) {
             if (setting != profile && apply(config, layers, layer, setting, error) < 0)
                 return -1;
@@ -167,7 +164,8 @@ static void default_from_environment(struct config *config, const char *key, cha
 
 struct config *config_load(const struct config_sources *sources, struct error *error)
 {
-    __attribute__((cleanup(layers_free))) struct layers layers = {.flags = sources->flags};
+    __attribute__((cleanup(layers_free))) struct layers layers = {
+        .flags = sources->flags, .model_host = sources->model_host};
     AUTO_CONFIG struct config *config = config_new();
 
     config->user_file =

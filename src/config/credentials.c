@@ -198,19 +198,11 @@ void credentials_clear(struct credential_list *list)
     free(TAKE(list->items));
 }
 
-static const char *first_exported(const char *const *names)
+const char *credentials_git_variable(const char *own_variable)
 {
+    const char *const *names = WORDS(own_variable, "GIT_KEY_SANDBOX", "GH_TOKEN", "GITHUB_TOKEN");
+
     while (*names && text_is_empty(getenv(*names)))
         names++;
     return *names;
-}
-
-const char *credentials_model_variable(void)
-{
-    return first_exported(WORDS("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"));
-}
-
-const char *credentials_git_variable(const char *own_variable)
-{
-    return first_exported(WORDS(own_variable, "GIT_KEY_SANDBOX", "GH_TOKEN", "GITHUB_TOKEN"));
 }

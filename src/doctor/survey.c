@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/image.h"
+#include "agent/provider.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -106,7 +107,9 @@ static void survey_git_token(struct report *report, const char *name, const char
 void survey_credentials(struct report *report, const struct launch *launch)
 {
     const struct config *config = launch->config;
-    const char *variable = credentials_model_variable();
+    const struct provider *provider = provider_current();
+    const struct provider_key *key = provider_exported_key(provider);
+    const char *variable = key ? key->variable : NULL;
     AUTO_FREE char *sign_in = agent_sign_in_folder(config, launch->project->state);
 
     if (agent_is_signed_in(sign_in))
@@ -117,7 +120,7 @@ void survey_credentials(struct report *report, const struct launch *launch)
         report_add(report, "model-credential", OUTCOME_OK, "%s", variable);
     else
         report_add(report, "model-credential", OUTCOME_NONE,
-                   "export ANTHROPIC_API_KEY, or sign in when Claude Code asks");
+                   "export %s, or sign in when " AGENT_NAME " asks", provider->api_key.variable);
     survey_git_token(report, "git-read-token", "GIT_KEY_SANDBOX_READ", &config->git.read_token);
     survey_git_token(report, "git-write-token", "GIT_KEY_SANDBOX_WRITE", &config->git.write_token);
     for (size_t i = 0; i < config->credentials.count; i++) {

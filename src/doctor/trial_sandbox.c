@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agent/provider.h"
 #include "base/path.h"
 #include "base/say.h"
 #include "base/status.h"
@@ -60,12 +61,13 @@ static void name_hosts(struct config *config, uint16_t port)
 
 static int replace_environment(const struct trial *trial, const char *scratch, uint16_t port)
 {
+    const struct provider *provider = provider_current();
     AUTO_FREE char *path = xstrdup(getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin");
     AUTO_FREE char *url = xasprintf("http://127.0.0.1:%u", port);
 
     return clearenv() || setenv("PATH", path, 1) || setenv("HOME", scratch, 1) ||
-                   setenv("ANTHROPIC_API_KEY", trial->key.hex, 1) ||
-                   setenv("ANTHROPIC_BASE_URL", url, 1)
+                   setenv(provider->api_key.variable, trial->key.hex, 1) ||
+                   setenv(provider->base_url_variable, url, 1)
                ? -1
                : 0;
 }

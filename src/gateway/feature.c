@@ -124,7 +124,7 @@ static void send_rules(const struct gateway_state *gateway, size_t first)
 
 static int send_setup(const struct gateway_state *gateway, struct error *error)
 {
-    AUTO_JSON cJSON *setup = gateway_config_to_json(&gateway->gateway_config);
+    AUTO_JSON cJSON *setup = gateway_config_to_json(&gateway->config);
     AUTO_CLOSE int roots = memfd_create("roots", MFD_CLOEXEC);
 
     if (roots < 0 || fd_write_all(roots, gateway->roots.data, gateway->roots.length) < 0 ||
@@ -200,7 +200,7 @@ static int on_allow(void *context, struct control_call *call, struct error *erro
 static int complete_config(struct gateway_state *gateway, struct error *error)
 {
     const struct session *session = gateway->session;
-    struct gateway_config *gateway_config = &gateway->gateway_config;
+    struct gateway_config *gateway_config = &gateway->config;
 
     git_scope_free(&gateway_config->git);
     git_scope_init(&gateway_config->git, session->config,
@@ -241,7 +241,7 @@ static int gateway_open(void *state, struct session *session, struct error *erro
 
     gateway->session = session;
     gateway->complaints = -1;
-    if (policy_load(session->config, session->brokered, &gateway->policy, &gateway->gateway_config,
+    if (policy_load(session->config, session->brokered, &gateway->policy, &gateway->config,
                     &gateway->base_url, error) < 0 ||
         complete_config(gateway, error) < 0 || secret_selection_open(gateway, error) < 0 ||
         trust_store_open(gateway, error) < 0 || start_gateway(gateway, error) < 0)
@@ -296,7 +296,7 @@ static void gateway_close(void *state)
     async_channel_free(gateway->link);
     fd_close(&gateway->complaints);
     host_policy_free(&gateway->policy);
-    gateway_config_free(&gateway->gateway_config);
+    gateway_config_free(&gateway->config);
     buf_free(&gateway->roots);
     buf_free(&gateway->certificate);
     free(gateway->base_url);

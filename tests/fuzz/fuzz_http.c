@@ -6,7 +6,8 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const char *text = (const char *)data;
-    const struct gateway_config config = {.placeholder = (char[]){"placeholder"},
+    const struct gateway_config config = {.provider = provider_current(),
+                                          .placeholder = (char[]){"placeholder"},
                                           .passthrough = PASSTHROUGH_BEARER};
     struct destination to = {.host = "github.com", .port = PORT_HTTPS, .tls = true};
     struct host_filter filter = host_filter_start(to.host, PORT_HTTP);

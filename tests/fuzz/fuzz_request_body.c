@@ -9,8 +9,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     strv_add(&needles, "0123456789abcdef");
     for (enum body_kind kind = BODY_ANY; kind <= BODY_UPLOAD_PACK; kind++) {
         const char *encoding = size > 0 && data[0] == 0x1f ? "gzip" : NULL;
-        struct body_check *check =
-            body_check_new(&(struct body_check_options){kind, encoding, &needles, &policy});
+        struct body_check *check = body_check_new(
+            &(struct body_check_options){kind, encoding, &needles, &policy, provider_current()});
 
         body_check_feed(check, data, size / 2);
         body_check_feed(check, data + size / 2, size - size / 2);

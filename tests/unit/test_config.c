@@ -44,7 +44,8 @@ static struct config *load(const char *user, const char *repository, const char 
         put("c.json", user);
     put(CONFIG_REPOSITORY_FILE, repository);
     strv_add_all(&pairs, flags ? flags : WORDS(NULL));
-    return config_load(&(struct config_sources){"c.json", folder, &pairs}, &error);
+    return config_load(&(struct config_sources){"c.json", folder, &pairs, "api.anthropic.com"},
+                       &error);
 }
 
 static void a_file_as_people_save_it_reads_like_a_clean_one(void **state)

@@ -16,7 +16,8 @@ static char placeholder[] = "placeholder";
 static bool passes(enum host_access access, enum credential_passthrough passthrough,
                    const char *start)
 {
-    const struct gateway_config config = {.placeholder = placeholder, .passthrough = passthrough};
+    const struct gateway_config config = {
+        .provider = provider_current(), .placeholder = placeholder, .passthrough = passthrough};
     const struct destination to = {"a.test", PORT_HTTPS, true, {.access = access}};
     AUTO_FREE char *head = xasprintf("%s HTTP/1.1\r\nHost: a.test\r\n\r\n", start);
     struct http_request request;

@@ -49,7 +49,7 @@ static void refuse_malformed(struct http_connection *connection, const struct ht
 
     connection->client->unreported = true;
     access_log_block(&connection->client->log_entry, request->problem, NULL);
-    http_response_write_notice(&response, 400, request->problem, false);
+    http_response_write_notice(&response, 400, request->problem, NULL);
     http_response_free(&response);
     start_closing(connection, true);
 }

@@ -145,20 +145,15 @@ void http_response_write_own(struct http_response *response, int status, const c
 }
 
 void http_response_write_notice(struct http_response *response, int status, const char *text,
-                                bool as_json)
+                                const struct provider *provider)
 {
     AUTO_FREE char *line = xasprintf("claude-sandbox: %s\n", text);
 
-    if (!as_json) {
+    if (!provider) {
         http_response_write_own(response, status, "text/plain; charset=utf-8", line, strlen(line));
         return;
     }
-    AUTO_JSON cJSON *json = cJSON_CreateObject();
-    json_set_text(json, "type", "error");
-    cJSON *error = json_set(json, "error", cJSON_CreateObject());
-    json_set_text(error, "type", status < 500 ? "permission_error" : "api_error");
-    json_set_text(error, "message", text_trim(line));
-    AUTO_FREE char *body = json_print(json);
+    AUTO_FREE char *body = provider->format_error(status, text_trim(line));
     http_response_write_own(response, status, "application/json", body, strlen(body));
 }
 

@@ -32,9 +32,9 @@ void http_response_write_end(struct http_response *response);
 /* A whole reply of our own. */
 void http_response_write_own(struct http_response *response, int status, const char *content_type,
                              const void *body, size_t length);
-/* The same with a line of text, in the model API's error format if `as_json`. */
+/* The same with a line of text, in the provider's error format unless that is NULL. */
 void http_response_write_notice(struct http_response *response, int status, const char *text,
-                                bool as_json);
+                                const struct provider *provider);
 void http_response_free(struct http_response *response);
 
 #endif

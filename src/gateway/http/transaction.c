@@ -29,6 +29,7 @@ static void give_up(struct http_transaction *transaction, int status)
 {
     const struct destination *to = &transaction->client->to;
     const struct access_log_entry *log_entry = &transaction->log_entry;
+    const struct provider *provider = transaction->client->gateway->config.provider;
     AUTO_BUF struct buf text = {0};
 
     if (log_entry->blocked)
@@ -47,7 +48,7 @@ static void give_up(struct http_transaction *transaction, int status)
         transaction->cut_short = true;
     else
         http_response_write_notice(&transaction->response, status, text.data,
-                                   is_for_model(transaction));
+                                   is_for_model(transaction) ? provider : NULL);
     finish(transaction);
 }
 
@@ -219,8 +220,9 @@ static void check_head(struct http_transaction *transaction)
     } else if (!verdict->refusal && request->length > verdict->body_max) {
         refuse_size(transaction);
     } else if (http_has_body(request)) {
-        transaction->check = body_check_new(&(struct body_check_options){
-            verdict->body, http_field(request, "Content-Encoding"), needles, &gateway->policy});
+        transaction->check = body_check_new(
+            &(struct body_check_options){verdict->body, http_field(request, "Content-Encoding"),
+                                         needles, &gateway->policy, gateway->config.provider});
         if (waits)
             tls_stream_write(transaction->response.stream, go_on, sizeof go_on - 1);
     }

@@ -13,6 +13,7 @@ struct body_check_options {
     const char *encoding;             /* the Content-Encoding, or NULL */
     const struct strv *needles;       /* decoys to look for, or NULL */
     const struct host_policy *policy; /* for the hosts that a model request names */
+    const struct provider *provider;  /* for where it names them */
 };
 
 /* Both are static. A NULL refusal lets the body pass. */

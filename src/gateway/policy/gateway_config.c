@@ -75,6 +75,7 @@ cJSON *gateway_config_to_json(const struct gateway_config *config)
         json_set_flag(binding, "writes", config->bindings[i].writes);
         cJSON_AddItemToArray(bindings, binding);
     }
+    json_set_integer(json, "provider", config->provider - provider_table);
     json_set_text(json, "placeholder", config->placeholder);
     json_set_integer(json, "passthrough", config->passthrough);
     json_set_text(json, "base_url_host", config->base_url_host);
@@ -99,6 +100,7 @@ void gateway_config_from_json(struct gateway_config *config, const cJSON *json)
                                    json_text_or(binding, "prefix", ""),
                                    json_text(binding, "basic_user"), json_flag(binding, "writes"));
     }
+    config->provider = &provider_table[json_integer(json, "provider")];
     config->placeholder = copy_of(json_text(json, "placeholder"));
     config->passthrough = (enum credential_passthrough)json_integer(json, "passthrough");
     config->base_url_host = copy_of(json_text(json, "base_url_host"));

@@ -2,6 +2,7 @@
 #ifndef GATEWAY_POLICY_GATEWAY_CONFIG_H
 #define GATEWAY_POLICY_GATEWAY_CONFIG_H
 
+#include "agent/provider.h"
 #include "base/json.h"
 #include "gateway/credentials/credential.h"
 #include "gateway/policy/host_policy.h"
@@ -14,14 +15,16 @@ enum credential_passthrough {
     PASSTHROUGH_ANY,
 };
 
-/* Start from {0}. Owns everything in it. */
+/* Start from {0}. Owns everything in it but the provider. */
 struct gateway_config {
+    const struct provider *provider;
     char *placeholder;
     struct credential_binding *bindings;
     size_t binding_count;
     enum credential_passthrough passthrough;
 
-    /* ANTHROPIC_BASE_URL, if set: its host as the sandbox knows it, and its path. */
+    /* The model API's base URL, if the user gave one: its host as the sandbox knows it, and its
+     * path. */
     char *base_url_host;
     char *base_url_origin; /* where that name leads, if it is only an alias */
     char *base_url_path;

@@ -114,27 +114,26 @@ static struct http_verdict decide_model(const struct gateway_config *config,
                                         const struct destination *to,
                                         const struct http_request *request)
 {
-    const bool relayed = text_equal(to->host, config->base_url_host);
-    const char *path = text_after(request->path, relayed ? config->base_url_path : "");
+    const bool own_host = !text_equal(to->host, config->base_url_host);
+    const char *path = text_after(request->path, own_host ? "" : config->base_url_path);
     struct http_verdict verdict = pass(BODY_ANY, 0);
 
     if (!to->tls || !path || *path != '/')
         return refuse("the model API is reached over HTTPS, at its base URL", NULL);
+    const struct provider_endpoint *endpoint =
+        provider_find_endpoint(config->provider, request->method, path, own_host);
+
     if (only_reads(request)) {
-        /* A key also opens an account's files and batches, and an LLM gateway's own pages. */
-        if (!text_starts(path, "/v1/models") &&
-            !text_starts(path, relayed ? "/api/hello" : "/api/"))
+        if (!endpoint || endpoint->kind != PROVIDER_METADATA)
             return verdict;
-    } else if (text_equal(request->method, "POST") &&
-               text_in(path, WORDS("/v1/messages", "/v1/messages/count_tokens"))) {
+    } else if (endpoint && endpoint->kind == PROVIDER_INFERENCE) {
         verdict = pass(BODY_MODEL, BODY_MODEL_MAX);
-    } else if (config->passthrough != PASSTHROUGH_NONE &&
-               text_equal(path, "/api/oauth/claude_cli/create_api_key")) {
-        return pass(BODY_JSON, BODY_QUERY_MAX); /* the last step of a Console sign-in */
+    } else if (endpoint && endpoint->kind == PROVIDER_CREATE_KEY &&
+               config->passthrough != PASSTHROUGH_NONE) {
+        return pass(BODY_JSON, BODY_QUERY_MAX);
     } else {
-        /* Claude Code's own metrics and feedback go to /api/, and are no sign of an attack. */
         return refuse("the model API takes only messages from a sandbox",
-                      text_starts(path, "/api/") ? NULL : FINDING_UPLOAD_REFUSED);
+                      endpoint ? NULL : FINDING_UPLOAD_REFUSED);
     }
     verdict.secret = bound_secret(to);
     return verdict;
@@ -150,7 +149,7 @@ static struct http_verdict decide_sign_in(const struct gateway_config *config,
         return refuse("this session's key is kept on the host; to sign in, start one without a key",
                       NULL);
     if (to->tls && text_equal(request->method, "POST") &&
-        text_in(request->target, WORDS("/v1/oauth/token", "/v1/oauth/token/revoke")))
+        text_in(request->target, config->provider->sign_in_targets))
         return pass(BODY_ANY, BODY_SMALL_MAX);
     return refuse("this host is open for signing in only", FINDING_UPLOAD_REFUSED);
 }
@@ -192,7 +191,8 @@ static bool passes_through(const struct gateway_config *config, const struct des
     /* An API key is accepted as a bearer token too, and is no subscriber's. */
     if (config->passthrough == PASSTHROUGH_BEARER)
         return strcasecmp(field->name, "Authorization") == 0 &&
-               text_starts(field->value, "Bearer ") && !strstr(field->value, "sk-ant-api");
+               text_starts(field->value, "Bearer ") &&
+               !strstr(field->value, config->provider->api_key_mark);
     return config->passthrough == PASSTHROUGH_ANY;
 }
 

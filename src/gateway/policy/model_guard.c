@@ -4,15 +4,6 @@
 
 #include "base/text.h"
 
-/* Tools that the client runs, or that the API runs without contacting a host of our choosing. */
-static const char *const harmless_tools[] = {
-    "custom",      "bash_",    "text_editor_",    "computer_",   "memory_", "tool_search_tool_",
-    "web_search_", "advisor_", "code_execution_", "mcp_toolset", NULL,
-};
-
-/* Below these keys a request holds the user's own data, which the API does not interpret. */
-static const char *const data_keys[] = {"input", "input_schema", "input_examples", "schema", NULL};
-
 /* Fails for anything but the plainest URL, since the API's parser is not ours. */
 static enum host_access access_to(const struct host_policy *policy, const char *url)
 {
@@ -24,43 +15,46 @@ static enum host_access access_to(const struct host_policy *policy, const char *
     return host_policy_decide(policy, name, PORT_HTTPS).access;
 }
 
-static bool is_harmless_tool(const char *type)
+static bool is_harmless_tool(const struct provider *provider, const char *type)
 {
-    for (const char *const *prefix = harmless_tools; *prefix; prefix++) {
+    for (const char *const *prefix = provider->harmless_tools; *prefix; prefix++) {
         if (text_starts(type, *prefix))
             return true;
     }
     return false;
 }
 
-/*
- * Whether the value is the member `key` of `list` or of an object in it. At any depth, since an LLM
- * gateway may lift settings out of an object of its own.
- */
-static bool is_member(const struct json_scan *scan, const char *list, const char *key)
+/* At any depth, since an LLM gateway may lift settings out of an object of its own. */
+static bool is_at(const struct json_scan *scan, const struct provider_field *field)
 {
     const size_t depth = scan->depth;
 
-    return text_equal(scan->path[depth - 1], key) &&
-           ((depth > 1 && text_equal(scan->path[depth - 2], list)) ||
-            (depth > 2 && text_equal(scan->path[depth - 3], list)));
+    return text_equal(scan->path[depth - 1], field->key) &&
+           (!field->parent || (depth > 1 && text_equal(scan->path[depth - 2], field->parent)) ||
+            (field->in_list && depth > 2 && text_equal(scan->path[depth - 3], field->parent)));
 }
 
-static bool is_url_source(const struct json_scan *scan)
+static const char *check_field(const struct provider *provider, const struct host_policy *policy,
+                               enum provider_field_kind kind, const char *text)
 {
-    const char *key = scan->path[scan->depth - 1];
-
-    if (text_in(key, WORDS("image_url", "file_url")))
-        return true;
-    return scan->depth > 1 && text_equal(key, "url") &&
-           text_in(scan->path[scan->depth - 2], WORDS("source", "image_url"));
+    if (kind == PROVIDER_OTHER_API)
+        return "the request names another API to be sent to";
+    if (kind == PROVIDER_MCP_SERVER && access_to(policy, text) != ACCESS_ALLOW)
+        return "the request has the API call an MCP server that is not an `allow` host";
+    if (kind == PROVIDER_TOOL_TYPE && !is_harmless_tool(provider, text) && !policy->open)
+        return "the request gives the API a tool that could reach any host";
+    if (kind == PROVIDER_FETCHED_URL && access_to(policy, text) == ACCESS_NONE)
+        return "the request has the API fetch a URL on a host that is not listed";
+    return NULL;
 }
 
-const char *model_guard_check(const struct host_policy *policy, const struct json_scan *scan,
-                              const char *text)
+const char *model_guard_check(const struct provider *provider, const struct host_policy *policy,
+                              const struct json_scan *scan, const char *text)
 {
+    const char *refusal = NULL;
+
     for (size_t i = 0; i < scan->depth; i++) {
-        if (i > 0 && text_in(scan->path[i], data_keys))
+        if (i > 0 && text_in(scan->path[i], provider->data_keys))
             return NULL;
         /* Some parsers fold such characters into plain letters, or stop at them. */
         if (strchr(scan->path[i], JSON_SCAN_ODD))
@@ -68,13 +62,9 @@ const char *model_guard_check(const struct host_policy *policy, const struct jso
     }
     if (!text)
         return NULL;
-    if (text_in(scan->path[scan->depth - 1], WORDS("api_base", "base_url")))
-        return "the request names another API to be sent to";
-    if (is_member(scan, "mcp_servers", "url") && access_to(policy, text) != ACCESS_ALLOW)
-        return "the request has the API call an MCP server that is not an `allow` host";
-    if (is_member(scan, "tools", "type") && !is_harmless_tool(text) && !policy->open)
-        return "the request gives the API a tool that could reach any host";
-    if (is_url_source(scan) && access_to(policy, text) == ACCESS_NONE)
-        return "the request has the API fetch a URL on a host that is not listed";
-    return NULL;
+    for (const struct provider_field *field = provider->fields; field->key && !refusal; field++) {
+        if (is_at(scan, field))
+            refusal = check_field(provider, policy, field->kind, text);
+    }
+    return refusal;
 }

@@ -2,11 +2,12 @@
 #ifndef GATEWAY_POLICY_MODEL_GUARD_H
 #define GATEWAY_POLICY_MODEL_GUARD_H
 
+#include "agent/provider.h"
 #include "gateway/parse/json_scan.h"
 #include "gateway/policy/host_policy.h"
 
 /* For one scalar of the request: why it is refused (static), or NULL. */
-const char *model_guard_check(const struct host_policy *policy, const struct json_scan *scan,
-                              const char *text);
+const char *model_guard_check(const struct provider *provider, const struct host_policy *policy,
+                              const struct json_scan *scan, const char *text);
 
 #endif

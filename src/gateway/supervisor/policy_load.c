@@ -12,7 +12,6 @@
 #include "gateway/policy/domain_list.h"
 
 #define BUILT_IN_LIST "security/allowed-domains.txt"
-#define BASE_URL "ANTHROPIC_BASE_URL"
 /* Stands for a base URL that the sandbox could not look up, or that has no TLS. */
 #define BASE_URL_ALIAS "model.sandbox.internal"
 
@@ -64,16 +63,18 @@ static int add_list(struct host_policy *policy, const struct config *config, str
 }
 
 static int add_services(struct host_policy *policy, const struct config *config,
-                        const struct git_scope *git, struct error *error)
+                        const struct gateway_config *gateway_config, struct error *error)
 {
-    const char *const *sign_in = WORDS("platform.claude.com", "claude.ai", "claude.com");
+    const char *const *model = WORDS(gateway_config->provider->host);
+    const char *const *sign_in = gateway_config->provider->sign_in_hosts;
+    const struct git_scope *git = &gateway_config->git;
 
-    if (add_rules(policy, WORDS(MODEL_HOST), RULE_MODEL, "the model API", error) < 0 ||
+    if (add_rules(policy, model, RULE_MODEL, "the model API", error) < 0 ||
         add_rules(policy, sign_in, RULE_SIGN_IN, "a sign-in host", error) < 0 ||
         add_rules(policy, strv_array(&git->hosts), RULE_GIT, "a git host", error) < 0)
         return -1;
     if (!config->network.defaults &&
-        (add_rules(policy, WORDS(MODEL_HOST), RULE_READ, "the model API", error) < 0 ||
+        (add_rules(policy, model, RULE_READ, "the model API", error) < 0 ||
          add_rules(policy, sign_in, RULE_READ, "a sign-in host", error) < 0))
         return -1;
     /* GitHub's hosts are the list's to open; the others are here because the user named them. */
@@ -118,13 +119,16 @@ static char *url_part(CURLU *url, CURLUPart part)
 static int add_parsed_base_url(struct host_policy *policy, struct gateway_config *gateway_config,
                                CURLU *url, char **base_url, struct error *error)
 {
+    const struct provider *provider = gateway_config->provider;
+    const char *variable = provider->base_url_variable;
     AUTO_FREE char *scheme = url_part(url, CURLUPART_SCHEME), *host = url_part(url, CURLUPART_HOST);
     AUTO_FREE char *port = url_part(url, CURLUPART_PORT), *user = url_part(url, CURLUPART_USER);
     struct host_rule rule = {0};
 
     if (!text_in(scheme, WORDS("http", "https")) || *user || !units_parse_port(port, &rule.port))
-        return error_set(error, BASE_URL " must be an http or https URL without a user name; "
-                                         "put a token in ANTHROPIC_AUTH_TOKEN");
+        return error_set(error,
+                         "%s must be an http or https URL without a user name; put a token in %s",
+                         variable, provider->auth_token.variable);
     if (text_equal(scheme, "http") || !host_name_normalize(host, strlen(host), rule.name) ||
         text_equal(rule.name, "localhost") || text_ends(rule.name, ".localhost")) {
         rule = (struct host_rule){.name = BASE_URL_ALIAS, .port = PORT_HTTPS};
@@ -136,11 +140,11 @@ static int add_parsed_base_url(struct host_policy *policy, struct gateway_config
     while (text_ends(gateway_config->base_url_path, "/"))
         *strrchr(gateway_config->base_url_path, '/') = '\0';
 
-    host_policy_add(policy, &rule, (struct rule_attributes){.kind = RULE_READ, .origin = BASE_URL});
+    host_policy_add(policy, &rule, (struct rule_attributes){.kind = RULE_READ, .origin = variable});
     host_policy_add(policy, &rule,
-                    (struct rule_attributes){.kind = RULE_MODEL, .origin = BASE_URL});
+                    (struct rule_attributes){.kind = RULE_MODEL, .origin = variable});
     host_policy_add(policy, &rule,
-                    (struct rule_attributes){.kind = RULE_PRIVATE, .origin = BASE_URL});
+                    (struct rule_attributes){.kind = RULE_PRIVATE, .origin = variable});
     *base_url =
         rule.port == PORT_HTTPS
             ? xasprintf("https://%s%s", rule.name, gateway_config->base_url_path)
@@ -151,10 +155,11 @@ static int add_parsed_base_url(struct host_policy *policy, struct gateway_config
 static int add_base_url(struct host_policy *policy, struct gateway_config *gateway_config,
                         char **base_url, struct error *error)
 {
-    const char *text = getenv(BASE_URL);
+    const char *text = getenv(gateway_config->provider->base_url_variable);
+    AUTO_FREE char *usual = xasprintf("https://%s", gateway_config->provider->host);
+    const char *rest = text ? text_after(text, usual) : NULL;
 
-    if (text_is_empty(text) ||
-        text_in(text, WORDS("https://" MODEL_HOST, "https://" MODEL_HOST "/")))
+    if (text_is_empty(text) || (rest && text_in(rest, WORDS("", "/"))))
         return 0;
     CURLU *url = curl_url();
     if (!url)
@@ -179,6 +184,7 @@ int policy_load(const struct config *config, bool brokered, struct host_policy *
         {"network.private", &config->network.private_hosts, RULE_PRIVATE},
     };
 
+    gateway_config->provider = provider_current();
     alloc_replace(&gateway_config->proxy, config->network.proxy);
     alloc_replace(&gateway_config->no_proxy, config->network.no_proxy);
     gateway_config->timeout_seconds = config->network.timeout;
@@ -192,7 +198,7 @@ int policy_load(const struct config *config, bool brokered, struct host_policy *
             return -1;
     }
     if (add_list(policy, config, error) < 0 ||
-        add_services(policy, config, &gateway_config->git, error) < 0)
+        add_services(policy, config, gateway_config, error) < 0)
         return -1;
     if (!brokered)
         return 0;

@@ -6,8 +6,6 @@
 #include "gateway/policy/gateway_config.h"
 #include "gateway/policy/host_policy.h"
 
-#define MODEL_HOST "api.anthropic.com"
-
 /*
  * Fills a policy and a gateway's config that start from {0}; free both whatever the result. The
  * latter's first bindings are config->credentials, in order. Without `brokered` it has none.

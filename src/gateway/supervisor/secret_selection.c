@@ -8,10 +8,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "config/credentials.h"
-#include "gateway/supervisor/policy_load.h"
-
-#define API_KEY "ANTHROPIC_API_KEY"
-#define AUTH_TOKEN "ANTHROPIC_AUTH_TOKEN"
 
 /* Whether the user chose to hand a variable in with -e. */
 static bool is_passed_in(const struct config *config, const char *name)
@@ -27,7 +23,7 @@ static bool is_passed_in(const struct config *config, const char *name)
 static void offer_placeholder(const struct gateway_state *gateway, const char *name)
 {
     if (!is_passed_in(gateway->session->config, name))
-        spec_set_env(&gateway->session->spec, name, gateway->gateway_config.placeholder);
+        spec_set_env(&gateway->session->spec, name, gateway->config.placeholder);
 }
 
 static int keep_secret(struct gateway_state *gateway, struct secret *secret)
@@ -49,32 +45,31 @@ static void hide_sign_in(struct session *session)
 }
 
 static int bind_model_key(struct gateway_state *gateway, const struct host_rule *host,
-                          const char *variable, struct error *error)
+                          const struct provider_key *key, struct error *error)
 {
-    const bool bearer = text_equal(variable, AUTH_TOKEN);
     const struct rule_attributes attributes = {
         .kind = RULE_CREDENTIAL,
-        .binding = gateway_config_add_binding(&gateway->gateway_config,
-                                              bearer ? "Authorization" : "x-api-key",
-                                              bearer ? "Bearer " : "", NULL, false),
-        .origin = variable,
+        .binding =
+            gateway_config_add_binding(&gateway->config, key->header, key->prefix, NULL, false),
+        .origin = key->variable,
     };
 
     host_policy_add(&gateway->policy, host, attributes);
-    offer_placeholder(gateway, variable);
-    return keep_secret(gateway, secret_of_variable(gateway->session, variable, error));
+    offer_placeholder(gateway, key->variable);
+    return keep_secret(gateway, secret_of_variable(gateway->session, key->variable, error));
 }
 
 static int choose_model_credential(struct gateway_state *gateway, struct error *error)
 {
     struct session *session = gateway->session;
-    struct gateway_config *gateway_config = &gateway->gateway_config;
+    struct gateway_config *gateway_config = &gateway->config;
     struct host_rule host = {.port = gateway_config->base_url_host ? gateway_config->base_url_port
                                                                    : PORT_HTTPS};
-    const char *variable = session->brokered ? credentials_model_variable() : NULL;
+    const struct provider *provider = gateway_config->provider;
+    const struct provider_key *key = session->brokered ? provider_exported_key(provider) : NULL;
 
     snprintf(host.name, sizeof host.name, "%s",
-             gateway_config->base_url_host ? gateway_config->base_url_host : MODEL_HOST);
+             gateway_config->base_url_host ? gateway_config->base_url_host : provider->host);
     const struct host_decision decision =
         host_policy_decide(&gateway->policy, host.name, host.port);
     AUTO_FREE char *route = gateway_config->base_url_host
@@ -83,30 +78,31 @@ static int choose_model_credential(struct gateway_state *gateway, struct error *
                                                             : host.name)
                                 : xstrdup("");
     /* A key that comes with an LLM gateway's address is meant for it; a sign-in is not. */
-    const bool key_is_for_base_url = variable && gateway_config->base_url_host;
+    const bool key_is_for_base_url = key && gateway_config->base_url_host;
 
     if (decision.access == ACCESS_NONE && session->brokered)
-        session_note(session, "warning", "%s is %s, so Claude Code cannot work", host.name,
+        session_note(session, "warning", "%s is %s, so " AGENT_NAME " cannot work", host.name,
                      decision.reason);
-    if (is_passed_in(session->config, API_KEY) || is_passed_in(session->config, AUTH_TOKEN)) {
+    if (is_passed_in(session->config, provider->api_key.variable) ||
+        is_passed_in(session->config, provider->auth_token.variable)) {
         gateway_config->passthrough = PASSTHROUGH_ANY;
         session_note(session, "model", "the key given with -e, readable inside%s", route);
     } else if (decision.credential) {
-        offer_placeholder(gateway, API_KEY);
+        offer_placeholder(gateway, provider->api_key.variable);
         session_note(session, "model", "the secret under credentials, kept on the host%s", route);
-    } else if (is_passed_in(session->config, "CLAUDE_CODE_OAUTH_TOKEN") ||
+    } else if (is_passed_in(session->config, provider->sign_in_variable) ||
                (agent_is_signed_in(session->sign_in_folder) && !key_is_for_base_url)) {
         gateway_config->passthrough = PASSTHROUGH_BEARER;
         session_note(session, "model", "your sign-in, readable inside%s%s", route,
-                     variable ? "; the exported key is not used" : "");
-    } else if (variable) {
-        session_note(session, "model", "%s (%s), kept on the host%s",
-                     text_equal(variable, API_KEY) ? "API key" : "token", variable, route);
-        return bind_model_key(gateway, &host, variable, error);
+                     key ? "; the exported key is not used" : "");
+    } else if (key) {
+        session_note(session, "model", "%s (%s), kept on the host%s", key->noun, key->variable,
+                     route);
+        return bind_model_key(gateway, &host, key, error);
     } else {
         gateway_config->passthrough = PASSTHROUGH_ANY;
         if (session->brokered)
-            session_note(session, "model", "no key is exported; sign in when Claude Code asks");
+            session_note(session, "model", "no key is exported; sign in when " AGENT_NAME " asks");
     }
     return 0;
 }
@@ -139,7 +135,7 @@ static int choose_git_secrets(struct gateway_state *gateway, struct error *error
         return -1;
     if (gateway->git_read.secret || gateway->git_write.secret)
         offer_placeholder(gateway, "GH_TOKEN");
-    else if (gateway->gateway_config.git.repositories.count > 0 && config->credentials.count == 0)
+    else if (gateway->config.git.repositories.count > 0 && config->credentials.count == 0)
         session_note(session, "git token",
                      "none; to push: export GIT_KEY_SANDBOX=$(gh auth token)");
     return 0;
@@ -150,11 +146,11 @@ int secret_selection_open(struct gateway_state *gateway, struct error *error)
     struct session *session = gateway->session;
     const struct credential_list *list = &session->config->credentials;
 
-    /* The entrypoint has Claude Code approve a key that ends so. */
-    gateway->gateway_config.placeholder =
-        xasprintf("%s-sandbox-placeholder", digest_random(24).hex);
+    gateway->config.placeholder =
+        xasprintf("%s" PROVIDER_PLACEHOLDER_ENDING, digest_random(24).hex);
     if (gateway->base_url)
-        spec_set_env(&session->spec, "ANTHROPIC_BASE_URL", gateway->base_url);
+        spec_set_env(&session->spec, gateway->config.provider->base_url_variable,
+                     gateway->base_url);
     for (size_t i = 0; session->brokered && i < list->count; i++) {
         if (keep_secret(gateway, secret_new(session, &list->items[i].source, error)) < 0)
             return error_prefix(error, "credentials for %s", list->items[i].host);
@@ -163,7 +159,7 @@ int secret_selection_open(struct gateway_state *gateway, struct error *error)
     }
     if (choose_model_credential(gateway, error) < 0)
         return -1;
-    if (gateway->gateway_config.passthrough == PASSTHROUGH_NONE)
+    if (gateway->config.passthrough == PASSTHROUGH_NONE)
         hide_sign_in(session);
     return session->brokered ? choose_git_secrets(gateway, error) : 0;
 }
@@ -178,7 +174,7 @@ struct secret *secret_selection_find(const struct gateway_state *gateway, const 
         return NULL;
     if (decision.credential) {
         const uint16_t index = decision.credential->attributes.binding;
-        if (!git || token == GIT_TOKEN_READ || gateway->gateway_config.bindings[index].writes)
+        if (!git || token == GIT_TOKEN_READ || gateway->config.bindings[index].writes)
             return gateway->secrets[index];
     }
     const struct git_secret *choice =

@@ -20,8 +20,8 @@ struct git_secret {
 struct gateway_state {
     struct session *session;
     struct host_policy policy;
-    struct gateway_config gateway_config;
-    char *base_url; /* the model API's base URL as the sandbox gets it, or NULL */
+    struct gateway_config config; /* what the gateway process is sent */
+    char *base_url;               /* the model API's base URL as the sandbox gets it, or NULL */
 
     struct secret **secrets; /* one for each of the config's bindings */
     size_t secret_count;
