@@ -207,13 +207,12 @@ static void check_head(struct http_transaction *transaction)
     const struct gateway *gateway = transaction->client->gateway;
     const struct http_request *request = &transaction->request;
     const struct http_verdict *verdict = &transaction->verdict;
-    const struct strv *needles = &gateway->config.decoy_needles;
+    /* What the agent has read, a decoy included, goes to the model in the normal course of work. */
+    const bool searched = !is_for_model(transaction);
+    const struct strv *needles = searched ? &gateway->config.decoy_needles : NULL;
     const bool waits = http_field_has(request, "Expect", "100-continue") && !request->legacy;
 
-    /* What the agent has read, a decoy included, goes to the model in the normal course of work. */
-    if (is_for_model(transaction))
-        needles = NULL;
-    if (needles && head_has_decoy(request, needles)) {
+    if (searched && head_has_decoy(request, needles)) {
         refuse(transaction, 403, "the request carries a decoy credential", FINDING_DECOY);
     } else if (verdict->refusal && (waits || request->length > REFUSED_BODY_MAX)) {
         refuse(transaction, 403, verdict->refusal, verdict->finding);
