@@ -176,6 +176,10 @@ struct config *config_load(const struct config_sources *sources, struct error *e
 void config_free(struct config *config);
 void config_free_at(struct config **slot);
 
+struct setting;
+/* Notes which layer set a setting, and where. Takes `words`. */
+void config_set_origin(struct config *config, const struct setting *setting,
+                       enum config_layer layer, char *words);
 /* The last layer that set a key such as "limits.disk", and that layer in words. */
 enum config_layer config_layer_of(const struct config *config, const char *key);
 const char *config_origin_of(const struct config *config, const char *key);
