@@ -1,4 +1,7 @@
-/* Allocation that cannot fail, and scope-bound ownership. */
+/*
+ * Allocation that cannot fail, and scope-bound ownership. Any memory may have held a secret, so
+ * whatever is freed here is wiped first, and so is what a buf, a strv or cJSON lets go of.
+ */
 #ifndef BASE_ALLOC_H
 #define BASE_ALLOC_H
 
@@ -9,7 +12,7 @@
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
 
 #define AUTO_FREE __attribute__((cleanup(alloc_free_at)))
-#define AUTO_SECRET __attribute__((cleanup(alloc_free_secret_at)))
+#define AUTO_SECRET AUTO_FREE
 #define AUTO_CLOSE __attribute__((cleanup(fd_close)))
 
 /* Hands a pointer's ownership on, leaving NULL for the cleanup to find. */
@@ -25,6 +28,7 @@
  * that the host is out of memory. These then exit with status 125, which ends the sandbox too.
  */
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
+/* For tables that hold no secret: it may leave a copy behind. */
 void *xreallocarray(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xstrndup(const char *text, size_t max) __attribute__((returns_nonnull));
@@ -35,11 +39,12 @@ _Noreturn void alloc_fail(void);
 
 /* Frees the string in *slot and puts a copy of text (or NULL) there. */
 void alloc_replace(char **slot, const char *text);
-/* Wipes a string, then frees it. Accepts NULL. */
-void alloc_free_secret(char *secret);
+/* As free and realloc, for any block of malloc's, but they wipe what they leave. */
+void alloc_free(void *memory);
+void *alloc_resize(void *old, size_t size) __attribute__((returns_nonnull));
+#define alloc_free_secret alloc_free
 
 void alloc_free_at(void *slot);
-void alloc_free_secret_at(char **slot);
 
 /* Closes *fd unless it is negative, sets it to -1 and keeps errno. */
 void fd_close(int *fd);

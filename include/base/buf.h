@@ -1,4 +1,7 @@
-/* A growing, size-capped byte buffer, and a reader that checks before it reads. */
+/*
+ * A growing, size-capped byte buffer, and a reader that checks before it reads. The buffer wipes
+ * the bytes that it leaves as it grows, drops, truncates or is freed, so it may hold a secret.
+ */
 #ifndef BASE_BUF_H
 #define BASE_BUF_H
 

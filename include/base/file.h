@@ -17,6 +17,9 @@ struct file_owner {
     gid_t gid;
 };
 
+/* Appends what one read gives, and returns as that does. Past its cap the buffer overflows. */
+ssize_t fd_read_some(int fd, struct buf *out);
+
 /* These return 0 (or a close-on-exec descriptor), or -1 with errno set. */
 
 /* Writes everything, waiting if the descriptor is non-blocking. */

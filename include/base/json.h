@@ -14,7 +14,7 @@
 #define JSON_FOREACH(name, parent)                                                                 \
     for (const cJSON *name = json_first(parent); (name) != NULL; (name) = (name)->next)
 
-/* Makes cJSON's allocations behave as xcalloc's, so that building never fails. */
+/* Makes cJSON's allocations behave as ours: building never fails, and freeing wipes. */
 void json_init(void);
 
 const cJSON *json_first(const cJSON *parent);

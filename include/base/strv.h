@@ -1,4 +1,4 @@
-/* A list of strings that it owns. Start from {0}. */
+/* A list of strings that it owns, and wipes as it frees them. Start from {0}. */
 #ifndef BASE_STRV_H
 #define BASE_STRV_H
 

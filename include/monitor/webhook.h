@@ -9,7 +9,7 @@
 
 #define WEBHOOK_REQUEST_MAX ((size_t)1 << 20)
 
-/* The request holds secrets; the caller wipes and frees it. */
+/* The request holds secrets; the caller frees it with alloc_free(). */
 char *webhook_request(const struct config *config, const char *text);
 /* Waits for the answer, and returns the child's exit status. */
 int webhook_post(const cJSON *request);

@@ -44,6 +44,8 @@ int channel_send(const struct channel *channel, uint16_t type, const void *paylo
 int channel_fill(struct channel *channel);
 /* Takes the next frame from what was read. */
 enum parse_result channel_next(struct channel *channel, struct channel_message *message);
+/* Wipes the frames that were taken, which otherwise stay until the next read. */
+void channel_drop_taken(struct channel *channel);
 /* Waits for a frame; a negative timeout is none. Returns 1, 0 at the end, or -1 with errno. */
 int channel_receive(struct channel *channel, struct channel_message *message, int64_t timeout_ms);
 

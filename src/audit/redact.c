@@ -219,7 +219,7 @@ static char *without_value(const char *text, const char *secret)
 static void adopt(char **slot, char *cleaner)
 {
     if (cleaner) {
-        alloc_free_secret(*slot);
+        alloc_free(*slot);
         *slot = cleaner;
     }
 }
@@ -291,7 +291,5 @@ void redactor_add(struct redactor *redactor, const char *secret)
 
 void redactor_free(struct redactor *redactor)
 {
-    for (size_t i = 0; i < redactor->secrets.count; i++)
-        explicit_bzero(redactor->secrets.items[i], strlen(redactor->secrets.items[i]));
     strv_free(&redactor->secrets);
 }

@@ -1,6 +1,5 @@
 #include "base/buf.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -20,7 +19,7 @@ char *buf_reserve(struct buf *buf, size_t count)
         size_t capacity = buf->capacity ? buf->capacity : FIRST_CAPACITY;
         while (capacity < needed)
             capacity *= 2;
-        buf->data = xreallocarray(buf->data, capacity, 1);
+        buf->data = alloc_resize(buf->data, capacity);
         buf->data[buf->length] = '\0';
         buf->capacity = capacity;
     }
@@ -94,8 +93,8 @@ void buf_drop(struct buf *buf, size_t count)
 void buf_truncate(struct buf *buf, size_t length)
 {
     if (length < buf->length) {
+        explicit_bzero(buf->data + length, buf->length - length);
         buf->length = length;
-        buf->data[length] = '\0';
     }
 }
 
@@ -120,7 +119,7 @@ char *buf_take(struct buf *buf)
 
 void buf_free(struct buf *buf)
 {
-    free(buf->data);
+    alloc_free(buf->data);
     *buf = (struct buf){.max = buf->max};
 }
 

@@ -37,17 +37,25 @@ int fd_write_all(int fd, const void *bytes, size_t count)
     return 0;
 }
 
-int fd_read_all(int fd, struct buf *out)
+ssize_t fd_read_some(int fd, struct buf *out)
 {
     char chunk[READ_CHUNK];
+    const ssize_t got = read(fd, chunk, sizeof chunk);
 
+    if (got > 0) {
+        buf_add(out, chunk, (size_t)got);
+        explicit_bzero(chunk, (size_t)got);
+    }
+    return got;
+}
+
+int fd_read_all(int fd, struct buf *out)
+{
     while (!out->overflowed) {
-        const ssize_t got = read(fd, chunk, sizeof chunk);
+        const ssize_t got = fd_read_some(fd, out);
         if (got == 0)
             return 0;
-        if (got > 0)
-            buf_add(out, chunk, (size_t)got);
-        else if (errno != EINTR)
+        if (got < 0 && errno != EINTR)
             return -1;
     }
     errno = EFBIG;

@@ -1,6 +1,5 @@
 #include "base/json.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* Doubles hold every integer up to here exactly. */
@@ -13,7 +12,7 @@ static void *allocate(size_t size)
 
 void json_init(void)
 {
-    cJSON_InitHooks(&(cJSON_Hooks){.malloc_fn = allocate, .free_fn = free});
+    cJSON_InitHooks(&(cJSON_Hooks){.malloc_fn = allocate, .free_fn = alloc_free});
 }
 
 const cJSON *json_first(const cJSON *parent)

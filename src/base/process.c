@@ -105,8 +105,8 @@ static const char *collect(int output, int errors, const struct process_io *io)
 {
     struct pollfd pipes[] = {{.fd = output, .events = POLLIN}, {.fd = errors, .events = POLLIN}};
     struct buf *const targets[] = {io->output, io->errors};
+    struct buf sink = {.overflowed = true}; /* keeps nothing */
     const int64_t deadline = clock_ms() + io->timeout_ms;
-    char chunk[16384];
 
     while (pipes[0].fd >= 0 || pipes[1].fd >= 0) {
         const int64_t left = deadline - clock_ms();
@@ -115,13 +115,8 @@ static const char *collect(int output, int errors, const struct process_io *io)
         if (poll(pipes, ARRAY_SIZE(pipes), io->timeout_ms ? (int)left : -1) <= 0)
             continue;
         for (size_t i = 0; i < ARRAY_SIZE(pipes); i++) {
-            if (!pipes[i].revents)
-                continue;
-            const ssize_t got = read(pipes[i].fd, chunk, sizeof chunk);
-            if (got <= 0)
+            if (pipes[i].revents && fd_read_some(pipes[i].fd, targets[i] ? targets[i] : &sink) <= 0)
                 pipes[i].fd = -1;
-            else if (targets[i])
-                buf_add(targets[i], chunk, (size_t)got);
         }
         if (io->output && io->output->overflowed)
             return "printed too much";

@@ -80,7 +80,7 @@ char *strv_join(const struct strv *list, const char *separator)
 
 void strv_remove_at(struct strv *list, size_t index)
 {
-    free(list->items[index]);
+    alloc_free(list->items[index]);
     memmove(&list->items[index], &list->items[index + 1],
             (list->count - index) * sizeof *list->items);
     list->count--;
@@ -105,7 +105,7 @@ bool strv_sorted_contains(const struct strv *list, const char *text)
 void strv_free(struct strv *list)
 {
     for (size_t i = 0; i < list->count; i++)
-        free(list->items[i]);
+        alloc_free(list->items[i]);
     free(list->items);
     *list = (struct strv){0};
 }

@@ -147,7 +147,7 @@ static void send_to_webhook(struct notifier *notifier, const char *title, const 
     if (!config->monitor.webhook)
         return;
     AUTO_FREE char *text = xasprintf("%s\n%s", title, body);
-    AUTO_SECRET char *request = webhook_request(config, text);
+    AUTO_FREE char *request = webhook_request(config, text);
     deliver(notifier, VIA_WEBHOOK,
             (struct process_options){.program = "/proc/self/exe",
                                      .argv = WORDS("claude-sandbox", "webhook"),

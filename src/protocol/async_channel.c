@@ -78,6 +78,7 @@ static enum parse_result deliver(struct async_channel *channel)
         if (!accepted)
             return PARSE_INVALID;
     }
+    channel_drop_taken(&channel->frames);
     return result;
 }
 
@@ -161,7 +162,7 @@ void async_channel_send(struct async_channel *channel, uint16_t type, const void
 void async_channel_send_json(struct async_channel *channel, uint16_t type, const cJSON *payload,
                              int fd)
 {
-    AUTO_SECRET char *text = json_print(payload);
+    AUTO_FREE char *text = json_print(payload);
 
     async_channel_send(channel, type, text, strlen(text), fd);
 }

@@ -101,12 +101,17 @@ static bool queue_descriptors(struct channel *channel, const struct msghdr *head
     return orderly;
 }
 
+void channel_drop_taken(struct channel *channel)
+{
+    buf_drop(&channel->input, channel->consumed);
+    channel->consumed = 0;
+}
+
 int channel_fill(struct channel *channel)
 {
     union fd_control control;
 
-    buf_drop(&channel->input, channel->consumed);
-    channel->consumed = 0;
+    channel_drop_taken(channel);
     /* One large frame must not pin its memory for the rest of the session. */
     if (channel->input.length == 0 && channel->input.capacity > (size_t)4 * READ_CHUNK)
         buf_free(&channel->input);

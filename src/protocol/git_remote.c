@@ -9,7 +9,7 @@
 /* `authority` is "[user[:password]@]host[:port]". The port of another protocol is dropped. */
 static bool parse_authority(const char *authority, size_t length, struct git_remote *remote)
 {
-    AUTO_SECRET char *copy = xstrndup(authority, length);
+    AUTO_FREE char *copy = xstrndup(authority, length);
     char *at = strrchr(copy, '@');
     const char *host = at ? at + 1 : copy;
     const char *colon = strchr(host, ':');

@@ -6,6 +6,7 @@
 #include <cmocka.h>
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -13,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -34,6 +36,82 @@ static void a_buffer_stops_at_its_cap_and_a_reader_at_its_end(void **state)
     assert_string_equal(reader_string(&reader), "");
     assert_true(reader.failed);
     assert_int_equal(reader_u8(&reader), 0);
+}
+
+/* Through the kernel, since the sanitizers would stop a read of what was freed. */
+static bool memory_holds(uintptr_t address, size_t size, const char *text)
+{
+    static char copy[4 << 20];
+    AUTO_CLOSE int memory = open("/proc/self/mem", O_RDONLY);
+
+    assert_true(memory >= 0 && size <= sizeof copy);
+    const ssize_t got = pread(memory, copy, size, (off_t)address); /* none, if it was unmapped */
+    return got > 0 && memmem(copy, (size_t)got, text, strlen(text));
+}
+
+#define SECRET "a-made-up-secret"
+/* The allocator itself overwrites the start of a free block. */
+#define PADDED "................................" SECRET
+
+static void a_buffer_wipes_what_it_leaves(void **state)
+{
+    AUTO_BUF struct buf buf = {0};
+
+    buf_add_text(&buf, PADDED);
+    const uintptr_t first = (uintptr_t)buf.data;
+    assert_true(memory_holds(first, sizeof PADDED, SECRET));
+    buf_truncate(&buf, 1);
+    assert_false(memory_holds(first, sizeof PADDED, SECRET));
+
+    buf_add_text(&buf, PADDED "kept");
+    buf_drop(&buf, sizeof PADDED);
+    assert_string_equal(buf.data, "kept");
+    assert_false(memory_holds(first, buf.capacity, SECRET));
+
+    buf_add_text(&buf, PADDED);
+    buf_reserve(&buf, 500);
+    const uintptr_t second = (uintptr_t)buf.data;
+    assert_true(second != first && memory_holds(second, 100, SECRET));
+    assert_false(memory_holds(first, 100, SECRET));
+    buf_free(&buf);
+    assert_false(memory_holds(second, 100, SECRET));
+}
+
+static void so_do_a_list_a_json_value_and_a_large_block(void **state)
+{
+    const size_t large = (2 << 20) + 100;
+    struct strv list = {0};
+
+    json_init();
+    mallopt(M_MMAP_MAX, 0); /* or freeing the large block would unmap it */
+    mallopt(M_TRIM_THRESHOLD, -1);
+    strv_add(&list, PADDED);
+    cJSON *value = cJSON_CreateString(PADDED);
+    char *block = xcalloc(large, 1);
+    for (size_t at = 0; at + sizeof SECRET <= large; at += sizeof SECRET)
+        strcpy(block + at, SECRET);
+    const struct {
+        uintptr_t address;
+        size_t size;
+    } places[] = {{(uintptr_t)list.items[0], sizeof PADDED},
+                  {(uintptr_t)value->valuestring, sizeof PADDED},
+                  {(uintptr_t)block, large}};
+
+    for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+        assert_true(memory_holds(places[i].address, places[i].size, SECRET));
+    strv_free(&list);
+    cJSON_Delete(value);
+    alloc_free(block);
+    for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+        assert_false(memory_holds(places[i].address, places[i].size, SECRET));
+}
+
+static void formatted_text_is_whole_at_every_length(void **state)
+{
+    for (int length = 1; length < 1100; length++) {
+        AUTO_FREE char *text = xasprintf("%*d", length, 7);
+        assert_true(strlen(text) == (size_t)length && text[length - 1] == '7');
+    }
 }
 
 static void sizes_and_durations_read_as_people_write_them(void **state)
@@ -167,6 +245,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_buffer_stops_at_its_cap_and_a_reader_at_its_end),
+        cmocka_unit_test(a_buffer_wipes_what_it_leaves),
+        cmocka_unit_test(so_do_a_list_a_json_value_and_a_large_block),
+        cmocka_unit_test(formatted_text_is_whole_at_every_length),
         cmocka_unit_test(sizes_and_durations_read_as_people_write_them),
         cmocka_unit_test(escaped_text_cannot_steer_a_terminal),
         cmocka_unit_test(a_real_shell_reads_random_quoted_words_back),
