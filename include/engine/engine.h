@@ -39,7 +39,7 @@ struct engine_request {
 
 /*
  * `reply` may be NULL; otherwise the caller frees it. A refusal sets error->code to ENOENT (404)
- * or EEXIST (409), and the text to the engine's own.
+ * or EEXIST (409), and the text to the engine's own. No answer is ENOTCONN.
  */
 int engine_call(struct engine *engine, const struct engine_request *request, cJSON **reply,
                 struct error *error);

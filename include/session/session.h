@@ -20,6 +20,14 @@
 struct authorization;
 struct session;
 
+/* As the kernel's cgroup freezer names them. A session can be frozen whenever its command runs. */
+enum freezer_state {
+    FREEZER_THAWED,
+    FREEZER_FREEZING,
+    FREEZER_FROZEN,
+    FREEZER_THAWING,
+};
+
 /* The supervisor's side of the functions below. A test of a feature brings its own. */
 struct session_operations {
     bool (*record)(struct session *session, cJSON *event);
@@ -28,7 +36,7 @@ struct session_operations {
     void (*authorize)(struct session *session, struct authorization *authorization);
     void (*stop)(struct session *session, int status, const char *reason);
     void (*pause)(struct session *session, const char *reason);
-    bool (*is_paused)(const struct session *session);
+    enum freezer_state (*freezer)(const struct session *session);
     bool (*owns_terminal)(const struct session *session);
 };
 
@@ -79,6 +87,8 @@ void session_stop(struct session *session, int status, const char *format, ...) 
  * meanwhile. The features' `paused` step tells when it is done. The caller notifies.
  */
 void session_pause(struct session *session, const char *reason);
+/* While it is FREEZER_FREEZING, what cannot be undone must wait: the session may yet be stopped. */
+enum freezer_state session_freezer(const struct session *session);
 /* From session_pause() until the sandbox runs again. */
 bool session_is_paused(const struct session *session);
 /* Whether the launcher's terminal belongs to the sandbox now, so that we must not print on it. */

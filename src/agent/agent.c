@@ -2,10 +2,10 @@
 
 #include <sys/stat.h>
 
+#include "agent/paths.h"
 #include "base/path.h"
 
 #define SIGN_IN_FOLDER "sign-in"
-#define SIGN_IN_FILE ".credentials.json"
 
 static const struct {
     const char *name;
@@ -55,7 +55,7 @@ void agent_mount_sign_in(struct spec *spec, const char *folder)
 
 bool agent_is_signed_in(const char *folder)
 {
-    AUTO_FREE char *path = folder ? path_join(folder, SIGN_IN_FILE) : NULL;
+    AUTO_FREE char *path = folder ? path_join(folder, AGENT_SIGN_IN_FILE) : NULL;
     struct stat status;
 
     return path && lstat(path, &status) == 0;

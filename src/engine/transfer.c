@@ -47,18 +47,20 @@ int engine_transfer_unreachable(const struct engine *engine, CURLcode result, st
     const char *path = engine->socket_path;
 
     if (access(path, W_OK) < 0 && errno == EACCES)
-        return error_set(
-            error,
-            "no permission to use the Docker socket %s; join its group "
-            "(`sudo usermod -aG docker $USER`, then log in again) or use rootless Docker",
-            path);
-    if (result == CURLE_COULDNT_CONNECT)
-        return error_set(error,
-                         "no Docker engine answers at %s; start one "
-                         "(`sudo systemctl start docker`) or set DOCKER_HOST",
-                         path);
-    return error_set(error, "lost the Docker engine at %s (%s); check that it is running", path,
-                     curl_easy_strerror(result));
+        error_set(error,
+                  "no permission to use the Docker socket %s; join its group "
+                  "(`sudo usermod -aG docker $USER`, then log in again) or use rootless Docker",
+                  path);
+    else if (result == CURLE_COULDNT_CONNECT)
+        error_set(error,
+                  "no Docker engine answers at %s; start one "
+                  "(`sudo systemctl start docker`) or set DOCKER_HOST",
+                  path);
+    else
+        error_set(error, "lost the Docker engine at %s (%s); check that it is running", path,
+                  curl_easy_strerror(result));
+    error->code = ENOTCONN;
+    return -1;
 }
 
 int engine_transfer_refused(long status, const char *body, struct error *error)

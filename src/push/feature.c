@@ -146,7 +146,7 @@ static int on_answer(void *context, struct control_call *call, struct error *err
         return 0;
     }
     gate_request_approve(request);
-    return request->state == GATE_SENT
+    return request->state != GATE_SETTLED
                ? 0
                : error_set(error, "the session is stopping; nothing was sent");
 }
@@ -194,6 +194,11 @@ static void on_authorize(void *state, struct authorization *authorization)
     intake_authorize(state, authorization);
 }
 
+static void on_paused(void *state)
+{
+    gate_send_approved(state);
+}
+
 /* The gateway has closed by now, and ended every request. */
 static void on_close(void *state)
 {
@@ -217,6 +222,7 @@ const struct feature push_feature = {
     .state_size = sizeof(struct push_gate),
     .open = on_open,
     .authorize = on_authorize,
+    .paused = on_paused,
     .verbs = verbs,
     .close = on_close,
 };

@@ -68,10 +68,22 @@ void gate_request_pass(struct gate_request *request, enum git_token token)
 /* The record comes first: a write that could not be journalled does not happen. */
 static void send_write(struct gate_request *request, const char *reason)
 {
-    if (push_event_record(request, "approved", reason))
-        send_on(request, request->verdict.token, GATE_SENT);
-    else
+    if (!push_event_record(request, "approved", reason))
         gate_request_answer_no(request, "the session is stopping");
+    else if (session_freezer(request->gate->session) == FREEZER_FREEZING)
+        enter(request, GATE_APPROVED);
+    else
+        send_on(request, request->verdict.token, GATE_SENT);
+}
+
+void gate_send_approved(struct push_gate *gate)
+{
+    struct gate_request *request;
+
+    TAILQ_FOREACH(request, &gate->requests, link) {
+        if (request->state == GATE_APPROVED)
+            send_on(request, request->verdict.token, GATE_SENT);
+    }
 }
 
 void gate_request_approve(struct gate_request *request)
@@ -227,6 +239,9 @@ void gate_request_settle(struct gate_request *request, int status, const char *r
         push_event_record_outcome(request, status, reply, length);
     else if (request->state == GATE_HELD)
         push_event_record_missed(request, "expired", "its sender stopped waiting");
+    else if (request->state == GATE_APPROVED)
+        push_event_record_missed(request, "expired",
+                                 "its sender was gone before a pause had taken");
     enter(request, GATE_SETTLED);
 }
 

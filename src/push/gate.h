@@ -8,6 +8,9 @@ size_t gate_count(const struct push_gate *gate, enum gate_state state);
 /* Gives queued requests the judges that are free; each report then decides its request. */
 void gate_start_judges(struct push_gate *gate);
 
+/* Once the sandbox is frozen. */
+void gate_send_approved(struct push_gate *gate);
+
 /* These settle a request. Only the last puts it in the record. */
 void gate_request_pass(struct gate_request *request, enum git_token token);
 void gate_request_answer(struct gate_request *request, int status, const char *content_type,

@@ -20,8 +20,9 @@ enum gate_state {
     GATE_QUEUED, /* for a judge */
     GATE_JUDGING,
     GATE_HELD,
-    GATE_SENT,    /* a write, whose result is not in the record yet */
-    GATE_SETTLED, /* nothing more to decide or record */
+    GATE_APPROVED, /* a write that waits for a pause to take, or to stop the session */
+    GATE_SENT,     /* a write, whose result is not in the record yet */
+    GATE_SETTLED,  /* nothing more to decide or record */
 };
 
 struct gate_request {

@@ -56,9 +56,14 @@ void session_pause(struct session *session, const char *reason)
     session->supervisor->pause(session, reason);
 }
 
+enum freezer_state session_freezer(const struct session *session)
+{
+    return session->supervisor->freezer(session);
+}
+
 bool session_is_paused(const struct session *session)
 {
-    return session->supervisor->is_paused(session);
+    return session_freezer(session) != FREEZER_THAWED;
 }
 
 bool session_owns_terminal(const struct session *session)

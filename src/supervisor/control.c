@@ -169,6 +169,9 @@ void control_free(struct control *control)
     unlinkat(control->folder, REGISTRY_CONTROL_SOCKET, 0);
     for (struct caller *next, *caller = LIST_FIRST(&control->callers); caller; caller = next) {
         next = LIST_NEXT(caller, list);
+        /* What it waits for may be what ended the session. */
+        if (evtimer_pending(caller->retry, NULL))
+            try_to_answer(caller);
         on_hang_up(caller, true);
     }
     loop_forget(&control->incoming);

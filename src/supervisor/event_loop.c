@@ -9,7 +9,6 @@
 
 #include "base/loop.h"
 #include "engine/container.h"
-#include "supervisor/freezer.h"
 #include "supervisor/lifecycle.h"
 #include "terminal/console.h"
 #include "terminal/streams.h"
@@ -44,7 +43,7 @@ struct event_loop {
     enum resize_state resize;
     unsigned end_requests; /* SIGINT and SIGTERM */
     unsigned reaper_rounds;
-    bool interrupted; /* by any signal that usually ends a program */
+    bool interrupted; /* by a signal that asks the launcher itself to end */
     bool given_up;    /* on the engine, or on the reader of the output */
 };
 
@@ -103,7 +102,9 @@ static void on_signal(evutil_socket_t signal, short what, void *context)
         pass_size_on(loop);
         return;
     }
-    loop->interrupted |= signal != SIGUSR1 && signal != SIGUSR2;
+    /* A command may take the others and go on, and the user then still wants our last words. */
+    loop->interrupted |=
+        signal == SIGTERM || signal == SIGHUP || loop->supervisor->state >= SESSION_ENDING;
     /* The container has ended, or we have stopped waiting for that. */
     if (!loop->container_news)
         loop->given_up = true;
@@ -155,7 +156,7 @@ static void on_time_limit(evutil_socket_t fd, short what, void *context)
     (void)fd, (void)what;
     if (supervisor->state >= SESSION_ENDING)
         return;
-    if (supervisor->state != SESSION_RUNNING || freezer_is_paused(supervisor)) {
+    if (supervisor->state != SESSION_RUNNING || session_is_paused(&supervisor->session)) {
         lifecycle_stop_for_time(supervisor);
         return;
     }
@@ -211,7 +212,6 @@ void event_loop_watch_container(struct event_loop *loop)
     struct event_base *base = supervisor->session.loop;
     const int64_t timeout = supervisor->session.config->limits.timeout;
 
-    engine_async_attach(supervisor->launch->engine, base);
     loop->container_news = loop_watch(base, supervisor->container.watch, EV_READ | EV_PERSIST,
                                       on_container_news, loop);
     loop->init_pidfd = (int)syscall(SYS_pidfd_open, supervisor->session.init_pid, 0);

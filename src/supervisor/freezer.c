@@ -1,5 +1,6 @@
 #include "supervisor/freezer.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "engine/container.h"
@@ -7,37 +8,55 @@
 #include "supervisor/init_channel.h"
 #include "supervisor/lifecycle.h"
 
+enum freezer_state freezer_state(const struct supervisor *supervisor)
+{
+    return supervisor->freezer.next_reason ? FREEZER_FREEZING : supervisor->freezer.state;
+}
+
 void freezer_send_verdict(struct supervisor *supervisor, int verdict)
 {
-    struct freezer *freezer = &supervisor->freezer;
-    const bool holds = freezer->state == FREEZER_FREEZING || freezer->next_reason;
+    const bool holds = freezer_state(supervisor) == FREEZER_FREEZING;
 
-    freezer->held_verdict = holds ? verdict : -1;
+    supervisor->freezer.held_verdict = holds ? verdict : -1;
     if (!holds)
         init_channel_send(supervisor, WIRE_VERDICT, (uint32_t)verdict, -1);
+}
+
+void freezer_complete(struct supervisor *supervisor)
+{
+    supervisor->freezer.held_end = freezer_state(supervisor) != FREEZER_THAWED;
+    if (!supervisor->freezer.held_end)
+        lifecycle_complete(supervisor);
+}
+
+static void enter_frozen(struct supervisor *supervisor)
+{
+    struct freezer *freezer = &supervisor->freezer;
+    cJSON *event = record_new("session", "pause");
+
+    freezer->state = FREEZER_FROZEN;
+    json_set_text(event, "reason", freezer->reason);
+    if (!lifecycle_record(supervisor, event))
+        return;
+    features_paused(supervisor->features);
+    if (freezer->held_verdict >= 0)
+        freezer_send_verdict(supervisor, freezer->held_verdict);
 }
 
 static void on_frozen(void *context, const struct error *failure)
 {
     struct supervisor *supervisor = context;
-    struct freezer *freezer = &supervisor->freezer;
 
     if (supervisor->state >= SESSION_ENDING)
         return;
     if (failure) {
-        AUTO_FREE char *reason =
-            xasprintf("%s, and the engine cannot pause it (%s)", freezer->reason, failure->text);
+        AUTO_FREE char *reason = xasprintf("%s, and the engine cannot pause it (%s)",
+                                           supervisor->freezer.reason, failure->text);
         lifecycle_stop(supervisor, STATUS_STOPPED, reason);
         features_notify(supervisor->features, "the sandbox could not be paused, so it was stopped");
         return;
     }
-    freezer->state = FREEZER_FROZEN;
-    cJSON *event = record_new("session", "pause");
-    json_set_text(event, "reason", freezer->reason);
-    lifecycle_record(supervisor, event);
-    features_paused(supervisor->features);
-    if (freezer->held_verdict >= 0)
-        freezer_send_verdict(supervisor, freezer->held_verdict);
+    enter_frozen(supervisor);
 }
 
 void freezer_pause(struct supervisor *supervisor, const char *reason)
@@ -66,57 +85,68 @@ void freezer_pause(struct supervisor *supervisor, const char *reason)
     }
 }
 
-bool freezer_is_paused(const struct supervisor *supervisor)
+static void fail_to_thaw(struct supervisor *supervisor, const struct error *failure)
 {
-    return supervisor->freezer.state != FREEZER_THAWED;
+    struct freezer *freezer = &supervisor->freezer;
+
+    freezer->thaw_failure = *failure;
+    /* Without a refusal, or with signs of life, it may run while we take it for frozen. */
+    if (failure->code == ENOTCONN || freezer->next_reason)
+        session_stop(&supervisor->session, STATUS_ERROR, "the engine cannot resume it (%s)",
+                     failure->text);
+    else
+        enter_frozen(supervisor);
 }
 
 static void on_thawed(void *context, const struct error *failure)
 {
     struct supervisor *supervisor = context;
     struct freezer *freezer = &supervisor->freezer;
-    AUTO_FREE char *next_reason = TAKE(freezer->next_reason);
 
     if (supervisor->state >= SESSION_ENDING)
         return;
     if (failure) {
-        freezer->thaw_failure = *failure;
-        freezer->state = FREEZER_FROZEN;
-        /* It may have thawed all the same, and then what asked for a pause would go ahead. */
-        if (next_reason)
-            lifecycle_stop(supervisor, STATUS_STOPPED, next_reason);
+        fail_to_thaw(supervisor, failure);
         return;
     }
+    AUTO_FREE char *next_reason = TAKE(freezer->next_reason);
     freezer->state = FREEZER_THAWED;
     free(TAKE(freezer->reason));
-    lifecycle_record(supervisor, record_new("session", "resume"));
     if (next_reason)
         freezer_pause(supervisor, next_reason);
+    else if (freezer->held_end)
+        freezer_complete(supervisor);
 }
 
+/*
+ * The record comes first. The sandbox runs before the engine answers, and it is this event that
+ * makes the monitor respond anew to what led to the pause.
+ */
+static void thaw(struct supervisor *supervisor)
+{
+    supervisor->freezer.state = FREEZER_THAWING;
+    supervisor->freezer.thaw_failure = (struct error){0};
+    if (lifecycle_record(supervisor, record_new("session", "resume")))
+        container_act_async(supervisor->launch->engine, supervisor->container.id, "unpause",
+                            on_thawed, supervisor);
+}
+
+/* A call joins one thaw, and marks its reply so. A pause that comes after that is another matter.
+ */
 int freezer_resume(struct supervisor *supervisor, struct control_call *call, struct error *error)
 {
-    struct freezer *freezer = &supervisor->freezer;
-    const bool asked = json_flag(call->reply, "resumed");
+    const struct freezer *freezer = &supervisor->freezer;
+    const bool joined = json_flag(call->reply, "resumed");
 
-    if (supervisor->state >= SESSION_ENDING)
-        return asked || freezer->state == FREEZER_THAWED
-                   ? 0
-                   : error_set(error, "the session is ending");
-    if (freezer->state == FREEZER_THAWING || (freezer->state == FREEZER_FREEZING && !asked))
-        return CONTROL_PENDING;
-    if (asked && *freezer->thaw_failure.text)
+    if (joined && *freezer->thaw_failure.text)
         return error_set(error, "the engine cannot resume the sandbox: %s",
                          freezer->thaw_failure.text);
-    /* One `resume` thaws once: a pause that has come since is another matter. */
-    if (asked)
+    if (joined && freezer->state != FREEZER_THAWING)
         return 0;
-    json_set_flag(call->reply, "resumed", freezer->state == FREEZER_FROZEN);
-    if (freezer->state == FREEZER_THAWED)
-        return 0;
-    freezer->state = FREEZER_THAWING;
-    freezer->thaw_failure = (struct error){0};
-    container_act_async(supervisor->launch->engine, supervisor->container.id, "unpause", on_thawed,
-                        supervisor);
-    return CONTROL_PENDING;
+    if (freezer->state != FREEZER_THAWED && supervisor->state >= SESSION_ENDING)
+        return error_set(error, "the session is ending");
+    if (freezer->state == FREEZER_FROZEN)
+        thaw(supervisor);
+    json_set_flag(call->reply, "resumed", freezer->state == FREEZER_THAWING);
+    return freezer->state == FREEZER_THAWED ? 0 : CONTROL_PENDING;
 }

@@ -116,8 +116,7 @@ static bool on_dismissed(struct supervisor *supervisor, struct channel_message *
 
 static bool on_idle(struct supervisor *supervisor, struct channel_message *message)
 {
-    lifecycle_set_cause(supervisor, END_COMPLETED);
-    lifecycle_hang_up(supervisor);
+    freezer_complete(supervisor);
     return message->length == 0;
 }
 

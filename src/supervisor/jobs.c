@@ -5,15 +5,10 @@
 #include "base/loop.h"
 #include "base/say.h"
 #include "protocol/init.h"
+#include "supervisor/freezer.h"
 #include "supervisor/lifecycle.h"
 #include "terminal/streams.h"
 #include "terminal/terminal.h"
-
-static void end_jobs(struct supervisor *supervisor)
-{
-    lifecycle_set_cause(supervisor, END_COMPLETED);
-    lifecycle_hang_up(supervisor);
-}
 
 static void on_answer(evutil_socket_t fd, short what, void *context)
 {
@@ -21,7 +16,7 @@ static void on_answer(evutil_socket_t fd, short what, void *context)
 
     (void)what;
     if (read(fd, line, sizeof line) > 0 && (line[0] == 'y' || line[0] == 'Y'))
-        end_jobs(context);
+        lifecycle_complete(context);
     else
         say("waiting for them; Ctrl-C ends them");
 }
@@ -54,7 +49,7 @@ bool jobs_begin(struct supervisor *supervisor, struct reader *report)
             loop_watch(session->loop, STDIN_FILENO, EV_READ, on_answer, supervisor);
     } else {
         say("ending them; --wait would let them finish");
-        end_jobs(supervisor);
+        freezer_complete(supervisor);
     }
     return true;
 }

@@ -134,10 +134,8 @@ static int reach_init(struct supervisor *supervisor, struct error *error)
     const struct async_channel_handlers handlers = init_messages_handlers(supervisor);
     AUTO_FREE char *state = path_state(NULL);
 
-    if (init_channel_open(supervisor, &handlers, error) == 0) {
-        startup_send_setup(supervisor);
+    if (init_channel_open(supervisor, &handlers, error) == 0)
         return 0;
-    }
     if (!supervisor->launch->facts.selinux)
         return -1;
     return error_advise(error, "under SELinux, run `chcon -R -t container_file_t %s`", state);
@@ -156,7 +154,7 @@ static void set_first_size(const struct supervisor *supervisor)
 }
 
 /*
- * Up to event_loop_watch_container() the steps wait for the engine, which holds nothing up: init
+ * Up to engine_async_attach() the steps wait for the engine, which holds nothing up: init
  * runs none of the sandbox's code before the loop has answered it.
  */
 static int run(struct supervisor *supervisor, struct event_loop *loop, struct error *error)
@@ -164,8 +162,10 @@ static int run(struct supervisor *supervisor, struct event_loop *loop, struct er
     if (create_container(supervisor, error) < 0 || start_container(supervisor, error) < 0 ||
         reach_init(supervisor, error) < 0)
         return -1;
-    set_first_size(supervisor);
     event_loop_watch_container(loop);
+    startup_send_setup(supervisor);
+    set_first_size(supervisor);
+    engine_async_attach(supervisor->launch->engine, supervisor->session.loop);
     event_loop_await_exit(loop);
     /* The features close while the engine clears up, which takes as long. */
     if (supervisor->state == SESSION_EXITED) {

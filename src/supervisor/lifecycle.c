@@ -47,6 +47,12 @@ void lifecycle_hang_up(struct supervisor *supervisor)
                  supervisor->freezer.state == FREEZER_FROZEN ? 0 : HANG_UP_GRACE_MS);
 }
 
+void lifecycle_complete(struct supervisor *supervisor)
+{
+    lifecycle_set_cause(supervisor, END_COMPLETED);
+    lifecycle_hang_up(supervisor);
+}
+
 void lifecycle_stop(struct supervisor *supervisor, int status, const char *reason)
 {
     if (supervisor->end.cause == END_STOPPED)
@@ -73,6 +79,8 @@ void lifecycle_signal(struct supervisor *supervisor, int signal, int64_t grace_m
         lifecycle_stop(supervisor, STATUS_SIGNALLED + signal, reason);
         return;
     }
+    if (supervisor->state >= SESSION_ENDING)
+        return;
     init_channel_send(supervisor, WIRE_SIGNAL, (uint32_t)signal, -1);
     if (grace_ms && !evtimer_pending(supervisor->grace, NULL))
         loop_arm(supervisor->grace, grace_ms);

@@ -40,9 +40,9 @@ static void on_pause(struct session *session, const char *reason)
     freezer_pause(supervisor_of(session), reason);
 }
 
-static bool is_paused(const struct session *session)
+static enum freezer_state on_freezer(const struct session *session)
 {
-    return freezer_is_paused((const struct supervisor *)session);
+    return freezer_state((const struct supervisor *)session);
 }
 
 static bool owns_terminal(const struct session *session)
@@ -57,6 +57,6 @@ const struct session_operations supervisor_operations = {
     .authorize = on_authorize,
     .stop = on_stop,
     .pause = on_pause,
-    .is_paused = is_paused,
+    .freezer = on_freezer,
     .owns_terminal = owns_terminal,
 };

@@ -27,19 +27,12 @@ enum end_cause {
     END_STOPPED, /* by our decision, which `status` and `reason` give */
 };
 
-/* As the kernel's cgroup freezer names them. A session can be frozen whenever its command runs. */
-enum freezer_state {
-    FREEZER_THAWED,
-    FREEZER_FREEZING,
-    FREEZER_FROZEN,
-    FREEZER_THAWING,
-};
-
 struct freezer {
     enum freezer_state state;
     char *reason;      /* unless it is thawed */
     char *next_reason; /* of a pause that was asked for while it thaws */
     int held_verdict;  /* on an exec, until the freeze has taken; or -1 */
+    bool held_end;     /* init has nothing left to run, and the session ends once it is thawed */
     struct error thaw_failure;
 };
 

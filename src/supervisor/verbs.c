@@ -30,7 +30,7 @@ static const char *state_name(const struct supervisor *supervisor)
 {
     if (supervisor->state >= SESSION_ENDING)
         return "ending";
-    if (freezer_is_paused(supervisor))
+    if (session_is_paused(&supervisor->session))
         return "paused";
     return supervisor->state == SESSION_FINISHING ? "finishing" : "running";
 }
@@ -65,7 +65,7 @@ static int on_shell(void *state, struct control_call *call, struct error *error)
 {
     struct supervisor *supervisor = state;
 
-    if (freezer_is_paused(supervisor))
+    if (session_is_paused(&supervisor->session))
         return error_set(error, "the sandbox is paused; `claude-sandbox resume` thaws it");
     if (supervisor->state >= SESSION_ENDING ||
         !lifecycle_record(supervisor, record_new("session", "shell")))

@@ -5,13 +5,16 @@ import fcntl
 import json
 import os
 import signal
+import socket
+import struct
+from pathlib import Path
 
 import pytest
 
 from lab import wait_until
 from lab.stand_in import StalledEngine
 from test_monitor_notices import DESTROY, serve_webhook, texts
-from test_push import COMMIT, await_held
+from test_push import COMMIT, await_held, pushes
 
 STOPPED = 123
 REMOVE = "name=precious; exec rm -rf /$name/.. $name"  # an ALERT at the exec, and no sooner
@@ -81,6 +84,19 @@ def test_a_full_stderr_keeps_no_hostile_sandbox_alive(lab):
     assert pipe.read_to_the_end() == ""
 
 
+def test_a_ctrl_c_that_the_command_survives_loses_no_line(lab):
+    pipe = FullPipe()
+    run = lab.start("run", "--", "bash", "-c", "trap 'exit 0' INT; echo up; read",
+                    stderr=pipe.writer)
+    run.expect("up")
+    run.signal(signal.SIGINT)
+    wait_until(lambda: not list(lab.state.glob("run/*")))
+    # Longer than a launcher that is asked to end waits for its reader.
+    lab.sh("sleep 1.5").ok()
+    assert lab.events(lab.sessions()[0])[-1]["hash"][:12] in pipe.read_to_the_end()
+    assert run.wait().status == 0
+
+
 def test_the_summary_comes_before_the_commands_output(lab):
     lines = lab.host(f"{lab.binary} run -- echo output 2>&1").ok().splitlines()
     before, after = lines[:lines.index("output")], lines[lines.index("output") + 1:]
@@ -121,23 +137,97 @@ def test_a_session_whose_pause_hangs_can_be_stopped(lab):
     lab.assert_nothing_left()
 
 
-def test_an_alert_that_overtakes_the_answer_to_resume_pauses_again(lab):
-    first, second = lab.write("precious", ""), lab.write("dear", "")
+@pytest.mark.parametrize("name", ["precious", "dear"], ids=["the same", "another"])
+def test_an_alert_that_overtakes_the_answer_to_resume_pauses_again(lab, name):
+    lab.write("precious", "")
     with StalledEngine(lab, "/unpause", acts=True) as engine:
         session = lab.session("--profile", "strict")
-        session.begin(f"({REMOVE}); {REMOVE.replace('precious', 'dear')}")
+        session.begin(f"({REMOVE}); /bin/touch {name}; {REMOVE.replace('precious', name)}")
         lab.await_event(action="pause")
         resume = lab.start("resume")
-        lab.await_event(lambda event: "dear" in event["argv"], type="exec")
-        assert states(lab) == ["paused"] and not first.exists()
+        wait_until(lambda: len(lab.events(rule="command.destroy")) == 2, timeout=PROMPTLY)
+        assert states(lab) == ["paused"]
 
         engine.release()
         assert resume.wait().status == 0
         wait_until(lambda: len(lab.events(action="pause")) == 2)
-        assert is_frozen(lab) and second.exists()
+        assert is_frozen(lab) and (lab.repo / name).exists()
         lab.cli("resume").ok()
         session.result()
-        assert not second.exists() and session.finish().status == 0
+        assert not (lab.repo / name).exists() and session.finish().status == 0
+
+
+@pytest.mark.parametrize("refused", [True, False])
+def test_a_push_that_raises_a_pause_waits_for_its_outcome(lab, refused):
+    lab.add_remote()
+    lab.configure({"monitor": {"on_alert": "pause", "rules": [
+        {"id": "team.push", "level": "ALERT", "message": "A push",
+         "event": {"type": "git", "action": "push", "result": "approved"}}]}})
+    with StalledEngine(lab, "/pause") as engine:
+        session = lab.session("--push", "allow")
+        session.begin(f"{COMMIT} one; git push -q origin HEAD:topic")
+        wait_until(lambda: engine.stalled)
+        assert states(lab) == ["paused"]
+        engine.release(refuse=refused)
+        if refused:
+            assert session.wait().status == STOPPED and not pushes(lab.github)
+            assert lab.events(action="push")[-1]["result"] == "expired"
+        else:
+            lab.await_event(result="sent")
+            assert is_frozen(lab) and len(pushes(lab.github)) == 1
+
+
+@pytest.mark.parametrize("refused", [True, False])
+def test_a_command_does_not_slip_out_before_its_pause(lab, refused):
+    lab.configure({"monitor": {"on_warn": "pause"}})
+    with StalledEngine(lab, "/pause") as engine:
+        run = lab.start("run", "--", "bash", "-c", "read -r _ <~/.git-credentials; read")
+        wait_until(lambda: engine.stalled)
+        run.send("\n")
+        init = lab.inspect()["State"]["Pid"]
+        wait_until(lambda: not Path(f"/proc/{init}/task/{init}/children").read_text())
+        assert states(lab) == ["paused"]
+        engine.release(refuse=refused)
+        if not refused:
+            lab.cli("resume").ok()
+        assert run.wait().status == (STOPPED if refused else 0)
+
+
+def test_a_resume_that_is_refused_leaves_it_paused_and_one_unanswered_ends_it(lab):
+    precious = lab.write("precious", "")
+    with StalledEngine(lab, "/unpause") as engine:
+        session = lab.session("--profile", "strict")
+        session.begin(REMOVE)
+        lab.await_event(action="pause")
+        resume = lab.start("resume")
+        wait_until(lambda: engine.stalled)
+        engine.release(refuse=True)
+        assert "cannot resume the sandbox: refused" in resume.wait().stderr
+        assert states(lab) == ["paused"] and lab.events(type="session")[-1]["action"] == "pause"
+
+        engine.path.unlink()
+        engine.drop("/unpause")
+        assert lab.cli("resume").status == 125
+        lab.docker("-H", lab.engine.host, "kill", *lab.containers()).ok()
+        assert "cannot resume it" in session.wait().stderr and precious.exists()
+
+
+def test_a_stop_while_the_container_is_removed_is_harmless(lab):
+    with StalledEngine(lab, "^DELETE ") as engine:
+        # Its init must outlive the engine's connections, or there would be nobody to call.
+        session = lab.session()
+        lab.docker("pause", *lab.containers()).ok()
+        engine.drop("/attach|/wait")
+        wait_until(lambda: engine.stalled)
+        with socket.socket(socket.AF_UNIX) as control:
+            folder = os.open(next(lab.state.glob("run/*")), os.O_PATH)
+            control.connect(f"/proc/self/fd/{folder}/control")
+            os.close(folder)
+            call = b'{"verb": "stop", "request": {}}'
+            control.sendall(struct.pack(">HHI", 0, 0, len(call)) + call)
+            assert b'"reply"' in control.recv(100)
+        engine.release()
+        assert session.wait().status == 125 and lab.events()[-1]["sealed"]
 
 
 def test_a_slow_resize_holds_nothing_up_and_the_last_size_wins(lab):

@@ -42,9 +42,9 @@ static void on_pause(struct session *ignored, const char *reason)
     disk_limit_paused(watch);
 }
 
-static bool is_paused(const struct session *ignored)
+static enum freezer_state on_freezer(const struct session *ignored)
 {
-    return paused;
+    return paused ? FREEZER_FROZEN : FREEZER_THAWED;
 }
 
 static void on_notify(struct session *ignored, const char *line)
@@ -53,7 +53,7 @@ static void on_notify(struct session *ignored, const char *line)
 }
 
 static const struct session_operations operations = {
-    .record = on_record, .notify = on_notify, .pause = on_pause, .is_paused = is_paused};
+    .record = on_record, .notify = on_notify, .pause = on_pause, .freezer = on_freezer};
 
 static void start(int64_t bytes)
 {

@@ -134,11 +134,19 @@ class StalledEngine(Relay):
 
     def __init__(self, lab, pattern, acts=False):
         self.pattern, self.stalled = pattern, []
-        self._acts, self._released = acts, threading.Event()
+        self._acts, self._refuses, self._seen = acts, False, []
+        self._released = threading.Event()
         super().__init__(lab)
 
-    def release(self):
+    def release(self, refuse=False):
+        self._refuses = refuse
         self._released.set()
+
+    def drop(self, pattern):
+        """Hang up on the requests so far that match."""
+        for target, client in self._seen:
+            if re.search(pattern, target):
+                client.shutdown(socket.SHUT_RDWR)
 
     def __exit__(self, *_):
         self.release()
@@ -146,13 +154,16 @@ class StalledEngine(Relay):
 
     def _pass_on(self, head, requests, client, engine):
         method, target = head.decode().split()[:2]
+        self._seen.append((target, client))
         if self._released.is_set() or not re.search(self.pattern, f"{method} {target}"):
             return super()._pass_on(head, requests, client, engine)
         if self._acts:
             self._engine.call(method, target)
         self.stalled.append(target)
         self._released.wait()
-        if self._acts:
+        if self._refuses:
+            client.sendall(b"HTTP/1.1 500 Refused\r\nContent-Length: 7\r\n\r\nrefused")
+        elif self._acts:
             client.sendall(b"HTTP/1.1 204 No Content\r\n\r\n")
         else:
             super()._pass_on(head, requests, client, engine)
