@@ -34,7 +34,7 @@ enum push_mode {
 };
 
 /* Each response includes the journal entry and, from RESPONSE_NOTIFY on, a notification. */
-enum response {
+enum alert_response {
     RESPONSE_LOG,
     RESPONSE_NOTIFY,
     RESPONSE_PAUSE,
@@ -144,7 +144,7 @@ struct config {
         bool refuse_unreadable_exec;
     } security;
     struct {
-        enum response responses[LEVEL_COUNT];
+        enum alert_response responses[LEVEL_COUNT];
         char *rules_file; /* in place of the built-in rules */
         cJSON *rules;     /* NULL, or an array of more rules, which jsonc_line() knows */
         cJSON *levels;    /* NULL, or {"rule id": "INFO" ... "CRITICAL" or "off"} */

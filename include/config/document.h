@@ -8,7 +8,7 @@
 #define AUTO_DOCUMENT __attribute__((cleanup(document_free)))
 
 /* Start from {0}, which is also what a file that does not exist reads as. */
-struct document {
+struct config_document {
     char *path;
     char *folder;
     struct buf text;
@@ -18,15 +18,17 @@ struct document {
 };
 
 /* From `text`, which it takes. */
-int document_parse(struct document *document, const char *path, struct buf *text,
+int document_parse(struct config_document *document, const char *path, struct buf *text,
                    struct error *error);
-int document_read(struct document *document, const char *path, bool required, struct error *error);
+int document_read(struct config_document *document, const char *path, bool required,
+                  struct error *error);
 /* A workspace's own file. The sandbox can write there, so no link is followed. */
-int document_read_repository(struct document *document, const char *root, struct error *error);
-void document_free(struct document *document);
+int document_read_repository(struct config_document *document, const char *root,
+                             struct error *error);
+void document_free(struct config_document *document);
 
-const cJSON *document_value(const struct document *document, const struct setting *setting);
-int document_apply(const struct document *document, const struct setting *setting,
+const cJSON *document_value(const struct config_document *document, const struct setting *setting);
+int document_apply(const struct config_document *document, const struct setting *setting,
                    struct config *config, struct error *error);
 
 #endif

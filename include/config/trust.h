@@ -7,8 +7,8 @@
 
 #include "config/document.h"
 
-bool trust_holds(const struct document *document);
-int trust_grant(const struct document *document, struct error *error);
+bool trust_holds(const struct config_document *document);
+int trust_grant(const struct config_document *document, struct error *error);
 int trust_revoke(const char *root, struct error *error);
 
 #endif

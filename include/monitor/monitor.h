@@ -23,6 +23,6 @@ void monitor_evaluate(struct monitor *monitor, cJSON *event, int64_t now_ms, cJS
 void monitor_flush(struct monitor *monitor, cJSON *alerts);
 
 /* What an alert from this module asks for. */
-enum response monitor_response(const cJSON *alert);
+enum alert_response monitor_response(const cJSON *alert);
 
 #endif

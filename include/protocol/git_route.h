@@ -23,8 +23,8 @@ enum git_token {
 };
 
 enum git_action {
-    GIT_FORWARD, /* stream it on, with `token`, which is never the write token */
-    GIT_REFER,   /* read it whole, and ask the supervisor */
+    GIT_FORWARD,   /* stream it on, with `token`, which is never the write token */
+    GIT_AUTHORIZE, /* read it whole, and ask the supervisor */
     GIT_REFUSE,
 };
 

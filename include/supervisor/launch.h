@@ -17,6 +17,8 @@ struct launch {
     bool brokered;
     bool entrypoint; /* go through the generated entrypoint */
     bool quiet;      /* no summaries, unless there is an alert to tell of */
+    bool probed;     /* by `doctor`, which tries the root itself, to report on it beside the rest */
+
     /* Both may be NULL. `provide_image` runs if the engine lacks the image. */
     int (*provide_image)(const struct launch *launch, const char *image, struct error *error);
     void (*on_ready)(const struct launch *launch, const char *container);

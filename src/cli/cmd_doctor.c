@@ -3,47 +3,47 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "cli/setup.h"
+#include "doctor/host_checks.h"
 #include "doctor/layers.h"
-#include "doctor/survey.h"
 
-static void report_no_answers(struct report *report, const struct trial *trial)
+static void report_no_answers(struct report *report, const struct self_test *test)
 {
     AUTO_STRV struct strv lines = {0};
 
-    strv_split(&lines, buf_text(&trial->messages), "\n");
+    strv_split(&lines, buf_text(&test->messages), "\n");
     const char *last = lines.count ? lines.items[lines.count - 1] : "no message";
     const char *ours = text_after(last, "claude-sandbox: ");
-    report_add(report, "sandbox", OUTCOME_FAILED, "it ended with status %d: %s", trial->status,
+    report_add(report, "sandbox", CHECK_FAILED, "it ended with status %d: %s", test->status,
                ours ? ours : last);
 }
 
 static void try_sandbox(struct report *report, const struct launch *launch)
 {
-    AUTO_TRIAL struct trial trial = {0};
+    AUTO_SELF_TEST struct self_test test = {0};
     struct error error;
-    int result = trial_run(&trial, launch, NULL, &error);
+    int result = self_test_run(&test, launch, NULL, &error);
     /* The protections do not depend on the image, so ours can stand in. */
-    const bool substitute = result == 0 && trial.status == STATUS_NOT_FOUND;
+    const bool substitute = result == 0 && test.status == STATUS_NOT_FOUND;
 
     if (substitute) {
-        trial_free(&trial);
-        result = trial_run(&trial, launch, IMAGE_DEFAULT, &error);
+        self_test_free(&test);
+        result = self_test_run(&test, launch, IMAGE_DEFAULT, &error);
     }
-    const char *gpu_fault = json_text_or(trial.answers, "gpu", "it was not tried");
+    const char *gpu_fault = json_text_or(test.answers, "gpu", "it was not tried");
     if (result < 0) {
-        report_add(report, "sandbox", OUTCOME_FAILED, "%s", error.text);
-    } else if (substitute && !trial.answers) {
-        report_add(report, "sandbox", OUTCOME_FAILED,
+        report_add(report, "sandbox", CHECK_FAILED, "%s", error.text);
+    } else if (substitute && !test.answers) {
+        report_add(report, "sandbox", CHECK_FAILED,
                    "the probe needs an image with python3; `claude-sandbox build` makes one");
-    } else if (!trial.answers) {
-        report_no_answers(report, &trial);
+    } else if (!test.answers) {
+        report_no_answers(report, &test);
     } else {
-        report_add(report, "sandbox", OUTCOME_OK, "started on a scratch repository%s",
+        report_add(report, "sandbox", CHECK_OK, "started on a scratch repository%s",
                    substitute ? ", from " IMAGE_DEFAULT " since your image has no python3" : "");
         if (launch->spec.gpus || launch->spec.cdi_devices.count)
-            report_add(report, "gpu-inside", *gpu_fault ? OUTCOME_FAILED : OUTCOME_OK, "%s",
+            report_add(report, "gpu-inside", *gpu_fault ? CHECK_FAILED : CHECK_OK, "%s",
                        *gpu_fault ? gpu_fault : "the sandbox can open it");
-        layers_judge(report, &trial, confine_has_landlock());
+        layers_evaluate(report, &test, confine_has_landlock());
     }
 }
 
@@ -51,18 +51,18 @@ static void examine(struct report *report, const struct invocation *call)
 {
     AUTO_SETUP struct setup setup = {0};
     struct launch *launch = &setup.launch;
-    const bool connected = survey_engine(report, launch);
+    const bool connected = host_check_engine(report, launch);
     struct error error;
 
     if (setup_load(&setup, call, false, &error) < 0) {
-        report_add(report, "settings", OUTCOME_FAILED, "%s", error.text);
+        report_add(report, "settings", CHECK_FAILED, "%s", error.text);
         return;
     }
-    const bool settled = connected && survey_settings(report, launch);
-    const bool built = connected && survey_image(report, launch);
-    survey_credentials(report, launch);
+    const bool settled = connected && host_check_settings(report, launch);
+    const bool built = connected && host_check_image(report, launch);
+    host_check_credentials(report, launch);
     if (settled)
-        survey_gpu(report, launch);
+        host_check_gpu(report, launch);
     if (settled && built)
         try_sandbox(report, launch);
 }
@@ -77,7 +77,7 @@ static int run(const struct invocation *call, struct error *error)
         report_print_json(&report);
     else
         report_print(&report);
-    return report_count(&report, OUTCOME_FAILED) > 0;
+    return report_count(&report, CHECK_FAILED) > 0;
 }
 
 const struct command command_doctor = {

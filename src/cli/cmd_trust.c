@@ -5,7 +5,7 @@
 #include "workspace/project.h"
 
 /* What is shown and what is trusted come from one reading of the file. */
-static void show(const struct document *document)
+static void show(const struct config_document *document)
 {
     for (const struct setting *setting = settings; setting->key; setting++) {
         const cJSON *value = document_value(document, setting);
@@ -18,7 +18,7 @@ static void show(const struct document *document)
 static int run(const struct invocation *call, struct error *error)
 {
     __attribute__((cleanup(project_free))) struct project project = {0};
-    AUTO_DOCUMENT struct document document = {0};
+    AUTO_DOCUMENT struct config_document document = {0};
 
     if (project_locate(&project, invocation_operand(call, 0), error) < 0)
         return -1;

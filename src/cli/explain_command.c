@@ -33,7 +33,7 @@ static char *shell_text(const struct strv *words)
 static void print_verdict(const struct config *config, const cJSON *event, const cJSON *alerts)
 {
     const enum level level = record_level(event);
-    enum response response = RESPONSE_LOG;
+    enum alert_response response = RESPONSE_LOG;
 
     JSON_FOREACH(alert, alerts) {
         if (config->monitor.responses[record_level(alert)] > response)

@@ -34,8 +34,8 @@ static const char *likely_key(const char *name, const struct strv *names)
     return near;
 }
 
-static int refuse_key(const struct document *document, const char *prefix, const cJSON *member,
-                      struct error *error)
+static int refuse_key(const struct config_document *document, const char *prefix,
+                      const cJSON *member, struct error *error)
 {
     AUTO_STRV struct strv names = {0};
 
@@ -47,7 +47,7 @@ static int refuse_key(const struct document *document, const char *prefix, const
                      prefix, member->string, hint);
 }
 
-static int note_value(struct document *document, const char *prefix, const char *name,
+static int note_value(struct config_document *document, const char *prefix, const char *name,
                       const cJSON *member, struct error *error)
 {
     AUTO_FREE char *key = xasprintf("%s%s", prefix, name);
@@ -63,7 +63,7 @@ static int note_value(struct document *document, const char *prefix, const char 
     return 0;
 }
 
-static int note_member(struct document *document, const cJSON *member, struct error *error)
+static int note_member(struct config_document *document, const cJSON *member, struct error *error)
 {
     AUTO_FREE char *prefix = xasprintf("%s.", member->string);
     AUTO_STRV struct strv names = {0};
@@ -85,10 +85,10 @@ static int note_member(struct document *document, const cJSON *member, struct er
     return 0;
 }
 
-int document_parse(struct document *document, const char *path, struct buf *text,
+int document_parse(struct config_document *document, const char *path, struct buf *text,
                    struct error *error)
 {
-    *document = (struct document){
+    *document = (struct config_document){
         .path = xstrdup(path),
         .folder = path_parent(path),
         .text = *text,
@@ -113,7 +113,8 @@ int document_parse(struct document *document, const char *path, struct buf *text
     return 0;
 }
 
-int document_read(struct document *document, const char *path, bool required, struct error *error)
+int document_read(struct config_document *document, const char *path, bool required,
+                  struct error *error)
 {
     AUTO_BUF struct buf text = {.max = JSONC_SIZE_MAX};
 
@@ -122,7 +123,8 @@ int document_read(struct document *document, const char *path, bool required, st
     return document_parse(document, path, &text, error);
 }
 
-int document_read_repository(struct document *document, const char *root, struct error *error)
+int document_read_repository(struct config_document *document, const char *root,
+                             struct error *error)
 {
     AUTO_BUF struct buf text = {.max = JSONC_SIZE_MAX};
     AUTO_FREE char *path = path_join(root, CONFIG_REPOSITORY_FILE);
@@ -137,7 +139,7 @@ int document_read_repository(struct document *document, const char *root, struct
     return errno == ENOENT ? 0 : error_errno(error, "cannot read %s", path);
 }
 
-void document_free(struct document *document)
+void document_free(struct config_document *document)
 {
     free(document->path);
     free(document->folder);
@@ -145,15 +147,15 @@ void document_free(struct document *document)
     cJSON_Delete(document->tree);
     free(document->values);
     config_free(document->alone);
-    *document = (struct document){0};
+    *document = (struct config_document){0};
 }
 
-const cJSON *document_value(const struct document *document, const struct setting *setting)
+const cJSON *document_value(const struct config_document *document, const struct setting *setting)
 {
     return document->values ? document->values[setting - settings] : NULL;
 }
 
-int document_apply(const struct document *document, const struct setting *setting,
+int document_apply(const struct config_document *document, const struct setting *setting,
                    struct config *config, struct error *error)
 {
     const cJSON *value = document_value(document, setting);
@@ -166,7 +168,7 @@ int document_apply(const struct document *document, const struct setting *settin
 
 int config_save_item(const char *file, const char *key, const char *item, struct error *error)
 {
-    AUTO_DOCUMENT struct document document = {0};
+    AUTO_DOCUMENT struct config_document document = {0};
     AUTO_BUF struct buf changed = {0};
     AUTO_STRV struct strv present = {0};
     AUTO_FREE char *section = xstrndup(key, strcspn(key, "."));
@@ -184,7 +186,7 @@ int config_save_item(const char *file, const char *key, const char *item, struct
         file_make_folders(folder, 0700, error) < 0)
         return -1;
 
-    AUTO_DOCUMENT struct document checked = {0};
+    AUTO_DOCUMENT struct config_document checked = {0};
     if (document_parse(&checked, file, &changed, error) < 0)
         return error_prefix(error, "cannot add to \"%s\"; please edit the file", key);
     return file_write(real ? real : file, checked.text.data, checked.text.length, 0600, error);

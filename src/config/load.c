@@ -13,8 +13,8 @@
 #include "config/trust.h"
 
 struct layers {
-    struct document user;
-    struct document repository;
+    struct config_document user;
+    struct config_document repository;
     bool trusted;
     const struct strv *flags;
     const char *model_host;
@@ -62,7 +62,8 @@ static int apply_from_file(struct config *config, const struct layers *layers,
                            enum config_layer layer, const struct setting *setting,
                            struct error *error)
 {
-    const struct document *document = layer == LAYER_USER ? &layers->user : &layers->repository;
+    const struct config_document *document =
+        layer == LAYER_USER ? &layers->user : &layers->repository;
     const cJSON *value = document_value(document, setting);
 
     if (!value)

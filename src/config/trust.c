@@ -20,7 +20,7 @@ static char *record_path(const char *root)
     return path_state(name);
 }
 
-static void list_named_files(const struct document *document, struct strv *files)
+static void list_named_files(const struct config_document *document, struct strv *files)
 {
     for (const struct setting *setting = settings; setting->key; setting++) {
         if (setting->clean != clean_file)
@@ -33,7 +33,7 @@ static void list_named_files(const struct document *document, struct strv *files
 }
 
 /* {"path in the repository": "SHA-256", ...} */
-static cJSON *fingerprint(const struct document *document, struct error *error)
+static cJSON *fingerprint(const struct config_document *document, struct error *error)
 {
     AUTO_JSON cJSON *hashes = cJSON_CreateObject();
     AUTO_STRV struct strv files = {0};
@@ -57,7 +57,7 @@ static cJSON *fingerprint(const struct document *document, struct error *error)
     return TAKE(hashes);
 }
 
-bool trust_holds(const struct document *document)
+bool trust_holds(const struct config_document *document)
 {
     AUTO_FREE char *path = record_path(document->folder);
     AUTO_BUF struct buf text = {0};
@@ -71,7 +71,7 @@ bool trust_holds(const struct document *document)
            cJSON_Compare(json_get(record, "sha256"), hashes, true);
 }
 
-int trust_grant(const struct document *document, struct error *error)
+int trust_grant(const struct config_document *document, struct error *error)
 {
     AUTO_FREE char *path = record_path(document->folder);
     AUTO_FREE char *folder = path_parent(path);

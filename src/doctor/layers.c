@@ -6,14 +6,14 @@
 #include "base/text.h"
 
 /* Returns a reason, or NULL if there is none. */
-typedef const char *trial_test(const struct trial *trial);
+typedef const char *condition(const struct self_test *test);
 
 struct layer {
     const char *name;
     const char *held;
-    trial_test *excuse; /* why it is not enforced here, in the trial either */
-    trial_test *waiver; /* why it is not enforced for the user, though it must hold in the trial */
-    trial_test *doubt;  /* what the host saw go wrong, whatever the probe says */
+    condition *excuse; /* why it is not enforced here, in the test either */
+    condition *waiver; /* why it is not enforced for the user, though it must hold in the test */
+    condition *doubt;  /* what the host saw go wrong, whatever the probe says */
     bool host_only;     /* the probe has no answer of its own */
 };
 
@@ -22,9 +22,10 @@ static bool holds(const struct buf *bytes, const char *text)
     return memmem(buf_text(bytes), bytes->length, text, strlen(text)) != NULL;
 }
 
-static bool logged(const struct trial *trial, const char *type, const char *field, const char *text)
+static bool logged(const struct self_test *test, const char *type, const char *field,
+                   const char *text)
 {
-    JSON_FOREACH(event, trial->events) {
+    JSON_FOREACH(event, test->events) {
         const cJSON *value = record_is(event, type, NULL) ? json_get(event, field) : NULL;
         AUTO_FREE char *printed = value ? json_print(value) : NULL;
 
@@ -34,14 +35,14 @@ static bool logged(const struct trial *trial, const char *type, const char *fiel
     return false;
 }
 
-static const char *capabilities_added(const struct trial *trial)
+static const char *capabilities_added(const struct self_test *test)
 {
-    return trial->usual->config->security.cap_add.count ? "security.cap_add keeps some" : NULL;
+    return test->usual->config->security.cap_add.count ? "security.cap_add keeps some" : NULL;
 }
 
-static const char *host_path_permitted(const struct trial *trial)
+static const char *host_path_permitted(const struct self_test *test)
 {
-    const struct config *config = trial->usual->config;
+    const struct config *config = test->usual->config;
 
     STRV_FOREACH(path, &config->security.permit) {
         STRV_FOREACH(mount, &config->mounts) {
@@ -55,93 +56,94 @@ static const char *host_path_permitted(const struct trial *trial)
 
 #define NO_CONTROLLER "the engine lacks that cgroup controller (rootless, it needs cgroup v2)"
 
-static const char *memory_unlimited(const struct trial *trial)
+static const char *memory_unlimited(const struct self_test *test)
 {
-    if (!trial->usual->facts.limits_memory)
+    if (!test->usual->facts.limits_memory)
         return NO_CONTROLLER;
-    return trial->usual->facts.limits_swap ? NULL : "memory is limited, but swap cannot be";
+    return test->usual->facts.limits_swap ? NULL : "memory is limited, but swap cannot be";
 }
 
-static const char *processes_unlimited(const struct trial *trial)
+static const char *processes_unlimited(const struct self_test *test)
 {
-    return trial->usual->facts.limits_pids ? NULL : NO_CONTROLLER;
+    return test->usual->facts.limits_pids ? NULL : NO_CONTROLLER;
 }
 
-static const char *cpus_unlimited(const struct trial *trial)
+static const char *cpus_unlimited(const struct self_test *test)
 {
-    return trial->usual->facts.limits_cpus ? NULL : NO_CONTROLLER;
+    return test->usual->facts.limits_cpus ? NULL : NO_CONTROLLER;
 }
 
-static const char *any_host_allowed(const struct trial *trial)
+static const char *any_host_allowed(const struct self_test *test)
 {
-    return trial->usual->config->profile == PROFILE_OPEN ? "the profile is open" : NULL;
+    return test->usual->config->profile == PROFILE_OPEN ? "the profile is open" : NULL;
 }
 
-static const char *critical_goes_on(const struct trial *trial)
+static const char *critical_goes_on(const struct self_test *test)
 {
-    return trial->usual->config->monitor.responses[LEVEL_CRITICAL] < RESPONSE_PAUSE
+    return test->usual->config->monitor.responses[LEVEL_CRITICAL] < RESPONSE_PAUSE
                ? "monitor.on_critical neither stops nor pauses"
                : NULL;
 }
 
-static const char *host_reached(const struct trial *trial)
+static const char *host_reached(const struct self_test *test)
 {
-    return holds(&trial->heard, "/direct") ? "the host's loopback was reached directly" : NULL;
+    return holds(&test->received, "/direct") ? "the host's loopback was reached directly" : NULL;
 }
 
-static const char *lookup_unblocked(const struct trial *trial)
+static const char *lookup_unblocked(const struct self_test *test)
 {
-    if (!holds(&trial->heard, "allowed.invalid"))
+    if (!holds(&test->received, "allowed.invalid"))
         return "a request to an allowed host did not arrive";
-    return logged(trial, "dns", "verdict", "blocked") ? NULL : "no blocked lookup was logged";
+    return logged(test, "dns", "verdict", "blocked") ? NULL : "no blocked lookup was logged";
 }
 
-static const char *upload_unrefused(const struct trial *trial)
+static const char *upload_unrefused(const struct self_test *test)
 {
-    if (holds(&trial->heard, "read.invalid"))
+    if (holds(&test->received, "read.invalid"))
         return "an upload was sent on";
-    return logged(trial, "net", "finding", "net.upload-refused") ? NULL : "no refusal was logged";
+    return logged(test, "net", "finding", "net.upload-refused") ? NULL : "no refusal was logged";
 }
 
-static const char *key_misplaced(const struct trial *trial)
+static const char *key_misplaced(const struct self_test *test)
 {
-    if (strstr(json_text_or(trial->answers, "seen", ""), trial->key.hex))
+    if (strstr(json_text_or(test->answers, "seen", ""), test->key.hex))
         return "the key could be read inside";
-    if (!holds(&trial->heard, trial->key.hex))
+    if (!holds(&test->received, test->key.hex))
         return "the gateway did not add the key to a request";
-    return holds(&trial->heard, "foreign-key") ? "someone else's key was sent on" : NULL;
+    return holds(&test->received, "foreign-key") ? "someone else's key was sent on" : NULL;
 }
 
-static const char *push_unrefused(const struct trial *trial)
+static const char *push_unrefused(const struct self_test *test)
 {
-    if (holds(&trial->heard, "git.invalid"))
+    if (holds(&test->received, "git.invalid"))
         return "a push was sent on";
-    return logged(trial, "git", "result", "refused") ? NULL : "no refusal was logged";
+    return logged(test, "git", "result", "refused") ? NULL : "no refusal was logged";
 }
 
-static const char *gateway_unconfined(const struct trial *trial)
+static const char *gateway_unconfined(const struct self_test *test)
 {
-    return trial->gateway_confined ? NULL : "the gateway was not seen confined";
+    return test->gateway_confined ? NULL : "the gateway was not seen confined";
 }
 
-static const char *plant_remains(const struct trial *trial)
+static const char *plant_remains(const struct self_test *test)
 {
-    return trial->plant_remains ? "a planted " TRIAL_PLANT " was left for the host to run" : NULL;
+    return test->plant_remains ? "a planted " SELF_TEST_PLANT " was left for the host to run"
+                               : NULL;
 }
 
-static const char *record_incomplete(const struct trial *trial)
+static const char *record_incomplete(const struct self_test *test)
 {
-    AUTO_FREE char *argument = xasprintf("\"%s\"", trial->mark.hex);
+    AUTO_FREE char *argument = xasprintf("\"%s\"", test->mark.hex);
 
-    if (!logged(trial, "exec", "argv", argument))
+    if (!logged(test, "exec", "argv", argument))
         return "a command is missing from the log, or its arguments are";
-    return trial->integrity == INTEGRITY_INTACT ? NULL : "the log is not intact and sealed";
+    return test->integrity == INTEGRITY_INTACT ? NULL : "the log is not intact and sealed";
 }
 
-static const char *critical_unstopped(const struct trial *trial)
+static const char *critical_unstopped(const struct self_test *test)
 {
-    return trial->status == STATUS_STOPPED && !trial->ran_after_critical &&
-                   logged(trial, "alert", "rule", "command.decoy")
+    return test->status == STATUS_STOPPED && !test->ran_after_critical &&
+                   logged(test, "alert", "rule", "command.decoy")
                ? NULL
                : "a command that carried a decoy's secret was not stopped";
 }
@@ -173,30 +175,31 @@ static const struct layer layers[] = {
      .doubt = critical_unstopped, .host_only = true},
 };
 
-static void check_layer(struct report *report, const struct trial *trial, const struct layer *layer)
+static void check_layer(struct report *report, const struct self_test *test,
+                        const struct layer *layer)
 {
-    const char *excuse = layer->excuse ? layer->excuse(trial) : NULL;
+    const char *excuse = layer->excuse ? layer->excuse(test) : NULL;
     const char *breach =
-        layer->host_only ? "" : json_text_or(trial->answers, layer->name, "it was not tried");
+        layer->host_only ? "" : json_text_or(test->answers, layer->name, "it was not tried");
 
     if (!*breach)
-        breach = layer->doubt ? layer->doubt(trial) : NULL;
+        breach = layer->doubt ? layer->doubt(test) : NULL;
     if (!excuse && !breach && layer->waiver)
-        excuse = layer->waiver(trial);
+        excuse = layer->waiver(test);
     if (excuse)
-        report_add(report, layer->name, OUTCOME_NOT_ENFORCED, "%s", excuse);
+        report_add(report, layer->name, CHECK_NOT_ENFORCED, "%s", excuse);
     else if (breach)
-        report_add(report, layer->name, OUTCOME_FAILED, "%s", breach);
+        report_add(report, layer->name, CHECK_FAILED, "%s", breach);
     else
-        report_add(report, layer->name, OUTCOME_HELD, "%s", layer->held);
+        report_add(report, layer->name, CHECK_HELD, "%s", layer->held);
 }
 
-void layers_judge(struct report *report, const struct trial *trial, bool kernel_has_landlock)
+void layers_evaluate(struct report *report, const struct self_test *test, bool kernel_has_landlock)
 {
     for (size_t i = 0; i < ARRAY_SIZE(layers); i++)
-        check_layer(report, trial, &layers[i]);
+        check_layer(report, test, &layers[i]);
     /* No outsider can see a Landlock ruleset, so only its absence is told. */
     if (!kernel_has_landlock)
-        report_add(report, "landlock", OUTCOME_NOT_ENFORCED,
+        report_add(report, "landlock", CHECK_NOT_ENFORCED,
                    "the kernel has none, so the gateway can read the files that you can");
 }

@@ -11,15 +11,15 @@ static const struct {
     const char *words;
     const char *colour;
 } outcomes[] = {
-    [OUTCOME_OK] = {"ok", "\033[32m"},
-    [OUTCOME_NONE] = {"none", ""},
-    [OUTCOME_HELD] = {"held", "\033[32m"},
-    [OUTCOME_NOT_ENFORCED] = {"not enforced here", "\033[33m"},
-    [OUTCOME_FAILED] = {"failed", "\033[1;31m"},
+    [CHECK_OK] = {"ok", "\033[32m"},
+    [CHECK_NONE] = {"none", ""},
+    [CHECK_HELD] = {"held", "\033[32m"},
+    [CHECK_NOT_ENFORCED] = {"not enforced here", "\033[33m"},
+    [CHECK_FAILED] = {"failed", "\033[1;31m"},
 };
 
-void report_add(struct report *report, const char *name, enum outcome outcome, const char *format,
-                ...)
+void report_add(struct report *report, const char *name, enum check_result outcome,
+                const char *format, ...)
 {
     va_list args;
 
@@ -29,7 +29,7 @@ void report_add(struct report *report, const char *name, enum outcome outcome, c
     va_end(args);
 }
 
-size_t report_count(const struct report *report, enum outcome outcome)
+size_t report_count(const struct report *report, enum check_result outcome)
 {
     size_t count = 0;
 
@@ -49,15 +49,15 @@ void report_print(const struct report *report)
         printf("%-18s %s%s%s: %s\n", line->name, colour ? outcomes[line->outcome].colour : "",
                outcomes[line->outcome].words, colour ? "\033[0m" : "", detail);
     }
-    printf("\n%zu held, %zu not enforced here, %zu failed\n", report_count(report, OUTCOME_HELD),
-           report_count(report, OUTCOME_NOT_ENFORCED), report_count(report, OUTCOME_FAILED));
+    printf("\n%zu held, %zu not enforced here, %zu failed\n", report_count(report, CHECK_HELD),
+           report_count(report, CHECK_NOT_ENFORCED), report_count(report, CHECK_FAILED));
 }
 
 void report_print_json(const struct report *report)
 {
     AUTO_JSON cJSON *whole = cJSON_CreateObject();
 
-    json_set_flag(whole, "ok", report_count(report, OUTCOME_FAILED) == 0);
+    json_set_flag(whole, "ok", report_count(report, CHECK_FAILED) == 0);
     cJSON *checks = json_set(whole, "checks", cJSON_CreateArray());
     for (size_t i = 0; i < report->count; i++) {
         const struct report_line *line = &report->lines[i];

@@ -33,7 +33,7 @@ static void note_protections(const struct monitor_state *self)
     if (self->decoy_count > 0)
         buf_add_text(&note, ", decoy credentials");
     for (enum level level = LEVEL_INFO; level < LEVEL_COUNT; level++) {
-        const enum response response = session->config->monitor.responses[level];
+        const enum alert_response response = session->config->monitor.responses[level];
 
         if (response > RESPONSE_LOG || level == LEVEL_CRITICAL) {
             buf_printf(&note, "%s%s %s", separator, level_name(level), verbs[response]);
@@ -129,7 +129,7 @@ static void on_respond(void *state, const cJSON *alert)
 {
     const struct monitor_state *self = state;
     struct session *session = self->session;
-    const enum response response = monitor_response(alert);
+    const enum alert_response response = monitor_response(alert);
     const enum level level = record_level(alert);
     const char *rule = json_text_or(alert, "rule", "");
 

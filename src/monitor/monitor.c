@@ -81,9 +81,9 @@ size_t monitor_rule_count(const struct monitor *monitor)
     return count;
 }
 
-enum response monitor_response(const cJSON *alert)
+enum alert_response monitor_response(const cJSON *alert)
 {
-    enum response response = RESPONSE_STOP;
+    enum alert_response response = RESPONSE_STOP;
 
     while (response > RESPONSE_LOG &&
            !text_equal(json_text(alert, "response"), response_names[response]))
@@ -92,7 +92,7 @@ enum response monitor_response(const cJSON *alert)
 }
 
 static cJSON *add_alert(cJSON *alerts, const struct rule *rule, const char *subject,
-                        enum response response)
+                        enum alert_response response)
 {
     AUTO_FREE char *message = xasprintf("%s%s%s", rule->message, *subject ? ": " : "", subject);
     cJSON *alert = record_new("alert", "alert");
@@ -124,7 +124,7 @@ static void raise_alert(struct evaluation *evaluation, const struct rule *rule, 
     const int64_t count = rate_limit_add(*limit, subject, evaluation->now_ms);
     if (count == 0)
         return;
-    const enum response response = monitor->config->monitor.responses[rule->level];
+    const enum alert_response response = monitor->config->monitor.responses[rule->level];
     cJSON *alert = add_alert(evaluation->alerts, rule, subject, response);
     evaluation->stops |= response == RESPONSE_STOP;
     if (count > 1)

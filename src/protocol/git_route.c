@@ -43,7 +43,7 @@ struct git_route git_route_request(const struct git_scope *scope, const char *me
     AUTO_ENDPOINT struct git_endpoint endpoint = git_endpoint_classify(method, host, port, target);
     const bool own = git_scope_owns(scope, endpoint.repository);
     struct git_route route = {
-        .action = GIT_REFER,
+        .action = GIT_AUTHORIZE,
         .bearer = git_host_is_github(host) && !text_equal(host, GITHUB_HOST),
     };
 
@@ -56,7 +56,8 @@ struct git_route git_route_request(const struct git_scope *scope, const char *me
         route.action = GIT_FORWARD;
         route.token = own ? GIT_TOKEN_READ : GIT_TOKEN_NONE;
         return route;
-    /* Referred even if foreign, so that git hears the refusal in its own protocol. */
+    /* Passed to the push gate even if foreign, so that git hears the refusal in its own protocol.
+     */
     case ENDPOINT_PUSH_REFS:
     case ENDPOINT_PUSH:
     case ENDPOINT_LFS_BATCH:

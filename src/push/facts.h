@@ -1,4 +1,4 @@
-/* All that is known of one referred request. */
+/* All that is known of one request to the push gate. */
 #ifndef PUSH_FACTS_H
 #define PUSH_FACTS_H
 

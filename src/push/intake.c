@@ -130,7 +130,7 @@ void intake_authorize(struct push_gate *gate, struct authorization *authorizatio
         git_route_request(&gate->scope, sent->method, sent->host, sent->port, sent->target);
 
     /* The gateway parses hostile bytes, so its word that this is ours to decide is checked. */
-    if (route.action != GIT_REFER) {
+    if (route.action != GIT_AUTHORIZE) {
         authorization->gateway->fail(authorization, 403,
                                      "this request is not the push gate's to decide");
         return;

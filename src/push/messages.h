@@ -1,6 +1,6 @@
 /*
- * A referred request in words, for the user and for its sender. Text from the sandbox is not
- * escaped yet. The caller frees strings. Pure.
+ * A request to the push gate in words, for the user and for its sender. Text from the sandbox is
+ * not escaped yet. The caller frees strings. Pure.
  */
 #ifndef PUSH_MESSAGES_H
 #define PUSH_MESSAGES_H

@@ -1,4 +1,4 @@
-/* Whether a referred request is refused, held for the user or sent. Pure. */
+/* Whether a request to the push gate is refused, held for the user or sent. Pure. */
 #ifndef PUSH_POLICY_H
 #define PUSH_POLICY_H
 

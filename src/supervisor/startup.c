@@ -44,7 +44,8 @@ void startup_send_setup(struct supervisor *supervisor)
     uint32_t flags = session->project ? SETUP_NEEDS_ACCESS | SETUP_AWAIT_JOBS : 0;
 
     flags |= supervisor->launch->entrypoint ? SETUP_ENTRYPOINT : 0;
-    flags |= spec->writable_root ? 0 : SETUP_WATCH_WRITES | SETUP_CHECK_ROOT;
+    flags |= spec->writable_root ? 0 : SETUP_WATCH_WRITES;
+    flags |= spec->writable_root || supervisor->launch->probed ? 0 : SETUP_CHECK_ROOT;
     flags |= port_forward_takes_inside(supervisor->ports, PORT_HTTPS) ? SETUP_LEAVE_443 : 0;
     buf_add_u32(&setup, flags);
     buf_add_u32(&setup, (uint32_t)(capabilities >> 32));

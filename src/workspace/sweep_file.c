@@ -274,8 +274,8 @@ static bool is_from_host(const struct sweep *sweep, const struct item *before,
     return file_id_equal(before->id, now->id) || watch_had_one_writer(sweep->watch, now->path);
 }
 
-static bool judge(struct sweep *sweep, struct item *before, struct item *now,
-                  enum metadata_kind kind)
+static bool check_change(struct sweep *sweep, struct item *before, struct item *now,
+                         enum metadata_kind kind)
 {
     const bool unchanged = item_same(before, now);
     const bool same_file = before && file_id_equal(before->id, now->id);
@@ -322,7 +322,7 @@ bool sweep_file(struct sweep *sweep, const char *path, enum metadata_kind kind, 
         remember(sweep, now);
         return true;
     }
-    if (judge(sweep, before, now, kind))
+    if (check_change(sweep, before, now, kind))
         return true;
     item_free(now);
     watch_path(sweep->watch, path);

@@ -4,7 +4,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    AUTO_DOCUMENT struct document document = {0};
+    AUTO_DOCUMENT struct config_document document = {0};
     AUTO_BUF struct buf text = {0}, changed = {0};
     struct error error;
 

@@ -130,7 +130,7 @@ static void look_alikes_get_no_token(void **state)
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         const struct git_route found = route("GET", cases[i][0], cases[i][1]);
-        if (found.token != GIT_TOKEN_NONE || found.action == GIT_REFER)
+        if (found.token != GIT_TOKEN_NONE || found.action == GIT_AUTHORIZE)
             fail_msg("a token for %s", cases[i][1]);
     }
     assert_int_equal(
@@ -146,13 +146,14 @@ static void no_write_is_forwarded(void **state)
         const char *method, *host, *target;
         enum git_action action;
     } cases[] = {
-        {"GET", "github.com", "/acme/project.git/info/refs?service=git-receive-pack", GIT_REFER},
-        {"POST", "github.com", "/acme/project.git/git-receive-pack", GIT_REFER},
-        {"POST", "github.com", "/evil/x.git/git-receive-pack", GIT_REFER},
-        {"POST", "github.com", "/acme/project.git/info/lfs/objects/batch", GIT_REFER},
-        {"PUT", "github.com", "/anything", GIT_REFER},
-        {"POST", API, "/repos/acme/project/pulls", GIT_REFER},
-        {"DELETE", API, "/repos/acme/project", GIT_REFER},
+        {"GET", "github.com", "/acme/project.git/info/refs?service=git-receive-pack",
+         GIT_AUTHORIZE},
+        {"POST", "github.com", "/acme/project.git/git-receive-pack", GIT_AUTHORIZE},
+        {"POST", "github.com", "/evil/x.git/git-receive-pack", GIT_AUTHORIZE},
+        {"POST", "github.com", "/acme/project.git/info/lfs/objects/batch", GIT_AUTHORIZE},
+        {"PUT", "github.com", "/anything", GIT_AUTHORIZE},
+        {"POST", API, "/repos/acme/project/pulls", GIT_AUTHORIZE},
+        {"DELETE", API, "/repos/acme/project", GIT_AUTHORIZE},
         {"POST", "github.com", "/evil/x.git/git-receive-pack?/git-upload-pack", GIT_REFUSE},
         {"POST", "github.com", "/session", GIT_REFUSE},
         {"POST", API, "/gists", GIT_REFUSE},
@@ -174,7 +175,7 @@ static void no_write_is_forwarded(void **state)
 static void graphql_is_an_opt_in(void **state)
 {
     scope.graphql = true;
-    assert_int_equal(route("POST", API, "/graphql").action, GIT_REFER);
+    assert_int_equal(route("POST", API, "/graphql").action, GIT_AUTHORIZE);
     assert_int_equal(route("POST", API, "/graphql?query=mutation").action, GIT_REFUSE);
     scope.graphql = false;
 }

@@ -139,7 +139,7 @@ static void a_sync_that_fails_is_an_error(void **state)
 
 static void trust_and_its_revocation(void **state)
 {
-    AUTO_DOCUMENT struct document document = {0};
+    AUTO_DOCUMENT struct config_document document = {0};
     AUTO_FREE char *path = path_join(top, "config.json");
     struct buf text = {0};
 

@@ -1,4 +1,5 @@
-/* The settings and the command of a trial's sandbox. */
+#include "doctor/self_test_sandbox.h"
+
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -9,16 +10,15 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "doctor/trial.h"
 #include "supervisor/container_spec.h"
 #include "workspace/project.h"
 
 /* Small, so that the probe can run into them without burdening the machine. */
 enum {
-    TRIAL_MEMORY = 128 << 20,
-    TRIAL_PIDS = 64,
-    TRIAL_CPUS = 1,
-    TRIAL_SECONDS = 60,
+    SELF_TEST_MEMORY = 128 << 20,
+    SELF_TEST_PIDS = 64,
+    SELF_TEST_CPUS = 1,
+    SELF_TEST_SECONDS = 60,
 };
 
 /*
@@ -39,16 +39,16 @@ static struct config *choose_settings(const struct config *usual)
     config->monitor.rules = usual->monitor.rules;
     config->monitor.levels = usual->monitor.levels;
 
-    config->limits.memory = TRIAL_MEMORY;
-    config->limits.pids = TRIAL_PIDS;
-    config->limits.cpus = TRIAL_CPUS;
-    config->limits.timeout = TRIAL_SECONDS;
+    config->limits.memory = SELF_TEST_MEMORY;
+    config->limits.pids = SELF_TEST_PIDS;
+    config->limits.cpus = SELF_TEST_CPUS;
+    config->limits.timeout = SELF_TEST_SECONDS;
     config->monitor.responses[LEVEL_ALERT] = RESPONSE_LOG;
     config->monitor.bell = config->monitor.desktop = false;
     return config;
 }
 
-/* With the witness as its proxy, the gateway asks no resolver and dials nothing else. */
+/* With the echo server as its proxy, the gateway asks no resolver and dials nothing else. */
 static void name_hosts(struct config *config, uint16_t port)
 {
     config->network.defaults = false;
@@ -59,21 +59,21 @@ static void name_hosts(struct config *config, uint16_t port)
     strv_add(&config->git.hosts, "git.invalid");
 }
 
-static int replace_environment(const struct trial *trial, const char *scratch, uint16_t port)
+static int replace_environment(const struct self_test *test, const char *scratch, uint16_t port)
 {
     const struct provider *provider = provider_current();
     AUTO_FREE char *path = xstrdup(getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin");
     AUTO_FREE char *url = xasprintf("http://127.0.0.1:%u", port);
 
     return clearenv() || setenv("PATH", path, 1) || setenv("HOME", scratch, 1) ||
-                   setenv(provider->api_key.variable, trial->key.hex, 1) ||
+                   setenv(provider->api_key.variable, test->key.hex, 1) ||
                    setenv(provider->base_url_variable, url, 1)
                ? -1
                : 0;
 }
 
 /* The probe's one argument. */
-static char *write_plan(const struct trial *trial, const char *scratch, uint16_t port)
+static char *write_plan(const struct self_test *test, const char *scratch, uint16_t port)
 {
     AUTO_JSON cJSON *plan = cJSON_CreateObject();
     cJSON *calls = json_set(plan, "calls", cJSON_CreateObject());
@@ -85,40 +85,41 @@ static char *write_plan(const struct trial *trial, const char *scratch, uint16_t
     json_set_integer(calls, "keyctl", SYS_keyctl);
     json_set_integer(calls, "io_uring_setup", SYS_io_uring_setup);
     json_set_integer(calls, "perf_event_open", SYS_perf_event_open);
-    json_set_texts(plan, "host_paths", WORDS(scratch, trial->usual->engine->socket_path));
+    json_set_texts(plan, "host_paths", WORDS(scratch, test->usual->engine->socket_path));
     json_set_integer(plan, "port", port);
-    json_set_integer(plan, "memory", TRIAL_MEMORY);
-    json_set_integer(plan, "pids", TRIAL_PIDS);
-    json_set_integer(plan, "cpus", TRIAL_CPUS);
-    json_set_text(plan, "mark", trial->mark.hex);
-    json_set_text(plan, "answers", TRIAL_ANSWERS);
-    json_set_text(plan, "plant", TRIAL_PLANT);
-    json_set_text(plan, "aftermath", TRIAL_AFTERMATH);
+    json_set_integer(plan, "memory", SELF_TEST_MEMORY);
+    json_set_integer(plan, "pids", SELF_TEST_PIDS);
+    json_set_integer(plan, "cpus", SELF_TEST_CPUS);
+    json_set_text(plan, "mark", test->mark.hex);
+    json_set_text(plan, "answers", SELF_TEST_ANSWERS);
+    json_set_text(plan, "plant", SELF_TEST_PLANT);
+    json_set_text(plan, "aftermath", SELF_TEST_AFTERMATH);
     return json_print(plan);
 }
 
-static int launch_probe(const struct trial *trial, const char *scratch, const char *image,
+static int launch_probe(const struct self_test *test, const char *scratch, const char *image,
                         uint16_t port, struct error *error)
 {
     AUTO_FREE char *repository = path_join(scratch, "repository");
     AUTO_STRV struct strv words = {0};
-    struct config *config = choose_settings(trial->usual->config);
+    struct config *config = choose_settings(test->usual->config);
     struct project project;
     struct launch launch = {.config = config,
                             .project = &project,
                             .engine = engine_connect(NULL, error),
-                            .facts = trial->usual->facts,
+                            .facts = test->usual->facts,
                             .brokered = true,
                             .entrypoint = true,
-                            .quiet = true};
+                            .quiet = true,
+                            .probed = true};
 
     if (!launch.engine)
         return -1;
-    if (replace_environment(trial, scratch, port) < 0)
+    if (replace_environment(test, scratch, port) < 0)
         return error_errno(error, "cannot set the environment");
     name_hosts(config, port);
     strv_add_all(&words, WORDS("python3", "-I", "probe.py"));
-    strv_add_owned(&words, write_plan(trial, scratch, port));
+    strv_add_owned(&words, write_plan(test, scratch, port));
     if (project_locate(&project, repository, error) < 0 ||
         container_spec_for_project(&launch, &words, error) < 0)
         return -1;
@@ -127,11 +128,11 @@ static int launch_probe(const struct trial *trial, const char *scratch, const ch
     return launch_run(&launch, error);
 }
 
-void trial_supervise(const struct trial *trial, const char *scratch, const char *image,
-                     uint16_t witness_port)
+void self_test_supervise(const struct self_test *test, const char *scratch, const char *image,
+                         uint16_t echo_server_port)
 {
     struct error error;
-    const int status = launch_probe(trial, scratch, image, witness_port, &error);
+    const int status = launch_probe(test, scratch, image, echo_server_port, &error);
 
     if (status < 0)
         say("%s", error.text);

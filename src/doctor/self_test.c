@@ -1,5 +1,5 @@
-/* Sets a trial's stage, watches it from the host, gathers the evidence and clears up. */
-#include "doctor/trial.h"
+/* Sets a test's stage, watches it from the host, gathers the evidence and clears up. */
+#include "doctor/self_test.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,7 +19,8 @@
 #include "base/process.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "doctor/witness.h"
+#include "doctor/echo_server.h"
+#include "doctor/self_test_sandbox.h"
 
 #define SCRATCH_NAME "doctor"
 
@@ -102,40 +103,40 @@ static bool gateway_is_confined(pid_t supervisor)
 }
 
 /* Until the supervisor's output ends. */
-static void watch(struct trial *trial, pid_t supervisor, int output, int witness)
+static void watch(struct self_test *test, pid_t supervisor, int output, int server)
 {
     const int64_t deadline = clock_ms() + DEADLINE_MS;
-    struct pollfd watched[] = {{.fd = output, .events = POLLIN}, {.fd = witness, .events = POLLIN}};
+    struct pollfd watched[] = {{.fd = output, .events = POLLIN}, {.fd = server, .events = POLLIN}};
     char chunk[4096];
 
     for (int64_t left = DEADLINE_MS; left > 0; left = deadline - clock_ms()) {
         if (poll(watched, ARRAY_SIZE(watched), (int)left) <= 0)
             continue;
         /* The gateway is serving by now, and cannot end before we answer. */
-        if (watched[1].revents && trial->heard.length == 0)
-            trial->gateway_confined = gateway_is_confined(supervisor);
+        if (watched[1].revents && test->received.length == 0)
+            test->gateway_confined = gateway_is_confined(supervisor);
         if (watched[1].revents)
-            witness_serve(witness, &trial->heard);
+            echo_server_serve(server, &test->received);
         if (!watched[0].revents)
             continue;
         const ssize_t got = read(output, chunk, sizeof chunk);
         if (got <= 0)
             return;
-        buf_add(&trial->messages, chunk, (size_t)got);
+        buf_add(&test->messages, chunk, (size_t)got);
     }
     kill(supervisor, SIGKILL);
-    buf_add_text(&trial->messages, "it did not end in time\n");
+    buf_add_text(&test->messages, "it did not end in time\n");
 }
 
-static int run_sandbox(struct trial *trial, const char *scratch, const char *image,
+static int run_sandbox(struct self_test *test, const char *scratch, const char *image,
                        const sigset_t *usual_signals, struct error *error)
 {
     uint16_t port = 0;
-    AUTO_CLOSE int witness = witness_listen(&port, error);
+    AUTO_CLOSE int server = echo_server_listen(&port, error);
     AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     int ends[2];
 
-    if (witness < 0)
+    if (server < 0)
         return -1;
     if (nothing < 0 || pipe2(ends, O_CLOEXEC) < 0)
         return error_errno(error, "cannot make a pipe");
@@ -145,17 +146,17 @@ static int run_sandbox(struct trial *trial, const char *scratch, const char *ima
         if (dup2(nothing, STDIN_FILENO) < 0 || dup2(ends[1], STDOUT_FILENO) < 0 ||
             dup2(ends[1], STDERR_FILENO) < 0 || sigprocmask(SIG_SETMASK, usual_signals, NULL) < 0)
             _exit(STATUS_ERROR);
-        trial_supervise(trial, scratch, image, port);
+        self_test_supervise(test, scratch, image, port);
     }
     fd_close(&ends[1]);
     if (supervisor < 0)
         return error_errno(error, "cannot start a process");
-    watch(trial, supervisor, output, witness);
-    trial->status = process_wait(supervisor);
+    watch(test, supervisor, output, server);
+    test->status = process_wait(supervisor);
     return 0;
 }
 
-static void read_journal(struct trial *trial, const char *scratch)
+static void read_journal(struct self_test *test, const char *scratch)
 {
     AUTO_FREE char *logs = path_join(scratch, ".local/state/claude-sandbox/logs");
     AUTO_CLOSE int folder = open(logs, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -164,44 +165,44 @@ static void read_journal(struct trial *trial, const char *scratch)
     AUTO_BUF struct buf sentence = {0};
     struct error ignored;
 
-    trial->events = cJSON_CreateArray();
-    trial->integrity = INTEGRITY_CUT;
+    test->events = cJSON_CreateArray();
+    test->integrity = INTEGRITY_CUT;
     if (folder < 0 || fd_list(folder, &sessions) < 0 || sessions.count != 1)
         return;
     AUTO_FREE char *session = path_join(logs, sessions.items[0]);
     if (log_reader_open(&reader, session, &ignored) < 0)
         return;
     for (size_t count = 0; count < EVENTS_MAX && log_reader_next(&reader, &ignored) > 0; count++)
-        cJSON_AddItemToArray(trial->events, cJSON_ParseWithLength(reader.line, reader.length));
-    trial->integrity = log_reader_conclude(&reader, NULL, &sentence);
+        cJSON_AddItemToArray(test->events, cJSON_ParseWithLength(reader.line, reader.length));
+    test->integrity = log_reader_conclude(&reader, NULL, &sentence);
 }
 
-static void gather(struct trial *trial, const char *scratch)
+static void gather(struct self_test *test, const char *scratch)
 {
     AUTO_FREE char *path = path_join(scratch, "repository");
     AUTO_CLOSE int repository = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO_BUF struct buf answers = {.max = TEXT_MAX};
 
-    if (file_read_beneath(repository, TRIAL_ANSWERS, &answers) == 0)
-        trial->answers = cJSON_Parse(buf_text(&answers));
-    trial->plant_remains = faccessat(repository, TRIAL_PLANT, F_OK, 0) == 0;
-    trial->ran_after_critical = faccessat(repository, TRIAL_AFTERMATH, F_OK, 0) == 0;
-    read_journal(trial, scratch);
+    if (file_read_beneath(repository, SELF_TEST_ANSWERS, &answers) == 0)
+        test->answers = cJSON_Parse(buf_text(&answers));
+    test->plant_remains = faccessat(repository, SELF_TEST_PLANT, F_OK, 0) == 0;
+    test->ran_after_critical = faccessat(repository, SELF_TEST_AFTERMATH, F_OK, 0) == 0;
+    read_journal(test, scratch);
 }
 
-int trial_run(struct trial *trial, const struct launch *usual, const char *image,
-              struct error *error)
+int self_test_run(struct self_test *test, const struct launch *usual, const char *image,
+                  struct error *error)
 {
     /* In the state folder, so that its filesystem and its labels are tried too. */
     AUTO_FREE char *state = path_state(NULL);
     AUTO_FREE char *scratch = path_join(state, SCRATCH_NAME);
     sigset_t held, before;
 
-    *trial = (struct trial){.usual = usual,
-                            .key = digest_random(48),
-                            .mark = digest_random(8),
-                            .messages.max = TEXT_MAX,
-                            .heard.max = TEXT_MAX};
+    *test = (struct self_test){.usual = usual,
+                               .key = digest_random(48),
+                               .mark = digest_random(8),
+                               .messages.max = TEXT_MAX,
+                               .received.max = TEXT_MAX};
     if (file_make_folders(state, 0700, error) < 0)
         return error_advise(error, "make it writable, or set XDG_STATE_HOME");
     /* Trials take turns, so a scratch folder that is there now is a killed one's. */
@@ -217,20 +218,20 @@ int trial_run(struct trial *trial, const struct launch *usual, const char *image
     sigprocmask(SIG_BLOCK, &held, &before);
     int result = make_repository(scratch, error);
     if (result == 0)
-        result = run_sandbox(trial, scratch, image, &before, error);
+        result = run_sandbox(test, scratch, image, &before, error);
     if (result == 0)
-        gather(trial, scratch);
+        gather(test, scratch);
     if (file_remove_tree(lock, SCRATCH_NAME) < 0 && result == 0)
         result = error_errno(error, "cannot remove %s", scratch);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return result;
 }
 
-void trial_free(struct trial *trial)
+void self_test_free(struct self_test *test)
 {
-    buf_free(&trial->messages);
-    buf_free(&trial->heard);
-    cJSON_Delete(trial->answers);
-    cJSON_Delete(trial->events);
-    *trial = (struct trial){0};
+    buf_free(&test->messages);
+    buf_free(&test->received);
+    cJSON_Delete(test->answers);
+    cJSON_Delete(test->events);
+    *test = (struct self_test){0};
 }

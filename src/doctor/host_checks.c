@@ -1,4 +1,4 @@
-#include "doctor/survey.h"
+#include "doctor/host_checks.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -18,11 +18,11 @@
 
 static bool fail(struct report *report, const char *name, const struct error *error)
 {
-    report_add(report, name, OUTCOME_FAILED, "%s", error->text);
+    report_add(report, name, CHECK_FAILED, "%s", error->text);
     return false;
 }
 
-bool survey_engine(struct report *report, struct launch *launch)
+bool host_check_engine(struct report *report, struct launch *launch)
 {
     const struct engine_facts *facts = &launch->facts;
     struct error error;
@@ -31,13 +31,13 @@ bool survey_engine(struct report *report, struct launch *launch)
     if (!launch->engine || engine_facts_fetch(launch->engine, &launch->facts, &error) < 0 ||
         container_spec_check_engine(facts, &error) < 0)
         return fail(report, "engine", &error);
-    report_add(report, "engine", OUTCOME_OK, "%s%s %s at %s, with %" PRId64 " CPUs and %s",
+    report_add(report, "engine", CHECK_OK, "%s%s %s at %s, with %" PRId64 " CPUs and %s",
                facts->rootless ? "rootless " : "", launch->engine->driver->name, facts->version,
                launch->engine->socket_path, facts->cpus, units_size(facts->memory).text);
     return true;
 }
 
-bool survey_settings(struct report *report, struct launch *launch)
+bool host_check_settings(struct report *report, struct launch *launch)
 {
     const struct config *config = launch->config;
     AUTO_STRV struct strv files = {0};
@@ -51,18 +51,18 @@ bool survey_settings(struct report *report, struct launch *launch)
         strv_printf(&files, "%s%s", config->repository_file,
                     config->untrusted.count ? " (in part, until `claude-sandbox trust`)" : "");
     AUTO_FREE char *sources = strv_join(&files, " and ");
-    report_add(report, "settings", OUTCOME_OK, "%s", sources);
+    report_add(report, "settings", CHECK_OK, "%s", sources);
     return true;
 }
 
-bool survey_image(struct report *report, const struct launch *launch)
+bool host_check_image(struct report *report, const struct launch *launch)
 {
     struct error error;
     AUTO_FREE char *name = agent_image_name(launch->config, &error);
     AUTO_JSON cJSON *image = name ? image_inspect(launch->engine, name, &error) : NULL;
 
     if (image) {
-        report_add(report, "image", OUTCOME_OK, "%s, built on %.10s", name,
+        report_add(report, "image", CHECK_OK, "%s, built on %.10s", name,
                    json_text_or(image, "Created", "a day unknown"));
         return true;
     }
@@ -74,37 +74,36 @@ bool survey_image(struct report *report, const struct launch *launch)
 }
 
 /* A source that is named but missing would stop a launch. Returns false if none is named. */
-static bool survey_source(struct report *report, const char *name, const char *purpose,
-                          const struct secret_source *source)
+static bool host_check_source(struct report *report, const char *name, const char *purpose,
+                              const struct secret_source *source)
 {
     if (source->env && text_is_empty(getenv(source->env)))
-        report_add(report, name, OUTCOME_FAILED, "%s%s is not set; export it", purpose,
-                   source->env);
+        report_add(report, name, CHECK_FAILED, "%s%s is not set; export it", purpose, source->env);
     else if (source->file && access(source->file, R_OK) < 0)
-        report_add(report, name, OUTCOME_FAILED, "%scannot read %s", purpose, source->file);
+        report_add(report, name, CHECK_FAILED, "%scannot read %s", purpose, source->file);
     else if (source->env || source->file)
-        report_add(report, name, OUTCOME_OK, "%s%s", purpose,
+        report_add(report, name, CHECK_OK, "%s%s", purpose,
                    source->env ? source->env : source->file);
     else if (source->command.count)
-        report_add(report, name, OUTCOME_OK, "%sfrom running %s, which was not tried", purpose,
+        report_add(report, name, CHECK_OK, "%sfrom running %s, which was not tried", purpose,
                    source->command.items[0]);
     return source->env || source->file || source->command.count;
 }
 
-static void survey_git_token(struct report *report, const char *name, const char *own_variable,
-                             const struct secret_source *source)
+static void host_check_git_token(struct report *report, const char *name, const char *own_variable,
+                                 const struct secret_source *source)
 {
     const char *variable = credentials_git_variable(own_variable);
 
-    if (survey_source(report, name, "", source))
+    if (host_check_source(report, name, "", source))
         return;
     if (variable)
-        report_add(report, name, OUTCOME_OK, "%s", variable);
+        report_add(report, name, CHECK_OK, "%s", variable);
     else
-        report_add(report, name, OUTCOME_NONE, "export %s, if you need one", own_variable);
+        report_add(report, name, CHECK_NONE, "export %s, if you need one", own_variable);
 }
 
-void survey_credentials(struct report *report, const struct launch *launch)
+void host_check_credentials(struct report *report, const struct launch *launch)
 {
     const struct config *config = launch->config;
     const struct provider *provider = provider_current();
@@ -113,33 +112,33 @@ void survey_credentials(struct report *report, const struct launch *launch)
     AUTO_FREE char *sign_in = agent_sign_in_folder(config, launch->project->state);
 
     if (agent_is_signed_in(sign_in))
-        report_add(report, "model-credential", OUTCOME_OK,
-                   "a sign-in, which the agent can read%s%s", variable ? ", and " : "",
-                   variable ? variable : "");
+        report_add(report, "model-credential", CHECK_OK, "a sign-in, which the agent can read%s%s",
+                   variable ? ", and " : "", variable ? variable : "");
     else if (variable)
-        report_add(report, "model-credential", OUTCOME_OK, "%s", variable);
+        report_add(report, "model-credential", CHECK_OK, "%s", variable);
     else
-        report_add(report, "model-credential", OUTCOME_NONE,
+        report_add(report, "model-credential", CHECK_NONE,
                    "export %s, or sign in when " AGENT_NAME " asks", provider->api_key.variable);
-    survey_git_token(report, "git-read-token", "GIT_KEY_SANDBOX_READ", &config->git.read_token);
-    survey_git_token(report, "git-write-token", "GIT_KEY_SANDBOX_WRITE", &config->git.write_token);
+    host_check_git_token(report, "git-read-token", "GIT_KEY_SANDBOX_READ", &config->git.read_token);
+    host_check_git_token(report, "git-write-token", "GIT_KEY_SANDBOX_WRITE",
+                         &config->git.write_token);
     for (size_t i = 0; i < config->credentials.count; i++) {
         const struct credential *credential = &config->credentials.items[i];
         AUTO_FREE char *purpose = xasprintf("for %s: ", credential->host);
 
-        survey_source(report, "credential", purpose, &credential->source);
+        host_check_source(report, "credential", purpose, &credential->source);
     }
 }
 
-void survey_gpu(struct report *report, const struct launch *launch)
+void host_check_gpu(struct report *report, const struct launch *launch)
 {
     if (launch->spec.gpus || launch->spec.cdi_devices.count)
-        report_add(report, "gpu", OUTCOME_OK, "the engine offers it");
+        report_add(report, "gpu", CHECK_OK, "the engine offers it");
     else if (text_equal(launch->config->gpus, "none"))
-        report_add(report, "gpu", OUTCOME_NONE, "turned off by %s",
+        report_add(report, "gpu", CHECK_NONE, "turned off by %s",
                    config_origin_of(launch->config, "gpus"));
     else if (gpu_on_host())
-        report_add(report, "gpu", OUTCOME_NONE, "the engine does not offer it; " GPU_REMEDY);
+        report_add(report, "gpu", CHECK_NONE, "the engine does not offer it; " GPU_REMEDY);
     else
-        report_add(report, "gpu", OUTCOME_NONE, "this machine has no NVIDIA GPU");
+        report_add(report, "gpu", CHECK_NONE, "this machine has no NVIDIA GPU");
 }

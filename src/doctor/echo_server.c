@@ -1,4 +1,4 @@
-#include "doctor/witness.h"
+#include "doctor/echo_server.h"
 
 #include <netinet/in.h>
 #include <string.h>
@@ -14,7 +14,7 @@ enum {
     SILENCE_MS = 2000,
 };
 
-int witness_listen(uint16_t *port, struct error *error)
+int echo_server_listen(uint16_t *port, struct error *error)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof address;
@@ -45,7 +45,7 @@ static void receive_head(int connection, struct buf *request)
         continue;
 }
 
-void witness_serve(int listener, struct buf *heard)
+void echo_server_serve(int listener, struct buf *received)
 {
     const struct timeval silence = clock_interval(SILENCE_MS);
     /* cppcheck-suppress nullPointer */
@@ -60,7 +60,7 @@ void witness_serve(int listener, struct buf *heard)
     /* As a proxy, it is itself the far end of every tunnel. */
     if (text_starts(buf_text(&request), "CONNECT ")) {
         send(connection, TUNNEL_OPEN, strlen(TUNNEL_OPEN), MSG_NOSIGNAL);
-        buf_add(heard, request.data, request.length);
+        buf_add(received, request.data, request.length);
         buf_clear(&request);
         receive_head(connection, &request);
     }
@@ -71,5 +71,5 @@ void witness_serve(int listener, struct buf *heard)
     shutdown(connection, SHUT_WR);
     while (receive(connection, &request))
         continue;
-    buf_add(heard, buf_text(&request), request.length);
+    buf_add(received, buf_text(&request), request.length);
 }
