@@ -45,7 +45,10 @@ const struct command command_ps = {
     .group = GROUP_LIVE,
     .usage = "[--json]",
     .summary = "list the live sessions",
-    .description = "Lists your live sessions, with the number of requests that wait for approval.",
+    .description =
+        "Lists your live sessions, with the number of requests that wait for approval. A session "
+        "is running, paused, finishing (its jobs outlive the command) or ending. One whose "
+        "launcher was stopped is suspended, and one that takes over 2 seconds to say is no-answer.",
     .examples = WORDS("claude-sandbox ps"),
     .options = (const struct command_option[]){{"json", 0, NULL, "print a JSON array"}, {0}},
     .run = run,

@@ -25,3 +25,15 @@ def test_the_threat_model_cites_real_tests():
     written = {name for file in (CHECKOUT / "tests/e2e").glob("test_*.py")
                for name in re.findall(r"def (test_\w+)", file.read_text())}
     assert cited and cited - written == set()
+
+
+@pytest.mark.parametrize("title, folder",
+                         [("One exec", "src"), ("One HTTP request", "src/gateway")])
+def test_a_walk_through_the_source_names_what_is_there(title, folder):
+    page = (CHECKOUT / "docs/architecture.md").read_text()
+    rows = re.findall(r"^\| \d+ \|.*", page.split(f"## {title}\n")[1].split("\n## ")[0], re.M)
+    assert rows
+    for row in rows:
+        files = re.findall(r"`([\w/]+\.c)`", row)
+        code = "".join((CHECKOUT / folder / file).read_text() for file in files)
+        assert files and all(f"{name}(" in code for name in re.findall(r"`(\w+)\(\)`", row)), row
