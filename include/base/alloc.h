@@ -12,7 +12,6 @@
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
 
 #define AUTO_FREE __attribute__((cleanup(alloc_free_at)))
-#define AUTO_SECRET AUTO_FREE
 #define AUTO_CLOSE __attribute__((cleanup(fd_close)))
 
 /* Hands a pointer's ownership on, leaving NULL for the cleanup to find. */
@@ -42,7 +41,6 @@ void alloc_replace(char **slot, const char *text);
 /* As free and realloc, for any block of malloc's, but they wipe what they leave. */
 void alloc_free(void *memory);
 void *alloc_resize(void *old, size_t size) __attribute__((returns_nonnull));
-#define alloc_free_secret alloc_free
 
 void alloc_free_at(void *slot);
 

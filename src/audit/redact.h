@@ -16,7 +16,6 @@ struct redactor {
 
 /* Ignores a value so short that ordinary text would be full of it. */
 void redactor_add(struct redactor *redactor, const char *secret);
-/* Wipes the secrets. */
 void redactor_free(struct redactor *redactor);
 
 /* The text without its secrets, for the caller to free; NULL if it has none. */

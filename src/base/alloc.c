@@ -75,7 +75,7 @@ char *xvasprintf(const char *format, va_list args)
     } else {
         vsnprintf(text, size, format, again);
         explicit_bzero(first_try, sizeof first_try);
-        wipe_stack(); /* where the C library counted the part that did not fit */
+        wipe_stack(); /* newer glibc copies the part that does not fit there, to count it */
     }
     va_end(again);
     return text;

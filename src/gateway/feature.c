@@ -208,7 +208,7 @@ static int complete_config(struct gateway_state *gateway, struct error *error)
     STRV_FOREACH(decoy, &session->decoys)
         decoy_add_needles(&gateway_config->decoy_needles, decoy);
     gateway_config->spool_folder = path_join(session->folder, "spool");
-    return file_make_folders(gateway_config->spool_folder, 0700, error);
+    return file_make_scratch_folders(gateway_config->spool_folder, 0700, error);
 }
 
 static void note_reach(const struct gateway_state *gateway)

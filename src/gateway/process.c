@@ -10,6 +10,7 @@
 #include "gateway/core/supervisor_channel.h"
 #include "gateway/dns/server.h"
 #include "gateway/http/transaction.h"
+#include "gateway/libraries.h"
 #include "gateway/listener.h"
 #include "gateway/tls/ca.h"
 #include "gateway/upstream/transfer.h"
@@ -110,7 +111,7 @@ int gateway_process_run(struct error *error)
     struct gateway_process process = {.gateway = {.loop = event_base_new(), .spare_pipe = {-1, -1}},
                                       .error = error};
 
-    if (!process.gateway.loop || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+    if (!process.gateway.loop || !libraries_start())
         return error_set(error, "cannot start the gateway's libraries");
     prctl(PR_SET_NAME, "sandbox-gateway", 0, 0, 0);
     signal(SIGPIPE, SIG_IGN);

@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <malloc.h>
+#include <openssl/crypto.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -19,6 +20,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "gateway/libraries.h"
 #include "protocol/channel.h"
 
 static void a_buffer_stops_at_its_cap_and_a_reader_at_its_end(void **state)
@@ -104,6 +106,33 @@ static void so_do_a_list_a_json_value_and_a_large_block(void **state)
     alloc_free(block);
     for (size_t i = 0; i < ARRAY_SIZE(places); i++)
         assert_false(memory_holds(places[i].address, places[i].size, SECRET));
+}
+
+static void so_does_openssl_in_the_gateway(void **state)
+{
+    assert_true(libraries_start());
+    char *block = OPENSSL_strdup(PADDED);
+    const uintptr_t first = (uintptr_t)block;
+    void *neighbour = OPENSSL_malloc(sizeof PADDED); /* so that it cannot grow in place */
+
+    block = OPENSSL_realloc(block, 5000);
+    const uintptr_t second = (uintptr_t)block;
+    assert_true(memory_holds(second, sizeof PADDED, SECRET));
+    assert_false(memory_holds(first, sizeof PADDED, SECRET));
+    OPENSSL_free(block);
+    assert_false(memory_holds(second, sizeof PADDED, SECRET));
+    OPENSSL_free(neighbour);
+}
+
+static void formatting_leaves_nothing_on_the_stack(void **state)
+{
+    const size_t depth = 8 << 10;
+    const uintptr_t below = (uintptr_t)__builtin_frame_address(0) - depth;
+
+    for (int padding = 1; padding < 1100; padding += 50) {
+        alloc_free(xasprintf("%*s%s", padding, "", SECRET SECRET));
+        assert_false(memory_holds(below, depth, SECRET));
+    }
 }
 
 static void formatted_text_is_whole_at_every_length(void **state)
@@ -247,6 +276,8 @@ int main(void)
         cmocka_unit_test(a_buffer_stops_at_its_cap_and_a_reader_at_its_end),
         cmocka_unit_test(a_buffer_wipes_what_it_leaves),
         cmocka_unit_test(so_do_a_list_a_json_value_and_a_large_block),
+        cmocka_unit_test(so_does_openssl_in_the_gateway),
+        cmocka_unit_test(formatting_leaves_nothing_on_the_stack),
         cmocka_unit_test(formatted_text_is_whole_at_every_length),
         cmocka_unit_test(sizes_and_durations_read_as_people_write_them),
         cmocka_unit_test(escaped_text_cannot_steer_a_terminal),

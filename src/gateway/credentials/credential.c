@@ -58,7 +58,7 @@ bool credential_is_in_query(const char *target, const char *placeholder)
 
 char *credential_basic(const char *user, const char *password)
 {
-    AUTO_SECRET char *pair = xasprintf("%s:%s", user, password);
+    AUTO_FREE char *pair = xasprintf("%s:%s", user, password);
     const size_t length = strlen(pair);
     char *encoded = xcalloc(length / 3 + 2, 4);
 

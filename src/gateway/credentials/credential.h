@@ -18,7 +18,7 @@ bool credential_is_field(const char *name, const struct credential_binding *bind
 bool credential_is_ours(const char *value, const char *placeholder);
 bool credential_is_in_query(const char *target, const char *placeholder);
 
-/* What follows "Basic " for this user and password. The caller wipes and frees it. */
+/* What follows "Basic " for this user and password. Free it with alloc_free(). */
 char *credential_basic(const char *user, const char *password);
 /* The same for the user and password in a proxy's URL; NULL if it has none. */
 char *credential_of_proxy(const char *proxy);

@@ -14,8 +14,6 @@ void secret_mask_add(struct secret_mask *mask, const char *secret)
 
 void secret_mask_free(struct secret_mask *mask)
 {
-    for (size_t i = 0; i < mask->secrets.count; i++)
-        explicit_bzero(mask->secrets.items[i], strlen(mask->secrets.items[i]));
     strv_free(&mask->secrets);
     buf_free(&mask->pending);
 }

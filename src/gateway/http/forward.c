@@ -37,7 +37,7 @@ static bool add_credential(const struct http_forward *forward, const char *secre
     if (client->to.decision.access == ACCESS_GIT && !user && !forward->verdict->bearer &&
         http_name_in(header, WORDS("Authorization")))
         user = "x-access-token";
-    AUTO_SECRET char *encoded = user ? credential_basic(user, secret) : NULL;
+    AUTO_FREE char *encoded = user ? credential_basic(user, secret) : NULL;
 
     strv_printf(fields, "%s: %s%s", header, encoded ? "Basic " : prefix,
                 encoded ? encoded : secret);
@@ -68,7 +68,7 @@ static void mask_proxy_password(const struct http_forward *forward)
     const struct gateway_client *client = forward->client;
     const char *proxy =
         gateway_config_proxy_for(&client->gateway->config, client->host, client->to.port);
-    AUTO_SECRET char *encoded = proxy && !client->to.tls ? credential_of_proxy(proxy) : NULL;
+    AUTO_FREE char *encoded = proxy && !client->to.tls ? credential_of_proxy(proxy) : NULL;
 
     if (encoded)
         secret_mask_add(&forward->response->mask, encoded);
@@ -200,8 +200,6 @@ void http_forward_start(struct http_forward *forward, const char *secret, bool c
         .once = is_authorized(forward) && has_body,
     };
     forward->upstream = upstream_request_start(forward->client, &outgoing, &handlers);
-    if (*secret)
-        explicit_bzero(fields.items[0], strlen(fields.items[0]));
 }
 
 void http_forward_resume(const struct http_forward *forward)

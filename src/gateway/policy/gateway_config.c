@@ -131,7 +131,7 @@ void gateway_config_free(struct gateway_config *config)
     free(config->base_url_path);
     git_scope_free(&config->git);
     strv_free(&config->decoy_needles);
-    alloc_free_secret(config->proxy);
+    alloc_free(config->proxy);
     free(config->no_proxy);
     free(config->spool_folder);
     *config = (struct gateway_config){0};

@@ -21,15 +21,12 @@ static void send_decision(const struct gateway_state *gateway, enum gateway_mess
 {
     AUTO_BUF struct buf message = {0};
 
-    /* Room for all of it at once, so that growing leaves no copy of a secret behind. */
-    buf_reserve(&message, strlen(text) + 8);
     buf_add_u32(&message, id);
     buf_add_u16(&message, (uint16_t)number);
     buf_add_string(&message, text);
     if (bytes)
         buf_add(&message, bytes->next, bytes->left);
     async_channel_send(gateway->link, (uint16_t)type, message.data, message.length, -1);
-    explicit_bzero(message.data, message.length);
 }
 
 static void on_secret(void *gateway, uint32_t id, bool consult, const char *value,

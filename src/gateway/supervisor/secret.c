@@ -46,23 +46,16 @@ struct secret {
     size_t waiter_count;
 };
 
-static void forget_output(struct secret *secret)
-{
-    if (secret->output.data)
-        explicit_bzero(secret->output.data, secret->output.capacity);
-    buf_free(&secret->output);
-}
-
 /* Takes `output` as the secret. No message quotes it. */
 static int adopt(struct secret *secret, const char *from)
 {
-    AUTO_SECRET char *old = TAKE(secret->value);
-    AUTO_SECRET char *copy = xstrdup(buf_text(&secret->output));
+    AUTO_FREE char *old = TAKE(secret->value);
+    AUTO_FREE char *copy = xstrdup(buf_text(&secret->output));
     const size_t mark = text_starts(copy, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
     const char *value = text_trim(copy + mark);
     const bool overflowed = secret->output.overflowed;
 
-    forget_output(secret);
+    buf_free(&secret->output);
     if (*value == '\0' && !overflowed)
         return error_set(&secret->failure, "%s holds no secret", from);
     if (overflowed || strpbrk(value, "\r\n"))
@@ -77,8 +70,8 @@ static int read_file(struct secret *secret)
 {
     if (file_read(secret->source->file, &secret->output, &secret->failure) == 0)
         return adopt(secret, secret->source->file);
-    forget_output(secret);
-    alloc_free_secret(TAKE(secret->value));
+    buf_free(&secret->output);
+    alloc_free(TAKE(secret->value));
     return -1;
 }
 
@@ -174,14 +167,10 @@ static void on_poll(evutil_socket_t fd, short what, void *context)
     AUTO_FREE char *from = xasprintf("the output of %s", secret->source->command.items[0]);
     int status = 0;
     const bool exited = waitpid(secret->child, &status, WNOHANG) == secret->child;
-    char block[1024];
 
     (void)fd;
     (void)what;
-    for (ssize_t got;
-         !secret->output.overflowed && (got = read(secret->pipe, block, sizeof block)) > 0;)
-        buf_add(&secret->output, block, (size_t)got);
-    explicit_bzero(block, sizeof block);
+    fd_read_all(secret->pipe, &secret->output); /* what has come so far */
     if (exited)
         secret->child = 0;
     else if (clock_ms() < secret->deadline_ms && !secret->output.overflowed)
@@ -197,7 +186,7 @@ static void on_poll(evutil_socket_t fd, short what, void *context)
     else if (adopt(secret, from) == 0)
         secret->expires_ms =
             secret->source->lifetime ? clock_ms() + secret->source->lifetime * 1000 : INT64_MAX;
-    forget_output(secret);
+    buf_free(&secret->output);
     for (size_t i = 0; i < secret->waiter_count; i++)
         hand_over(secret, secret->waiters[i]);
     secret->waiter_count = 0;
@@ -208,7 +197,7 @@ static void start_command(struct secret *secret)
     const struct timeval interval = clock_interval(POLL_MS);
     int ends[2];
 
-    alloc_free_secret(TAKE(secret->value));
+    alloc_free(TAKE(secret->value));
     secret->expires_ms = clock_ms() + RETRY_MS;
     if (pipe2(ends, O_CLOEXEC) < 0) {
         error_errno(&secret->failure, "cannot make a pipe");
@@ -259,8 +248,8 @@ void secret_free(struct secret *secret)
     if (!secret)
         return;
     end_command(secret);
-    forget_output(secret);
-    alloc_free_secret(secret->value);
+    buf_free(&secret->output);
+    alloc_free(secret->value);
     free(secret->waiters);
     free(secret);
 }

@@ -214,8 +214,6 @@ void upstream_request_free(struct upstream_request *request)
         return;
     upstream_transfer_free(request->transfer);
     event_free(request->watchdog);
-    for (const struct curl_slist *field = request->fields; field; field = field->next)
-        explicit_bzero(field->data, strlen(field->data));
     curl_slist_free_all(request->fields);
     free(request);
 }
