@@ -14,7 +14,7 @@ void say_more(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Hands the finished lines to a function from now on; NULL undoes that. */
 void say_divert(void (*to)(const char *line));
 /* What is done with them otherwise. It waits for the reader. */
-void say_write(const char *line);
+void say_write(const char *text);
 
 /* Whether colour is welcome on a descriptor: a terminal, and no NO_COLOR. */
 bool say_wants_colour(int fd);

@@ -62,12 +62,6 @@ static void take_plain_flags(struct spec *spec, struct spec *asked, const cJSON 
 
     *spec = (struct spec){
         .image = xstrdup(asked->image),
-        .name = TAKE(asked->name),
-        .platform = TAKE(asked->platform),
-        .hostname = TAKE(asked->hostname),
-        .user = asked->user || text_is_empty(user) ? TAKE(asked->user) : xstrdup(user),
-        .workdir =
-            asked->workdir || text_is_empty(workdir) ? TAKE(asked->workdir) : xstrdup(workdir),
         .tty = asked->tty,
         .open_stdin = asked->open_stdin,
         .detached = asked->detached,
@@ -75,6 +69,12 @@ static void take_plain_flags(struct spec *spec, struct spec *asked, const cJSON 
         .engine_logs = asked->engine_logs,
         .writable_root = asked->writable_root,
     };
+    spec->name = TAKE(asked->name);
+    spec->platform = TAKE(asked->platform);
+    spec->hostname = TAKE(asked->hostname);
+    spec->user = asked->user || text_is_empty(user) ? TAKE(asked->user) : xstrdup(user);
+    spec->workdir =
+        asked->workdir || text_is_empty(workdir) ? TAKE(asked->workdir) : xstrdup(workdir);
     strv_add_all(&spec->groups, strv_array(&asked->groups));
     strv_add_all(&spec->labels, strv_array(&asked->labels));
     strv_add_all(&spec->ulimits, strv_array(&asked->ulimits));

@@ -71,7 +71,7 @@ static bool ends_line(const char *at)
 static void blank_out(struct scan *scan, size_t count)
 {
     for (; count > 0; count--) {
-        char *byte = &scan->text.data[scan->at++];
+        char *byte = scan->text.data + scan->at++;
         const bool last = ends_line(byte);
         scan->line += last;
         *byte = last ? '\n' : ' ';

@@ -14,7 +14,7 @@ struct layer {
     condition *excuse; /* why it is not enforced here, in the test either */
     condition *waiver; /* why it is not enforced for the user, though it must hold in the test */
     condition *doubt;  /* what the host saw go wrong, whatever the probe says */
-    bool host_only;     /* the probe has no answer of its own */
+    bool host_only;    /* the probe has no answer of its own */
 };
 
 static bool holds(const struct buf *bytes, const char *text)

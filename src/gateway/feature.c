@@ -154,7 +154,11 @@ static int start_gateway(struct gateway_state *gateway, struct error *error)
     const struct process_options options = {
         .argv = WORDS("claude-sandbox", "gateway"),
         .program = "/proc/self/exe",
-        .env = WORDS("MALLOC_ARENA_MAX=1"), /* or each lookup's thread keeps a heap of its own */
+        /*
+         * Each lookup's thread would keep a heap of its own. And binding a symbol lazily would save
+         * the vector registers, with the last secret that was copied, on that thread's stack.
+         */
+        .env = WORDS("MALLOC_ARENA_MAX=1", "LD_BIND_NOW=1"),
         .folder = "/",
         .fds = (const int[]){-1, -1, its_errors, its_socket},
         .fd_count = GATEWAY_SOCKET_FD + 1,

@@ -134,8 +134,10 @@ static void fill(struct tls_stream *stream)
         const ssize_t got = stream->tls ? read_secured(stream, block) : read_plain(stream, block);
 
         stream->ended = got < 0;
-        if (got > 0)
+        if (got > 0) {
             buf_add(&stream->input, block, (size_t)got);
+            explicit_bzero(block, (size_t)got); /* a subscriber's token comes this way */
+        }
         if (got < RECORD_SIZE)
             return;
     }
