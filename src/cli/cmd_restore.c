@@ -7,10 +7,15 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "workspace/aside.h"
-#include "workspace/baseline.h"
-#include "workspace/clone.h"
 #include "workspace/project.h"
 #include "workspace/stored.h"
+
+#define CLONE_FOLDER "clones"
+
+static char *clone_work_tree(const char *state, const char *session)
+{
+    return xasprintf("%s/" CLONE_FOLDER "/%s/work", state, session);
+}
 
 /* Names and contents come from the sandbox. */
 static void PRINTF_LIKE(1, 2) print_line(const char *format, ...)
@@ -138,14 +143,7 @@ static void on_replaced(void *context, const cJSON *record)
 static int take_back(const char *state, const cJSON *record, struct error *error)
 {
     const struct keeper keeper = {.state = state, .on_record = on_replaced};
-    AUTO_STRV struct strv sessions = {0};
 
-    stored_list(state, BASELINE_FOLDER, &sessions);
-    STRV_FOREACH(session, &sessions) {
-        if (baseline_is_live(state, session))
-            return error_set(error, "session %s would set it aside again; end that session first",
-                             session);
-    }
     if (aside_restore(keeper, record, error) < 0)
         return -1;
     say("restored %s", json_text_or(record, "path", ""));

@@ -10,9 +10,9 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "workspace/git_layout.h"
-#include "workspace/git_rules.h"
-#include "workspace/git_url.h"
+#include "workspace/git/config.h"
+#include "workspace/git/layout.h"
+#include "workspace/git/url.h"
 #include "workspace/remotes.h"
 
 enum {
@@ -104,7 +104,8 @@ static void read_settings(struct project *project)
         strv_add(&project->remotes, project->identity);
     for (size_t i = 0; project->git_dir && i < config->count; i++) {
         const struct git_setting *setting = &config->items[i];
-        if (!git_rules_is_remote_url(setting))
+        if (!git_config_key_is(setting->key, "remote.*.url") &&
+            !git_config_key_is(setting->key, "remote.*.pushurl"))
             continue;
         AUTO_FREE char *file = realpath(setting->file, NULL);
         if (file && remotes_is_doubted(file, setting->value)) {

@@ -1,33 +1,32 @@
-/* Tells when certain paths of a tree may have changed, whether or not they exist yet. */
+/* Tells of changes to the names and files in folders, by inotify. One thread uses it. */
 #ifndef WORKSPACE_WATCH_H
 #define WORKSPACE_WATCH_H
 
-#include "workspace/tree.h"
+#include "workspace/replica.h"
 
 struct watch;
 
-struct watch *watch_new(const struct tree *tree, struct error *error);
+/* `name` is the entry that changed. */
+typedef void watch_handler(void *context, const char *name);
+
+/* It never fails: without inotify, every watch_add() does. */
+struct watch *watch_new(void);
 void watch_free(struct watch *watch);
-/* Readable when watch_changed() may have news. */
-int watch_fd(const struct watch *watch);
 
-/* These accept a NULL watch. Call them before looking at the path, and again after any change. */
-
-/* The path, and each folder on the way to it. */
-void watch_path(struct watch *watch, const char *path);
-/* The same, and every name in the folder. */
-void watch_folder(struct watch *watch, const char *path);
-/* Starts counting who writes to a file that a read-only mount holds. */
-void watch_pinned(struct watch *watch, const char *path);
 /*
- * Whether a pinned file was replaced by one writer alone. Only the host can replace it, but that
- * ends the mount, and a sandbox that lay in wait may have added to the new file.
+ * Watches one folder, wherever it may move, and returns an id above 0. A folder that is watched
+ * already keeps its id, and takes the new handler. Returns 0 if there is no such folder, or if the
+ * kernel has no watch left; from then on watch_is_blind() holds.
  */
-bool watch_had_one_writer(struct watch *watch, const char *path);
+int watch_add(struct watch *watch, const struct replica *replica, const char *path,
+              watch_handler *handler, void *context);
+/* Unless another context has taken the id since. An id of 0 is fine. */
+void watch_remove(struct watch *watch, int id, const void *context);
 
-/* Whether anything happened since the last call. */
-bool watch_changed(struct watch *watch);
-/* Whether the kernel refused a watch, so that a change may go unreported. */
-bool watch_is_incomplete(const struct watch *watch);
+/* Readable when there is news; or -1. */
+int watch_fd(const struct watch *watch);
+/* Calls the handlers. Returns false if the kernel dropped some of the news. */
+bool watch_read(struct watch *watch);
+bool watch_is_blind(const struct watch *watch);
 
 #endif

@@ -1,0 +1,37 @@
+/*
+ * Runs the host's git. No call runs a hook or a file monitor; what reads a repository that the
+ * sandbox has written goes through a git_view as well, which leaves its settings out.
+ */
+#ifndef WORKSPACE_GIT_COMMAND_H
+#define WORKSPACE_GIT_COMMAND_H
+
+#include <sys/types.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+
+#define GIT_QUICK_MS 5000
+
+struct git_call {
+    const char *git_dir;   /* may be NULL, as may every other pointer */
+    const char *work_tree; /* also the working folder */
+    bool as_user;          /* with the user's environment and global settings */
+    const struct buf *input;
+    struct buf *output;
+    int64_t timeout_ms; /* 0 stands for GIT_QUICK_MS */
+};
+
+/* Returns git's exit status, or -1. Any result but 0 fills `error`. */
+int git_run(const struct git_call *call, const char *const *arguments, struct error *error);
+
+/*
+ * Runs git with `input` (or -1) as its stdin and our stderr as its own, for as long as it takes.
+ * Under root it runs as the owner of call->git_dir, so that it leaves nothing of root's there.
+ */
+int git_run_attached(const struct git_call *call, int input, const char *const *arguments,
+                     struct error *error);
+
+/* Whether the text is a whole SHA-1 or SHA-256 object name. */
+bool git_is_object_name(const char *text);
+
+#endif

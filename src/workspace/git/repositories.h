@@ -1,0 +1,114 @@
+/*
+ * The git repositories of a work tree: the one at its top, submodules, and clones within it. Each
+ * of the user's has a twin in the private copy, with a git folder of its own that borrows the
+ * user's objects. Their files are never synced. Refs, HEAD and the index follow both ways, value by
+ * value, and the host's git never starts in a git folder that the sandbox can write.
+ *
+ * Paths are relative to the work tree unless they say otherwise. One thread at a time uses it.
+ */
+#ifndef WORKSPACE_GIT_REPOSITORIES_H
+#define WORKSPACE_GIT_REPOSITORIES_H
+
+#include "engine/spec.h"
+#include "session/project.h"
+#include "workspace/history/history.h"
+#include "workspace/rules/policy.h"
+#include "workspace/watch.h"
+
+struct repositories;
+
+struct repositories_options {
+    const struct project *project; /* the top one's layout and settings, as they were at launch */
+    const char *session;
+    const char *folder; /* absolute; ours alone, and kept with the copy: what both sides last had */
+    const struct replica *user;
+    const struct replica *sandbox;
+    struct policy *policy;
+    struct history *history;
+    struct watch *watch; /* NULL for a sync that will not go live */
+    bool clone;
+
+    /* Both sides' stamps of a file, if they had the same bytes then; for the sandbox's index. */
+    bool (*find_synced)(void *context, const char *path, struct stamp *user, struct stamp *sandbox);
+    /* Takes an event for the session's log. */
+    void (*report)(void *context, cJSON *event);
+    void *context;
+};
+
+/* It borrows all of that, and does no I/O yet. */
+struct repositories *repositories_new(const struct repositories_options *options);
+void repositories_free(struct repositories *repositories);
+
+enum repository_kind {
+    REPOSITORY_NONE,     /* git would not work there, or its `.git` cannot be trusted */
+    REPOSITORY_PAIRED,   /* it has a twin, or gets one in the next pass */
+    REPOSITORY_WORKTREE, /* one more checkout of a repository that is paired: not to be copied */
+};
+
+/* The user's side has a `.git` in this folder; or had. Outer folders come first. Repeats are cheap.
+ */
+enum repository_kind repositories_add(struct repositories *repositories, const char *folder);
+void repositories_remove(struct repositories *repositories, const char *folder);
+/* Whether the user's index has this path, or anything below it. */
+bool repositories_track(struct repositories *repositories, const char *path);
+/* The same for a folder, where what policy_is_placeholder() does not count. */
+bool repositories_track_work(struct repositories *repositories, const char *folder);
+/* The read-only mounts of what the twins borrow. Later ones get copies of the objects instead. */
+void repositories_mount(struct repositories *repositories, struct spec *spec);
+
+enum pass {
+    /* Nothing runs inside. Makes and repairs the twins, and lets the user's side flow in. */
+    PASS_LAUNCH,
+    PASS_LIVE,  /* only where the watch told of something, or a wait is over */
+    PASS_SWEEP, /* everywhere, as the watch cannot be relied on */
+    PASS_FINAL, /* everywhere; nothing runs inside any more, and nothing is left to settle */
+};
+
+struct git_progress {
+    int64_t again_ms;      /* when the next pass is due though nothing happens; 0: never */
+    bool tracking_changed; /* repositories_track() may answer otherwise now */
+    bool vouching_changed; /* and so may the two questions below */
+};
+
+/*
+ * One pass, after that over the files. Returns -1 if something that should have crossed has neither
+ * done so nor been held; a later pass tries again. At launch that stops the launch.
+ */
+int repositories_sync(struct repositories *repositories, enum pass pass,
+                      struct git_progress *progress, struct error *error);
+/* Whether the watch has told of something since the last pass. */
+bool repositories_have_news(const struct repositories *repositories);
+/* Frees what was only kept for speed. */
+void repositories_rest(struct repositories *repositories);
+
+/* Whether a commit of the user's, or of the workspace's own remote, has these bytes at this path.
+ */
+bool repositories_vouch(struct repositories *repositories, const char *path,
+                        const struct buf *bytes);
+
+enum absence {
+    ABSENCE_UNEXPLAINED,
+    ABSENCE_CHECKED_OUT, /* it is tracked, and the commit that the sandbox builds on lacks it */
+    ABSENCE_SPARSE,      /* the sandbox's sparse checkout leaves it out: it is not deleted at all */
+};
+
+/* Why a file is gone inside. Quick after the first call of a pass. */
+enum absence repositories_explain(struct repositories *repositories, const char *path);
+/* Whether the twin of the repository at the top has been deleted or wrecked. */
+bool repositories_are_wrecked(struct repositories *repositories);
+
+/* Object names: the remote's branches and tags as the gateway saw them, and what it pushed there.
+ */
+void repositories_saw_remote(struct repositories *repositories, const struct strv *tips);
+void repositories_saw_push(struct repositories *repositories, const struct strv *tips);
+
+/* The bytes that the index had for a path when both sides last agreed. */
+bool repositories_base_blob(struct repositories *repositories, const char *path, struct buf *out);
+
+/*
+ * After the final pass. Under --clone it brings the commits back as sandbox/SESSION, and marks the
+ * history delivered if those hold everything. Adds the commits, and that branch, to `summary`.
+ */
+int repositories_conclude(struct repositories *repositories, cJSON *summary, struct error *error);
+
+#endif

@@ -1,0 +1,14 @@
+/* A history in the words of the session's log. */
+#ifndef WORKSPACE_HISTORY_SUMMARY_H
+#define WORKSPACE_HISTORY_SUMMARY_H
+
+#include "workspace/history/history.h"
+
+/* Adds the changed, the runnable and the held files to a `summary` event. */
+void history_summarize(const struct history *history, cJSON *summary);
+/* A `held` event, for the caller to record. */
+cJSON *history_hold_event(const struct change *change);
+/* Whether it holds work that has not reached the user's folder, and that nothing else keeps. */
+bool history_has_pending(const struct history *history, const struct replica *user);
+
+#endif

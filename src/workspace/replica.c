@@ -1,0 +1,552 @@
+#include "workspace/replica.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/sendfile.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/digest.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define NANOSECONDS 1000000000
+#define DRAFT_PREFIX ".claude-sandbox-draft-"
+#define COPY_CHUNK ((size_t)GIB)
+
+enum {
+    DRAFT_DIGITS = 12,
+    NEW_FOLDER_MODE = 0755,
+    NEW_FILE_MODE = 0644,
+};
+
+int replica_open(struct replica *replica, const char *path, struct file_owner owner,
+                 struct error *error)
+{
+    const int top = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    if (top < 0)
+        return error_errno(error, "cannot open %s", path);
+    *replica = (struct replica){.path = xstrdup(path), .top = top, .owner = owner};
+    return 0;
+}
+
+void replica_close(struct replica *replica)
+{
+    if (replica->path)
+        fd_close(&replica->top);
+    alloc_free(TAKE(replica->path));
+}
+
+static int64_t nanoseconds(struct timespec time)
+{
+    /* Anybody can date a file beyond the year 2262. */
+    const int64_t most = INT64_MAX / NANOSECONDS - 1;
+    const int64_t seconds = time.tv_sec > most ? most : time.tv_sec < -most ? -most : time.tv_sec;
+
+    return seconds * NANOSECONDS + time.tv_nsec;
+}
+
+int64_t stamp_now(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    return nanoseconds(now);
+}
+
+struct stamp stamp_of(const struct stat *status)
+{
+    return (struct stamp){
+        .inode = status->st_ino,
+        .size = status->st_size,
+        .mtime = nanoseconds(status->st_mtim),
+        .ctime = nanoseconds(status->st_ctim),
+        .mode = status->st_mode,
+    };
+}
+
+static bool is_same_version(const struct stamp *left, const struct stamp *right)
+{
+    return left->mode == right->mode &&
+           (!left->mode || S_ISDIR(left->mode) ||
+            (left->inode == right->inode && left->size == right->size &&
+             left->mtime == right->mtime));
+}
+
+bool stamp_equal(const struct stamp *left, const struct stamp *right)
+{
+    return is_same_version(left, right) &&
+           (!left->mode || S_ISDIR(left->mode) || left->ctime == right->ctime);
+}
+
+static int fail(int code)
+{
+    errno = code;
+    return -1;
+}
+
+/* Through the descriptor, so that a link that takes the name meanwhile is not followed. */
+static int change_mode(int handle, mode_t mode)
+{
+    char name[32];
+
+    snprintf(name, sizeof name, "/proc/self/fd/%d", handle);
+    return chmod(name, mode & ALLPERMS);
+}
+
+/* Lets the owner read each step of a path. */
+static void make_readable(const struct replica *replica, const char *path)
+{
+    AUTO_CLOSE int handle = fcntl(replica->top, F_DUPFD_CLOEXEC, 0);
+    AUTO_STRV struct strv steps = {0};
+    struct stat status;
+
+    strv_split(&steps, path, "/");
+    for (size_t i = 0; fstat(handle, &status) == 0; i++) {
+        const mode_t needed = S_ISDIR(status.st_mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
+        AUTO_CLOSE int above = fd_take(&handle);
+
+        if ((status.st_mode & needed) != needed)
+            change_mode(above, status.st_mode | needed);
+        if (i < steps.count)
+            handle = file_open_beneath(above, steps.items[i], O_PATH, 0);
+    }
+}
+
+/* A link or a file on the way is ENOENT too. */
+static int open_beneath(const struct replica *replica, const char *path, int flags)
+{
+    int fd = file_open_beneath(replica->top, path, flags, 0);
+
+    if (fd < 0 && errno == EACCES && replica->is_ours) {
+        make_readable(replica, path);
+        fd = file_open_beneath(replica->top, path, flags, 0);
+    }
+    return fd < 0 && (errno == ENOTDIR || errno == ELOOP) ? fail(ENOENT) : fd;
+}
+
+int replica_open_folder(const struct replica *replica, const char *path)
+{
+    return open_beneath(replica, path, O_RDONLY | O_DIRECTORY);
+}
+
+static int stat_at(int folder, const char *name, struct stamp *stamp)
+{
+    struct stat status;
+    const int result = fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
+
+    *stamp = result == 0 ? stamp_of(&status) : (struct stamp){0};
+    return result == 0 || errno == ENOENT ? 0 : -1;
+}
+
+int replica_stat(const struct replica *replica, const char *path, struct stamp *stamp)
+{
+    AUTO_CLOSE int handle = open_beneath(replica, path, O_PATH | O_NOFOLLOW);
+
+    *stamp = (struct stamp){0};
+    if (handle < 0)
+        return errno == ENOENT ? 0 : -1;
+    return stat_at(handle, "", stamp);
+}
+
+int replica_list(const struct replica *replica, const char *path, replica_visitor *visit,
+                 void *context)
+{
+    AUTO_CLOSE int folder = replica_open_folder(replica, path);
+    DIR *stream = folder < 0 ? NULL : fdopendir(folder);
+    int failure = 0;
+
+    if (!stream)
+        return -1;
+    fd_take(&folder);
+    if (replica->is_ours && faccessat(dirfd(stream), ".", X_OK, 0) < 0)
+        make_readable(replica, path);
+    while (!failure) {
+        struct stamp stamp;
+
+        errno = 0;
+        const struct dirent *entry = readdir(stream);
+        if (!entry) {
+            failure = errno;
+            break;
+        }
+        if (entry->d_name[0] == '.' && text_in(entry->d_name, WORDS(".", "..")))
+            continue;
+        if (stat_at(dirfd(stream), entry->d_name, &stamp) < 0)
+            failure = errno;
+        else if (stamp.mode)
+            visit(context, entry->d_name, &stamp);
+    }
+    closedir(stream);
+    return failure ? fail(failure) : 0;
+}
+
+int replica_open_file(const struct replica *replica, const char *path, struct stamp *stamp)
+{
+    AUTO_CLOSE int fd = open_beneath(replica, path, O_RDONLY);
+
+    if (fd < 0 || stat_at(fd, "", stamp) < 0)
+        return -1;
+    return S_ISREG(stamp->mode) ? fd_take(&fd) : fail(EINVAL);
+}
+
+static int read_link(const struct replica *replica, const char *path, struct buf *out,
+                     struct stamp *stamp)
+{
+    AUTO_CLOSE int handle = open_beneath(replica, path, O_PATH | O_NOFOLLOW);
+    char target[PATH_MAX];
+
+    if (handle < 0 || stat_at(handle, "", stamp) < 0)
+        return -1;
+    const ssize_t length = readlinkat(handle, "", target, sizeof target);
+    if (length < 0)
+        return -1;
+    buf_add(out, target, (size_t)length);
+    return out->overflowed ? fail(EFBIG) : 0;
+}
+
+int replica_content(const struct replica *replica, const char *path, struct content *content,
+                    struct buf *storage, struct stamp *stamp)
+{
+    *content = (struct content){.fd = replica_open_file(replica, path, stamp)};
+    if (content->fd < 0) {
+        if (errno != ENOENT || read_link(replica, path, storage, stamp) < 0)
+            return -1;
+        content->bytes = buf_text(storage);
+        content->length = storage->length;
+    }
+    content->mode = stamp->mode;
+    content->mtime = stamp->mtime;
+    return 0;
+}
+
+int replica_read(const struct replica *replica, const char *path, struct buf *out,
+                 struct stamp *stamp)
+{
+    struct stamp unwanted;
+    struct content content;
+
+    if (replica_content(replica, path, &content, out, stamp ? stamp : &unwanted) < 0)
+        return -1;
+    AUTO_CLOSE int fd = content.fd;
+    return fd < 0 ? 0 : fd_read_all(fd, out);
+}
+
+/* Both calls copy in the kernel, and the first shares blocks where it can. */
+static int copy_range(int from, int to, off_t start, off_t end)
+{
+    for (off_t at = start; at < end;) {
+        const size_t count = end - at < (off_t)COPY_CHUNK ? (size_t)(end - at) : COPY_CHUNK;
+        ssize_t copied = copy_file_range(from, &at, to, NULL, count, 0);
+
+        if (copied < 0 && errno != ENOSPC && errno != EDQUOT)
+            copied = sendfile(to, from, &at, count);
+        if (copied <= 0)
+            return (int)copied;
+    }
+    return 0;
+}
+
+int replica_copy_bytes(int from, int to)
+{
+    struct stat status;
+
+    if (fstat(from, &status) < 0)
+        return -1;
+    if (status.st_blocks * S_BLKSIZE >= status.st_size)
+        return copy_range(from, to, 0, status.st_size);
+    /* Holes stay holes, or a file that costs the sandbox nothing could fill the user's disk. */
+    for (off_t at = 0; at < status.st_size;) {
+        const off_t start = lseek(from, at, SEEK_DATA);
+        if (start < 0 && errno == ENXIO)
+            break;
+        at = start < 0 ? -1 : lseek(from, start, SEEK_HOLE);
+        if (at < 0 || lseek(to, start, SEEK_SET) < 0 || copy_range(from, to, start, at) < 0)
+            return -1;
+    }
+    return ftruncate(to, status.st_size);
+}
+
+bool replica_is_draft(const char *name)
+{
+    return text_starts(name, DRAFT_PREFIX);
+}
+
+static int give(const struct replica *replica, int folder, const char *name)
+{
+    const struct file_owner owner = replica->owner;
+
+    if (owner.uid == geteuid() || geteuid() != 0)
+        return 0;
+    return fchownat(folder, name, owner.uid, owner.gid, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
+}
+
+/* Returns a handle. */
+static int open_or_make_folder(const struct replica *replica, const char *path)
+{
+    AUTO_CLOSE int folder = open_beneath(replica, path, O_PATH | O_DIRECTORY);
+    AUTO_STRV struct strv steps = {0};
+
+    if (folder >= 0 || errno != ENOENT)
+        return fd_take(&folder);
+    strv_split(&steps, path, "/");
+    folder = fcntl(replica->top, F_DUPFD_CLOEXEC, 0);
+    for (size_t i = 0; i < steps.count && folder >= 0; i++) {
+        AUTO_CLOSE int above = fd_take(&folder);
+        const char *name = steps.items[i];
+
+        if (mkdirat(above, name, NEW_FOLDER_MODE) == 0 ? give(replica, above, name) < 0
+                                                       : errno != EEXIST)
+            return -1;
+        folder = file_open_beneath(above, name, O_PATH | O_DIRECTORY, 0);
+    }
+    return folder < 0 && errno == ELOOP ? fail(ENOTDIR) : fd_take(&folder);
+}
+
+int replica_make_folder(const struct replica *replica, const char *path)
+{
+    AUTO_CLOSE int folder = open_or_make_folder(replica, path);
+
+    return folder < 0 ? -1 : 0;
+}
+
+static char *folder_of(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return xstrndup(path, slash ? (size_t)(slash - path) : 0);
+}
+
+/* One replacement under way. */
+struct put {
+    const struct replica *replica;
+    int folder;
+    const char *name;
+    const struct content *content;
+    struct stamp old;
+    struct stamp new;
+    char draft[sizeof DRAFT_PREFIX + DRAFT_DIGITS];
+};
+
+static void times_of(const struct content *content, struct timespec times[2])
+{
+    const int64_t rest = (content->mtime % NANOSECONDS + NANOSECONDS) % NANOSECONDS;
+
+    times[0] = (struct timespec){.tv_nsec = UTIME_OMIT};
+    times[1] =
+        content->mtime ? (struct timespec){(content->mtime - rest) / NANOSECONDS, rest} : times[0];
+}
+
+/* No set-id bit crosses. */
+static int fill_file(struct put *put, int fd)
+{
+    const struct content *content = put->content;
+    struct timespec times[2];
+
+    times_of(content, times);
+    if ((content->bytes ? fd_write_all(fd, content->bytes, content->length)
+                        : replica_copy_bytes(content->fd, fd)) < 0 ||
+        give(put->replica, fd, "") < 0 || futimens(fd, times) < 0 ||
+        fchmod(fd, content->mode & ACCESSPERMS) < 0)
+        return -1;
+    /* As filesystems do for a plain rename, so that a power cut seldom leaves an empty file. */
+    if (put->old.mode && !put->replica->is_ours)
+        sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    return stat_at(fd, "", &put->new);
+}
+
+static int make_named_file(struct put *put, const char *name)
+{
+    AUTO_CLOSE int fd = file_open_beneath(put->folder, name, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR);
+
+    if (fd < 0)
+        return -1;
+    if (fill_file(put, fd) == 0)
+        return 0;
+    const int cause = errno;
+    unlinkat(put->folder, name, 0);
+    return fail(cause);
+}
+
+/* The file has no name until it is whole, so a kill leaves nothing. */
+static int make_file(struct put *put, const char *name)
+{
+    AUTO_CLOSE int fd = openat(put->folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRUSR);
+    char handle[32];
+
+    if (fd < 0 && errno == EOPNOTSUPP) {
+        if (make_named_file(put, put->draft) < 0)
+            return -1;
+        return name == put->draft ? 0 : renameat(put->folder, put->draft, put->folder, name);
+    }
+    if (fd < 0 || fill_file(put, fd) < 0)
+        return -1;
+    snprintf(handle, sizeof handle, "/proc/self/fd/%d", fd);
+    return linkat(AT_FDCWD, handle, put->folder, name, AT_SYMLINK_FOLLOW);
+}
+
+/* Its owner can always list a folder. The bits that groups inherit by are the folder's own. */
+static int set_folder_mode(struct put *put, const char *name)
+{
+    AUTO_CLOSE int handle = file_open_beneath(put->folder, name, O_PATH | O_DIRECTORY, 0);
+
+    if (handle < 0 || stat_at(handle, "", &put->new) < 0)
+        return -1;
+    const mode_t mode = (put->new.mode & ~(mode_t)ACCESSPERMS) |
+                        (put->content->mode & ACCESSPERMS) | S_IRUSR | S_IXUSR;
+    if (mode != put->new.mode && change_mode(handle, mode) < 0)
+        return -1;
+    return stat_at(handle, "", &put->new);
+}
+
+/* EEXIST if the name is taken. */
+static int make_entry(struct put *put, const char *name)
+{
+    struct timespec times[2];
+
+    if (S_ISREG(put->content->mode))
+        return make_file(put, name);
+    if (S_ISDIR(put->content->mode)) {
+        if (mkdirat(put->folder, name, S_IRWXU) < 0 || give(put->replica, put->folder, name) < 0)
+            return -1;
+        return set_folder_mode(put, name);
+    }
+    if (!S_ISLNK(put->content->mode))
+        return fail(EINVAL);
+    times_of(put->content, times);
+    if (symlinkat(put->content->bytes, put->folder, name) < 0 ||
+        give(put->replica, put->folder, name) < 0 ||
+        utimensat(put->folder, name, times, AT_SYMLINK_NOFOLLOW) < 0)
+        return -1;
+    return stat_at(put->folder, name, &put->new);
+}
+
+/*
+ * The kernel has no compare-and-swap for names, but this comes to the same. The entry is moved to
+ * the draft's name in one step, where no editor will save to it, and only then compared. If it
+ * turns out to be somebody's newer version, it goes back.
+ */
+static int displace(const struct put *put)
+{
+    const unsigned how = put->content->mode ? RENAME_EXCHANGE : 0;
+    const int folder = put->folder;
+    struct stamp displaced;
+
+    if (renameat2(folder, put->name, folder, put->draft, how) < 0) {
+        /* NFS cannot exchange, which leaves the comparison that was made a moment ago. */
+        return errno == EINVAL ? renameat(folder, put->draft, folder, put->name) : -1;
+    }
+    if (stat_at(folder, put->draft, &displaced) == 0 && is_same_version(&displaced, &put->old))
+        return 0;
+    renameat2(folder, put->draft, folder, put->name, how ? how : RENAME_NOREPLACE);
+    return fail(ESTALE);
+}
+
+static int replace(struct put *put)
+{
+    if (S_ISDIR(put->old.mode)) {
+        if (S_ISDIR(put->content->mode))
+            return set_folder_mode(put, put->name);
+        if (unlinkat(put->folder, put->name, AT_REMOVEDIR) < 0)
+            return -1;
+        put->old = (struct stamp){0};
+    }
+    if (!put->old.mode && !put->content->mode)
+        return 0;
+    const char *name = put->old.mode ? put->draft : put->name;
+    int result = put->content->mode ? make_entry(put, name) : 0;
+
+    if (put->old.mode) {
+        result = result < 0 ? -1 : displace(put);
+        const int cause = errno;
+        if (unlinkat(put->folder, put->draft, 0) < 0 && errno == EISDIR)
+            unlinkat(put->folder, put->draft, AT_REMOVEDIR);
+        errno = cause;
+    }
+    return result < 0 && errno == EEXIST ? fail(ESTALE) : result;
+}
+
+/* Whoever changed a file in a read-only folder opened the folder for that, as we now must. */
+static int replace_in_any_folder(struct put *put)
+{
+    struct stamp folder;
+
+    if (replace(put) == 0)
+        return 0;
+    if (errno != EACCES)
+        return -1;
+    if (stat_at(put->folder, "", &folder) < 0 || (folder.mode & S_IWUSR) ||
+        change_mode(put->folder, folder.mode | S_IWUSR) < 0)
+        return fail(EACCES);
+    const int result = replace(put), cause = errno;
+    change_mode(put->folder, folder.mode);
+    return result < 0 ? fail(cause) : 0;
+}
+
+int replica_put(const struct replica *replica, const char *path, const struct content *content,
+                const struct stamp *expected, struct stamp *written)
+{
+    AUTO_FREE char *above = folder_of(path);
+    AUTO_CLOSE int folder = content->mode ? open_or_make_folder(replica, above)
+                                          : open_beneath(replica, above, O_PATH | O_DIRECTORY);
+    struct put put = {replica, folder, path_name(path), content, {0}, {0}, {0}};
+    struct stamp now;
+
+    if (!*path || text_in(put.name, WORDS(".", "..")))
+        return fail(EINVAL);
+    if (folder < 0 ? content->mode || errno != ENOENT : stat_at(folder, put.name, &put.old) < 0)
+        return -1;
+    if (expected && !is_same_version(&put.old, expected))
+        return fail(ESTALE);
+    snprintf(put.draft, sizeof put.draft, DRAFT_PREFIX "%.*s", DRAFT_DIGITS,
+             digest_random(DRAFT_DIGITS).hex);
+    if (replace_in_any_folder(&put) < 0)
+        return -1;
+    /* Its ctime is known only now. If it has been changed already, it must look changed. */
+    if (written && content->mode && stat_at(folder, put.name, &now) == 0 &&
+        is_same_version(&now, &put.new))
+        put.new = now;
+    if (written)
+        *written = put.new;
+    return 0;
+}
+
+int replica_create(const struct replica *replica, const char *path, const struct content *content,
+                   struct stamp *written)
+{
+    struct put put = {.replica = replica, .folder = replica->top, .content = content};
+
+    if (!S_ISREG(content->mode) || make_named_file(&put, path) < 0)
+        return replica_put(replica, path, content, &put.old, written);
+    *written = put.new;
+    return 0;
+}
+
+int replica_write(const struct replica *replica, const char *path, const struct buf *bytes)
+{
+    const struct content content = {
+        .mode = S_IFREG | NEW_FILE_MODE,
+        .bytes = buf_text(bytes),
+        .length = bytes->length,
+    };
+
+    return replica_put(replica, path, &content, NULL, NULL);
+}
+
+int replica_remove(const struct replica *replica, const char *path)
+{
+    AUTO_FREE char *above = folder_of(path);
+    AUTO_CLOSE int folder = open_beneath(replica, above, O_PATH | O_DIRECTORY);
+
+    if (!*path || text_in(path_name(path), WORDS(".", "..")))
+        return fail(EINVAL);
+    if (folder < 0)
+        return errno == ENOENT ? 0 : -1;
+    return file_remove_tree(folder, path_name(path));
+}

@@ -1,0 +1,92 @@
+/*
+ * One side of a sync: a folder that somebody else changes while we work in it. Paths are relative
+ * to its top, which is "". No call follows a link, waits on a FIFO or leaves the folder, and no
+ * failure to look is taken for "nothing there". All that the sync does to the sandbox's side goes
+ * through these few calls.
+ *
+ * Unless they say otherwise, they return 0, or -1 with errno set.
+ */
+#ifndef WORKSPACE_REPLICA_H
+#define WORKSPACE_REPLICA_H
+
+#include <sys/stat.h>
+
+#include "base/file.h"
+
+#define AUTO_REPLICA __attribute__((cleanup(replica_close)))
+
+/* What stat says of an entry: enough to notice any change. Times are in nanoseconds. */
+struct stamp {
+    uint64_t inode;
+    int64_t size;
+    int64_t mtime;
+    int64_t ctime;
+    mode_t mode; /* 0 if there is no entry */
+};
+
+/* What to put at a path. With a `mode` of 0 it is nothing; a folder has only a mode. */
+struct content {
+    mode_t mode;
+    int64_t mtime;     /* 0: now */
+    const char *bytes; /* a link's target, or a file's bytes... */
+    size_t length;
+    int fd; /* ...or if that is NULL, a file to copy from its start */
+};
+
+/* Start from {0}. Not for two threads at once. */
+struct replica {
+    char *path;
+    int top;
+    struct file_owner owner; /* of what it makes */
+    bool is_ours;            /* so that what its writer made unreadable may be made readable */
+};
+
+int replica_open(struct replica *replica, const char *path, struct file_owner owner,
+                 struct error *error);
+void replica_close(struct replica *replica);
+
+/* Folders are alike if their modes are; they change with every name in them. */
+bool stamp_equal(const struct stamp *left, const struct stamp *right);
+struct stamp stamp_of(const struct stat *status);
+/* The present, on the clock of stamps. */
+int64_t stamp_now(void);
+
+/* A path that leads through a file or a link has no entry. */
+int replica_stat(const struct replica *replica, const char *path, struct stamp *stamp);
+typedef void replica_visitor(void *context, const char *name, const struct stamp *stamp);
+/* Calls `visit` for each entry of a folder, in no order. ENOENT if it is no folder. */
+int replica_list(const struct replica *replica, const char *path, replica_visitor *visit,
+                 void *context);
+/* Returns a descriptor, for reading. EINVAL for anything but a regular file. */
+int replica_open_file(const struct replica *replica, const char *path, struct stamp *stamp);
+int replica_open_folder(const struct replica *replica, const char *path);
+/* Appends a file's bytes or a link's target. `stamp` may be NULL. EFBIG past the buffer's cap. */
+int replica_read(const struct replica *replica, const char *path, struct buf *out,
+                 struct stamp *stamp);
+/* Opens a file or link as content. A link's target lies in `storage`; the caller closes `fd`. */
+int replica_content(const struct replica *replica, const char *path, struct content *content,
+                    struct buf *storage, struct stamp *stamp);
+
+/*
+ * Replaces what is at `path` in one step, and makes missing folders above it. It is a
+ * compare-and-swap: unless `expected` is NULL, the entry must still be as that says (but for its
+ * ctime, which a new hard link changes), or the call fails with ESTALE and leaves it. A folder is
+ * replaced only if it is empty (ENOTEMPTY). `written` may be NULL.
+ */
+int replica_put(const struct replica *replica, const char *path, const struct content *content,
+                const struct stamp *expected, struct stamp *written);
+/* The same for a new file in a folder that nobody else is using, at half the cost. */
+int replica_create(const struct replica *replica, const char *path, const struct content *content,
+                   struct stamp *written);
+/* replica_put() of a plain file, whatever was there. */
+int replica_write(const struct replica *replica, const char *path, const struct buf *bytes);
+int replica_make_folder(const struct replica *replica, const char *path);
+/* With all that is in it. A missing one is fine. */
+int replica_remove(const struct replica *replica, const char *path);
+
+/* Copies a whole file, by reflink where the filesystem has them. */
+int replica_copy_bytes(int from, int to);
+/* Whether a name is that of a draft, which replica_put() has beside its target for a moment. */
+bool replica_is_draft(const char *name);
+
+#endif
