@@ -2,7 +2,10 @@
 #ifndef AGENT_ENTRYPOINT_H
 #define AGENT_ENTRYPOINT_H
 
-/* Claude Code will open in these folders (ended by NULL) without asking. The caller frees it. */
-char *entrypoint_generate(const char *const *folders);
+/*
+ * Claude Code will open in these folders (ended by NULL) without asking, and read `points` at the
+ * end of its briefing. The caller frees the script.
+ */
+char *entrypoint_generate(const char *const *folders, const char *points);
 
 #endif

@@ -20,6 +20,8 @@ struct engine_driver {
     bool waits_for_removal;
     /* Whether NAME alone, in a container's environment, takes the image's variable away. */
     bool unsets_variables;
+    /* Whether it gives a volume without a name the options that the request has for it. */
+    bool takes_volume_options;
 };
 
 extern const struct engine_driver engine_driver_docker, engine_driver_podman;

@@ -9,6 +9,7 @@ enum mount_kind {
     MOUNT_BIND,
     MOUNT_VOLUME,
     MOUNT_TMPFS,
+    MOUNT_OVERLAY, /* a copy-on-write view of a host folder; see engine/overlay.h */
 };
 
 struct mount {
@@ -16,6 +17,7 @@ struct mount {
     char *source; /* a host path, a volume's name (NULL: a new one), or a tmpfs's options */
     char *target;
     bool read_only;
+    char *overlay_options; /* of MOUNT_OVERLAY, as mount(2) takes them */
 };
 
 /* Start from {0}. The spec owns every string. */
@@ -63,6 +65,13 @@ void spec_free(struct spec *spec);
 void spec_set_env(struct spec *spec, const char *name, const char *value);
 void spec_mount(struct spec *spec, enum mount_kind kind, const char *source, const char *target,
                 bool read_only);
+/*
+ * Shows `lower` at `target`, and sends all writes to `upper`. `work` is the kernel's own, on the
+ * filesystem of `upper` and outside it. All three must exist. The engine opens them as root and
+ * follows links, so no part of these paths may be a link that a sandbox could have made.
+ */
+void spec_mount_overlay(struct spec *spec, const char *lower, const char *upper, const char *work,
+                        const char *target);
 const char *spec_env(const struct spec *spec, const char *name);                /* or NULL */
 const struct mount *spec_mount_at(const struct spec *spec, const char *target); /* or NULL */
 

@@ -9,7 +9,8 @@ struct project {
     char *identity;    /* what logs are filed under: the root's real path, or the URL */
     char *url;         /* if REPO was one */
     char *root;        /* the repository's top folder, or REPO if it has no git; NULL for a URL */
-    char *work_tree;   /* what is mounted: `root`, or the private clone once there is one */
+    char *work_tree;   /* the user's side: `root`, or our checkout of a URL once there is one */
+    char *copy;        /* the private copy's tree, once the workspace feature has opened */
     char *inside_root; /* /workspace/NAME */
     char *inside_workdir; /* below that, if REPO was a subfolder */
     char *state;          /* this project's folder in the state folder */

@@ -48,6 +48,7 @@ struct session {
     struct project *project;
     bool brokered; /* whether the host's credentials are offered */
     bool attended; /* the launcher has a terminal */
+    bool overlays; /* the engine can do what spec_mount_overlay() asks */
     struct event_base *loop;
 
     struct spec spec;
@@ -61,6 +62,7 @@ struct session {
     pid_t init_pid;          /* as the host sees it, once started */
 
     cJSON *notes;          /* from session_note() */
+    struct buf briefing;   /* from session_brief() */
     struct buf git_config; /* from session_git_config() */
     const struct session_operations *supervisor;
 };
@@ -97,6 +99,8 @@ bool session_owns_terminal(const struct session *session);
 /* A line of the start-up summary, such as ("model", "API key, kept on the host"). */
 void session_note(struct session *session, const char *label, const char *format, ...)
     PRINTF_LIKE(3, 4);
+/* One more point, of one line, for what the agent is told of its sandbox. Call it from `open`. */
+void session_brief(struct session *session, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Writes a file that the sandbox finds in INSIDE_SHARED. */
 int session_share_file(const struct session *session, const char *name, const void *bytes,
                        size_t count, mode_t mode, struct error *error);

@@ -29,15 +29,16 @@ static void assign(struct buf *script, const char *name, const char *value)
     buf_add_char(script, '\n');
 }
 
-char *entrypoint_generate(const char *const *folders)
+char *entrypoint_generate(const char *const *folders, const char *points)
 {
     const char *template = asset_find("entrypoint.sh")->data;
     AUTO_FREE char *state = claude_state(folders);
+    AUTO_FREE char *briefing = xasprintf("%s%s", asset_find("assets/briefing.md")->data, points);
     struct buf script = {0};
 
     buf_add(&script, template, (size_t)(strstr(template, "# BEGIN SESSION VALUES") - template));
     assign(&script, "reporter", WIRE_INIT_PATH);
-    assign(&script, "briefing", asset_find("assets/briefing.md")->data);
+    assign(&script, "briefing", briefing);
     assign(&script, "claude_state", state);
     buf_add_text(&script, strstr(template, "# END SESSION VALUES"));
     return buf_take(&script);

@@ -15,4 +15,5 @@ const struct engine_driver engine_driver_docker = {
     .gpu_offer = gpu_offer,
     .waits_for_removal = true,
     .unsets_variables = true,
+    .takes_volume_options = true,
 };

@@ -71,4 +71,5 @@ const struct engine_driver engine_driver_podman = {
     .waits_for_removal = false,
     /* It takes the value from its own environment instead. */
     .unsets_variables = false,
+    .takes_volume_options = false,
 };

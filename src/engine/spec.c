@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/buf.h"
 #include "base/text.h"
 
 void spec_free(struct spec *spec)
@@ -22,6 +23,7 @@ void spec_free(struct spec *spec)
     for (size_t i = 0; i < spec->mount_count; i++) {
         free(spec->mounts[i].source);
         free(spec->mounts[i].target);
+        free(spec->mounts[i].overlay_options);
     }
     free(spec->mounts);
     *spec = (struct spec){0};
@@ -64,8 +66,8 @@ const struct mount *spec_mount_at(const struct spec *spec, const char *target)
     return NULL;
 }
 
-void spec_mount(struct spec *spec, enum mount_kind kind, const char *source, const char *target,
-                bool read_only)
+static struct mount *set_mount(struct spec *spec, enum mount_kind kind, const char *source,
+                               const char *target, bool read_only)
 {
     const struct mount *same = spec_mount_at(spec, target);
     const size_t index = same ? (size_t)(same - spec->mounts) : spec->mount_count;
@@ -77,6 +79,44 @@ void spec_mount(struct spec *spec, enum mount_kind kind, const char *source, con
     spec->mounts[index].kind = kind;
     spec->mounts[index].read_only = read_only;
     alloc_replace(&spec->mounts[index].source, source);
+    alloc_replace(&spec->mounts[index].overlay_options, NULL);
+    return &spec->mounts[index];
+}
+
+void spec_mount(struct spec *spec, enum mount_kind kind, const char *source, const char *target,
+                bool read_only)
+{
+    set_mount(spec, kind, source, target, read_only);
+}
+
+/*
+ * The kernel takes a backslash before any character. The engine knows none of that: it cuts at each
+ * comma, and takes a piece such as "ro" or "addr=x" for itself. So what follows a comma gets one
+ * too.
+ */
+static void add_layer(struct buf *options, const char *name, const char *path)
+{
+    buf_printf(options, "%s=", name);
+    for (const char *letter = path; *letter; letter++) {
+        if (strchr(",:\\\"", *letter) || (letter > path && letter[-1] == ','))
+            buf_add_char(options, '\\');
+        buf_add_char(options, *letter);
+    }
+    /* Nor may a path's last comma leave an empty piece. */
+    buf_add_text(options, "/,");
+}
+
+void spec_mount_overlay(struct spec *spec, const char *lower, const char *upper, const char *work,
+                        const char *target)
+{
+    struct buf options = {0};
+
+    add_layer(&options, "lowerdir", lower);
+    add_layer(&options, "upperdir", upper);
+    add_layer(&options, "workdir", work);
+    /* Whatever the kernel's defaults, `upper` must hold whole files under their own names. */
+    buf_add_text(&options, "metacopy=off,redirect_dir=off,index=off");
+    set_mount(spec, MOUNT_OVERLAY, lower, target, false)->overlay_options = buf_take(&options);
 }
 
 char *spec_tmpfs_options(const struct mount *mount)

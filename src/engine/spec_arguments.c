@@ -54,8 +54,13 @@ static void add_mount(struct strv *arguments, const struct mount *mount)
         return;
     }
     add_field(&value, "type=", mount->kind == MOUNT_BIND ? "bind" : "volume");
-    if (mount->source)
+    if (mount->kind == MOUNT_OVERLAY) {
+        buf_add_text(&value, ",volume-nocopy,volume-driver=local,volume-opt=type=overlay,"
+                             "volume-opt=device=overlay");
+        add_field(&value, "volume-opt=o=", mount->overlay_options);
+    } else if (mount->source) {
         add_field(&value, "source=", mount->source);
+    }
     add_field(&value, "target=", mount->target);
     if (mount->read_only)
         add_field(&value, "readonly", "");

@@ -26,6 +26,20 @@ static cJSON *add_object(cJSON *array)
     return object;
 }
 
+/* A volume without a name, which goes when the container does. */
+static void add_overlay(cJSON *entry, const struct mount *mount)
+{
+    cJSON *volume = json_set(entry, "VolumeOptions", cJSON_CreateObject());
+    cJSON *driver = json_set(volume, "DriverConfig", cJSON_CreateObject());
+    cJSON *options = json_set(driver, "Options", cJSON_CreateObject());
+
+    json_set_flag(volume, "NoCopy", true);
+    json_set_text(driver, "Name", "local");
+    json_set_text(options, "type", "overlay");
+    json_set_text(options, "device", "overlay");
+    json_set_text(options, "o", mount->overlay_options);
+}
+
 static void add_mounts(cJSON *host, const struct spec *spec)
 {
     cJSON *mounts = json_set(host, "Mounts", cJSON_CreateArray());
@@ -41,7 +55,10 @@ static void add_mounts(cJSON *host, const struct spec *spec)
         }
         cJSON *entry = add_object(mounts);
         json_set_text(entry, "Type", mount->kind == MOUNT_BIND ? "bind" : "volume");
-        json_set_text(entry, "Source", mount->source);
+        if (mount->kind == MOUNT_OVERLAY)
+            add_overlay(entry, mount);
+        else
+            json_set_text(entry, "Source", mount->source);
         json_set_text(entry, "Target", mount->target);
         json_set_flag(entry, "ReadOnly", mount->read_only);
         /* Engines may leave what is mounted below a read-only mount writable, without a word. */

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "base/text.h"
 #include "config/git_file.h"
 
 bool session_record(struct session *session, cJSON *event)
@@ -81,6 +82,19 @@ void session_note(struct session *session, const char *label, const char *format
     va_end(args);
     AUTO_FREE char *whole = before ? xasprintf("%s; %s", before, text) : xstrdup(text);
     json_set_text(session->notes, label, whole);
+}
+
+void session_brief(struct session *session, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    AUTO_FREE char *line = xvasprintf(format, args);
+    va_end(args);
+    /* It may quote a file's name, which must not start a point of its own. */
+    buf_add_text(&session->briefing, "- ");
+    text_escape(&session->briefing, line);
+    buf_add_char(&session->briefing, '\n');
 }
 
 int session_share_file(const struct session *session, const char *name, const void *bytes,

@@ -157,20 +157,6 @@ static int make_mount_point_in_home(const struct session *session, const struct 
     return error_errno(error, "cannot make the mount point %s/%s", home, path);
 }
 
-/* Nothing is made in the repository, where it would be litter. */
-static int check_mount_point_in_workspace(const struct session *session, const struct mount *mount,
-                                          struct error *error)
-{
-    const struct project *project = session->project;
-    const char *path = path_below(mount->target, project->inside_root);
-
-    if (!path || !project->root || session->config->workspace.clone ||
-        is_present_beneath(project->root, path))
-        return 0;
-    return error_set(error, "to mount something at %s, first create %s/%s (not as a link)",
-                     mount->target, project->root, path);
-}
-
 /* At this point the spec has the user's mounts, and none of the features'. */
 static int prepare_mounts(struct session *session, struct error *error)
 {
@@ -186,8 +172,7 @@ static int prepare_mounts(struct session *session, struct error *error)
             session_note(session, "mounts", "%s at %s%s",
                          mount->source ? mount->source : "a volume", mount->target,
                          mount->read_only ? " (read-only)" : "");
-        if (project && (make_mount_point_in_home(session, mount, error) < 0 ||
-                        check_mount_point_in_workspace(session, mount, error) < 0))
+        if (project && make_mount_point_in_home(session, mount, error) < 0)
             return -1;
     }
     return 0;
@@ -245,7 +230,8 @@ int container_files_complete(struct session *session, bool entrypoint, struct er
         return 0;
 
     AUTO_FREE char *script = entrypoint_generate(
-        WORDS(spec->workdir ? spec->workdir : "/workspace", project ? project->inside_root : NULL));
+        WORDS(spec->workdir ? spec->workdir : "/workspace", project ? project->inside_root : NULL),
+        buf_text(&session->briefing));
     /* The runtime copies the mode of the image's folder, so it is the owner that lets hooks in. */
     const bool numbered = spec->user && isdigit((unsigned char)*spec->user);
     AUTO_FREE char *options = xasprintf("rw,exec,nosuid,nodev,mode=1777,size=1m,uid=%lu",

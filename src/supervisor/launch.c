@@ -13,6 +13,7 @@
 #include "base/path.h"
 #include "engine/container.h"
 #include "engine/image.h"
+#include "engine/overlay.h"
 #include "supervisor/container_files.h"
 #include "supervisor/event_loop.h"
 #include "supervisor/features.h"
@@ -208,6 +209,7 @@ static void supervisor_free(struct supervisor *supervisor)
     free(supervisor->end.reason);
     free(supervisor->freezer.reason);
     free(supervisor->freezer.next_reason);
+    buf_free(&session->briefing);
     buf_free(&session->git_config);
     cJSON_Delete(session->notes);
     spec_free(&session->spec);
@@ -239,6 +241,7 @@ int launch_run(struct launch *launch, struct error *error)
                     .brokered = launch->brokered,
                     .attended =
                         !launch->spec.detached && (isatty(STDIN_FILENO) || isatty(STDERR_FILENO)),
+                    .overlays = engine_can_overlay(&launch->facts, launch->engine->driver),
                     .loop = base,
                     .spec = launch->spec,
                     .owner = launch->owner,

@@ -196,6 +196,7 @@ void project_free(struct project *project)
     free(project->url);
     free(project->root);
     free(project->work_tree);
+    free(project->copy);
     free(project->inside_root);
     free(project->inside_workdir);
     free(project->state);

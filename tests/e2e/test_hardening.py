@@ -185,7 +185,7 @@ def test_a_link_in_the_workspace_leads_no_mount_out(lab):
 
 def test_no_mount_point_is_made_in_the_repository_or_through_a_link(lab):
     notes = lab.write(lab.home / "CLAUDE.md", "notes")
-    assert "first create" in lab.sh("true", "-v", f"{notes}:{lab.workspace}/new").stderr
+    assert lab.sh("cat new", "-v", f"{notes}:{lab.workspace}/new").ok() == "notes"
     lab.sh(f"ln -s {lab.workspace}/new ~/.claude/CLAUDE.md").ok()
     lab.configure({"claude": {"import": [str(notes)]}})
     assert "cannot make the mount point" in lab.sh("true").stderr

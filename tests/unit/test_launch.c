@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "engine/overlay.h"
 #include "protocol/init.h"
 #include "supervisor/container_mounts.h"
 #include "supervisor/container_spec.h"
@@ -166,6 +167,41 @@ static void gpus_come_through_cdi_where_the_engine_lists_them(void **state)
     spec_free(&spec);
 }
 
+static void no_path_can_add_an_option_to_an_overlay(void **state)
+{
+    struct spec spec = {0};
+    AUTO_STRV struct strv arguments = {0};
+
+    spec_mount_overlay(&spec, "/a,ro,b:c", "/d\\e f", "/g,", "/t");
+    AUTO_JSON cJSON *body = spec_to_json(&spec);
+    const cJSON *mount = json_first(json_get(json_get(body, "HostConfig"), "Mounts"));
+    const cJSON *driver = json_get(json_get(mount, "VolumeOptions"), "DriverConfig");
+    const char *options = json_text(json_get(driver, "Options"), "o");
+    assert_true(text_starts(options, "lowerdir=/a\\,\\ro\\,\\b\\:c/,upperdir=/d\\\\e f/,"
+                                     "workdir=/g\\,/,metacopy=off"));
+    assert_null(json_get(mount, "Source"));
+
+    spec.image = xstrdup("image");
+    spec.seccomp_file = xstrdup("profile");
+    spec_to_arguments(&spec, &arguments);
+    AUTO_FREE char *line = strv_join(&arguments, " ");
+    AUTO_FREE char *field = xasprintf(",\"volume-opt=o=%s\",target=/t", options);
+    assert_non_null(strstr(line, field));
+    spec_free(&spec);
+}
+
+static void only_a_rootful_docker_on_this_kernel_makes_overlays(void **state)
+{
+    const struct engine_driver *docker = &engine_driver_docker;
+
+    assert_true(engine_can_overlay(&(struct engine_facts){0}, docker));
+    assert_false(engine_can_overlay(&(struct engine_facts){.rootless = true}, docker));
+    assert_false(engine_can_overlay(&(struct engine_facts){.elsewhere = true}, docker));
+    assert_false(engine_can_overlay(&(struct engine_facts){0}, &engine_driver_podman));
+    assert_true(engine_overlay_fits("/dev/shm"));
+    assert_false(engine_overlay_fits("/proc"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -176,6 +212,8 @@ int main(void)
         cmocka_unit_test(a_default_gives_way_to_the_engine_but_a_users_limit_does_not),
         cmocka_unit_test(a_rootless_engine_has_limits_only_through_systemd_on_cgroup_v2),
         cmocka_unit_test(gpus_come_through_cdi_where_the_engine_lists_them),
+        cmocka_unit_test(no_path_can_add_an_option_to_an_overlay),
+        cmocka_unit_test(only_a_rootful_docker_on_this_kernel_makes_overlays),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
