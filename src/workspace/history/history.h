@@ -14,6 +14,7 @@
 #include "workspace/replica.h"
 
 #define HISTORY_FOLDER "history"
+#define HISTORY_JOURNAL "journal"
 
 enum change_kind {
     CHANGE_FILE,   /* in the work tree; folders and links too */
@@ -56,6 +57,7 @@ struct history_options {
     const char *name; /* from --name, or NULL */
     const char *copy; /* the private copy's folder */
     bool clone;
+    const char *undoes; /* the history that an `undo` takes back; NULL for a session */
     /* Hears of each hold that is new and not carried. May be NULL. */
     void (*on_hold)(void *context, const struct change *change);
     void *context;
@@ -84,6 +86,11 @@ void history_discard(struct history *history, struct version *version);
 /* As replica_content(). ENOENT if the bytes were not kept. */
 int history_content(const struct history *history, const struct version *version,
                     struct content *content, struct buf *storage);
+/* As replica_read(). */
+int history_read(const struct history *history, const struct version *version, struct buf *out);
+/* Whether a version's bytes are kept, and are those of this file or link. */
+bool history_matches(const struct history *history, const struct version *version,
+                     const struct replica *replica, const char *path);
 
 /*
  * The one way in which a file reaches the user's folder or its git folder: keeps what is at
@@ -112,7 +119,8 @@ const struct change *history_held(const struct history *history, const struct ch
 const struct change *history_first(const struct history *history, const struct change_key *key);
 /*
  * Visits the keys in order. For each come the changes that crossed, oldest first, with those joined
- * between which the user changed nothing; then its hold. `visit` must not change the history.
+ * between which the user changed nothing; then its hold. Those that come to nothing are left out.
+ * `visit` must not change the history.
  */
 void history_each(const struct history *history,
                   void (*visit)(void *context, const struct change *change), void *context);
@@ -124,5 +132,7 @@ void history_each(const struct history *history,
 char *history_objects(const struct history *history, const char *repository, struct error *error);
 /* Every change of a clone's is in the branches that came back, so `prune` may drop them. */
 void history_mark_delivered(struct history *history);
+/* Whether a hold was passed on or delivered, so that this history is not alone in keeping it. */
+bool history_is_spare(const struct history *history, const struct change *hold);
 
 #endif
