@@ -1,6 +1,6 @@
 /*
  * What Claude Code reads in a project, and so would run on the host if the user opened it there.
- * Patterns are fnmatch()'s, in any case.
+ * Patterns are fnmatch()'s, in any case; those for files start at the settings folder.
  */
 #ifndef AGENT_PROJECT_SETTINGS_H
 #define AGENT_PROJECT_SETTINGS_H
@@ -14,10 +14,10 @@
 /* Each list of patterns ends with NULL. */
 struct agent_project_settings {
     const char *const *inert_files;
-    const char *const *settings_files; /* JSON, in which any key runs something... */
-    const char *const *inert_keys;     /* ...but these */
-    /* Commands, skills and agents: prose, but for the three ways below to start a program. */
-    const char *const *prompt_files;
+    const char *const *settings_files;   /* JSON, in which any key runs something... */
+    const char *const *inert_keys;       /* ...but these */
+    const char *const *restricting_keys; /* without which more is allowed */
+    /* Commands, skills and agents are prose, but for these three ways to start a program. */
     const char *command_block;
     const char *const *command_lines;
     const char *const *active_front_matter;

@@ -4,7 +4,7 @@
 
 #include "config/settings.h"
 
-setting_cleaner clean_path, clean_file, clean_inner_path, clean_host, clean_word, clean_image,
+setting_cleaner clean_path, clean_file, clean_pattern, clean_host, clean_word, clean_image,
     clean_capability, clean_port, clean_publish, clean_mount, clean_env, clean_gpus, clean_url;
 
 struct published_port {

@@ -124,11 +124,13 @@ struct config {
     } git;
     struct {
         bool clone;
-        struct strv protect;   /* these are paths relative to the workspace */
+        char *resume_clone;    /* a session; it implies `clone` */
+        struct strv protect;   /* these five are patterns in gitignore's syntax, without `!` */
         struct strv unprotect; /* taken off the built-in list */
         struct strv hide;
         struct strv shadow;
-        bool shadow_ignored; /* also shadow the host's git-ignored node_modules and .venv */
+        struct strv include; /* secret files to let in */
+        bool shadow_ignored; /* also shadow untracked dependency and cache folders */
     } workspace;
     struct strv mounts; /* SOURCE:TARGET[:ro], the source absolute or a volume's name */
     struct strv env;    /* NAME=VALUE, or NAME to pass the host's on */

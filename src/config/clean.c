@@ -38,19 +38,27 @@ char *clean_file(const char *text, const char *base_folder, struct error *error)
                                 : clean_path(text, base_folder, error);
 }
 
-char *clean_inner_path(const char *text, const char *base_folder, struct error *error)
+/* Lists add up across layers, so with `!` a repository's could undo the user's. */
+char *clean_pattern(const char *text, const char *base_folder, struct error *error)
 {
     AUTO_STRV struct strv parts = {0};
 
     (void)base_folder;
+    if (*text == '!')
+        return refuse(text,
+                      "is an exception, which these lists do not have; use narrower patterns, or "
+                      "\\! for a name that starts so",
+                      error);
     strv_split(&parts, text, "/");
     for (size_t i = parts.count; i-- > 0;) {
         if (text_equal(parts.items[i], "."))
             strv_remove_at(&parts, i);
     }
-    if (*text == '/' || parts.count == 0 || strv_contains(&parts, ".."))
+    if (parts.count == 0 || strv_contains(&parts, ".."))
         return refuse(text, "is not a path inside the workspace, such as \"config/.env\"", error);
-    return strv_join(&parts, "/");
+    AUTO_FREE char *steps = strv_join(&parts, "/");
+    return xasprintf("%s%s%s", *text == '/' || text_starts(text, "./") ? "/" : "", steps,
+                     text_ends(text, "/") ? "/" : "");
 }
 
 char *clean_host(const char *text, const char *base_folder, struct error *error)

@@ -76,6 +76,11 @@ bool policy_reads(struct policy *policy, const char *path, mode_t mode);
 enum hold policy_check(struct policy *policy, const struct proposal *proposal);
 /* Whether a hold on this path ends if the version is one of the user's own or the remote's. */
 bool policy_trusts_history(const char *path);
+/*
+ * Whether the user has an untracked secret file at this path, or above it. Then no history ends the
+ * hold: an old commit that has the path would make the file tracked, and so let it in.
+ */
+bool policy_guards_secret(struct policy *policy, const char *path);
 
 /* Whether so many deletions among so many files are a wipe. */
 bool policy_is_wipe(size_t deleted, size_t files);

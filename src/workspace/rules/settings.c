@@ -1,86 +1,128 @@
 #include "workspace/rules/settings.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
+#include "agent/project_settings.h"
 #include "base/path.h"
 #include "base/strv.h"
 #include "base/text.h"
 #include "config/config.h"
 #include "config/jsonc.h"
+#include "workspace/rules/names.h"
 
-const char *const settings_rules_names[] = {
-    AGENT_SETTINGS_FOLDER,
-    AGENT_SERVERS_FILE,
-    ".vscode",
-    ".envrc",
-    ".husky",
+#define PACKAGE_FILE "package.json"
+
+/* Each counts in any folder, and so does all that is below it. */
+/* clang-format off */
+static const char *const listed_names[] = {
     CONFIG_REPOSITORY_FILE,
-    NULL,
+    /* Agents */
+    AGENT_SETTINGS_FOLDER, AGENT_SERVERS_FILE, ".cursor", ".windsurf", ".gemini", ".codex",
+    ".continue", ".continuerc.json", ".roo", ".kilocode", ".kiro", ".amazonq", ".qwen", ".junie",
+    ".opencode", "opencode.json*", ".aider*",
+    /* Editors */
+    ".vscode", ".zed", ".idea", ".helix", ".devcontainer", ".devcontainer.json", ".dir-locals*.el",
+    ".nvim.lua", ".nvimrc", ".exrc", ".lvimrc", ".lazy.lua",
+    /* What a shell loads on entering the folder */
+    ".envrc", ".mise", ".mise.*toml", "mise.*toml", ".rtx.toml",
+    /* Hook managers */
+    ".husky", ".huskyrc*", "husky.config.*", ".githooks", ".git-hooks", ".pre-commit-config.y*ml",
+    "prek.toml", ".lefthook*", "lefthook.*", "lefthook-local.*", ".lintstagedrc*",
+    "lint-staged.config.*", ".overcommit.yml", ".simple-git-hooks.*", "simple-git-hooks.*", NULL,
 };
+/* clang-format on */
 
-bool settings_rules_is_listed(const char *relative_path)
+const char *settings_rules_find(const char *path)
 {
-    AUTO_STRV struct strv parts = {0};
-    const char *checkout = strstr(relative_path, SETTINGS_CHECKOUTS);
+    for (const char *at = path; *at; at += *at == '/') {
+        const size_t length = strcspn(at, "/");
+        const char *checkout = text_after(at, AGENT_CHECKOUTS_FOLDER "/");
+        AUTO_FREE char *step = xstrndup(at, length);
 
-    strv_split(&parts, checkout ? checkout + strlen(SETTINGS_CHECKOUTS) : relative_path, "/");
-    STRV_FOREACH(part, &parts) {
-        if (text_in(part, settings_rules_names))
-            return true;
+        if (checkout && strchr(checkout, '/')) {
+            at = strchr(checkout, '/');
+            continue;
+        }
+        if (names_fit(step, listed_names) || text_ends(step, ".code-workspace") ||
+            text_equal(at, PACKAGE_FILE) || text_starts(at, ".github/hooks") ||
+            (text_starts(at, ".config/") && names_fit(at, WORDS("*/mise*", "*/lefthook*"))))
+            return at;
+        at += length;
     }
-    return false;
+    return NULL;
 }
 
 /* Decides on a JSON value that is new or changed. `key` is its whole path, with dots. */
-typedef bool value_rule(const char *key, const cJSON *value);
+typedef bool value_rule(const char *key, const cJSON *value, const cJSON *earlier);
 
-static bool fits_any(const char *text, const char *const *patterns)
+static bool any_value_runs(const char *key, const cJSON *value, const cJSON *earlier)
 {
-    for (; *patterns; patterns++) {
-        if (fnmatch(*patterns, text, FNM_CASEFOLD) == 0)
-            return true;
-    }
-    return false;
-}
-
-static bool any_value_runs(const char *key, const cJSON *value)
-{
-    (void)value;
+    (void)value, (void)earlier;
     return !text_in(key, WORDS("version", "$schema"));
 }
 
-static bool agent_value_runs(const char *key, const cJSON *value)
+static bool agent_value_runs(const char *key, const cJSON *value, const cJSON *earlier)
 {
-    (void)value;
-    return !fits_any(key, agent_project_settings.inert_keys);
+    (void)value, (void)earlier;
+    return !names_fit(key, agent_project_settings.inert_keys);
+}
+
+/* With the two versions exchanged, this finds a restriction that is gone. */
+static bool restriction_is_new(const char *key, const cJSON *value, const cJSON *earlier)
+{
+    if (!names_fit(key, agent_project_settings.restricting_keys))
+        return false;
+    JSON_FOREACH(item, value) {
+        const cJSON *same = cJSON_IsArray(earlier) ? json_first(earlier) : NULL;
+        while (same && !cJSON_Compare(item, same, true))
+            same = same->next;
+        if (!same)
+            return true;
+    }
+    return !cJSON_IsArray(value);
+}
+
+static bool package_value_runs(const char *key, const cJSON *value, const cJSON *earlier)
+{
+    (void)value, (void)earlier;
+    return names_fit(key, WORDS("husky*", "lint-staged*", "nano-staged*", "simple-git-hooks*",
+                                "gitHooks*", "pre-commit*", "pre-push*", "config.ghooks*"));
 }
 
 /* Extensions define their own keys, so go by what a key and its value look like. */
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by JSONC_DEPTH_MAX */
-static bool editor_value_runs(const char *key, const cJSON *value)
+static bool editor_value_runs(const char *key, const cJSON *value, const cJSON *earlier)
 {
-    if (fits_any(key, WORDS("*automatictasks*", "security.*", "*autoapprove*", "*permissions*")))
+    if (names_fit(key, WORDS("*automatictasks*", "security.*", "*autoapprove*", "*permissions*")))
         return true;
-    if (fits_any(key, WORDS("*.exclude.*", "*.watcherExclude.*", "files.associations.*",
-                            "cSpell.words", "workbench.*", "window.*", "editor.*", "\\[*].editor.*",
-                            "terminal.integrated.font*")))
+    if (names_fit(key, WORDS("*.exclude.*", "*.watcherExclude.*", "files.associations.*",
+                             "cSpell.words", "workbench.*", "window.*", "editor.*",
+                             "\\[*].editor.*", "terminal.integrated.font*")))
         return false;
     if (!cJSON_IsString(value)) {
         JSON_FOREACH(element, value) {
             AUTO_FREE char *inner = xasprintf("%s.%s", key, element->string ? element->string : "");
-            if (editor_value_runs(inner, element))
+            if (editor_value_runs(inner, element, earlier))
                 return true;
         }
         return false;
     }
     return strpbrk(value->valuestring, "/\\$`;|&") ||
-           fits_any(value->valuestring, WORDS("*.sh", "*.py", "*.js", "*.cjs", "*.mjs", "*.jar")) ||
-           fits_any(key,
-                    WORDS("*path*", "*command*", "*cmd*", "*exec*", "*shell*", "*terminal*",
-                          "*env*", "*arg*", "*flags*", "*script", "*scripts*", "*run*", "*sdk*",
-                          "*interpreter*", "*server*", "*bin*", "*tool*", "*plugin*", "*home*",
-                          "*require*", "*wrapper*", "*program*", "*launch*", "*task*"));
+           names_fit(value->valuestring,
+                     WORDS("*.sh", "*.py", "*.js", "*.cjs", "*.mjs", "*.jar")) ||
+           names_fit(key,
+                     WORDS("*path*", "*command*", "*cmd*", "*exec*", "*shell*", "*terminal*",
+                           "*env*", "*arg*", "*flags*", "*script", "*scripts*", "*run*", "*sdk*",
+                           "*interpreter*", "*server*", "*bin*", "*tool*", "*plugin*", "*home*",
+                           "*require*", "*wrapper*", "*program*", "*launch*", "*task*"));
+}
+
+static bool workspace_value_runs(const char *key, const cJSON *value, const cJSON *earlier)
+{
+    const char *setting = text_after(key, "settings.");
+
+    return setting ? editor_value_runs(setting, value, earlier)
+                   : !names_fit(key, WORDS("folders", "extensions.*", "*.version"));
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by JSONC_DEPTH_MAX */
@@ -88,7 +130,7 @@ static bool member_runs(const char *key, const cJSON *before, const cJSON *now, 
 {
     if (!cJSON_IsObject(now)) {
         const bool is_empty = cJSON_IsArray(now) && !json_first(now);
-        return !is_empty && !cJSON_Compare(before, now, true) && rule(key, now);
+        return !is_empty && !cJSON_Compare(before, now, true) && rule(key, now, before);
     }
     JSON_FOREACH(member, now) {
         AUTO_FREE char *inner = xasprintf("%s%s%s", key, *key ? "." : "", member->string);
@@ -118,7 +160,7 @@ static bool adds_line(const struct buf *before, const struct buf *now, const cha
     strv_sort(&earlier);
     strv_split(&lines, buf_text(now), "\n");
     STRV_FOREACH(line, &lines) {
-        if (fits_any(line + strspn(line, " \t\r"), patterns) &&
+        if (names_fit(line + strspn(line, " \t\r"), patterns) &&
             !strv_sorted_contains(&earlier, line))
             return true;
     }
@@ -139,50 +181,65 @@ static bool prompt_runs(const struct buf *before, const struct buf *now)
         return true;
     if (before && strncmp(buf_text(before), text, front_length + strlen("\n---")) == 0)
         return false;
-    return fits_any(front, agent_project_settings.active_front_matter);
+    return names_fit(front, agent_project_settings.active_front_matter);
 }
 
-bool settings_rules_runs(const char *path, const struct buf *before, const struct buf *now)
+bool settings_rules_restricts(const char *listed)
+{
+    return text_equal(path_name(listed), CONFIG_REPOSITORY_FILE) ||
+           text_starts(listed, CONFIG_REPOSITORY_FILE "/") ||
+           text_equal(listed, AGENT_SETTINGS_FOLDER) ||
+           names_fit(listed, agent_project_settings.settings_files);
+}
+
+/* Most of them name no hook manager, and may then be as broken as a merge leaves them. */
+static bool package_runs(const struct buf *before, const struct buf *now)
+{
+    return names_fit(buf_text(now),
+                     WORDS("*husky*", "*-staged*", "*hooks*", "*\"pre-*", "*\\\\u00*")) &&
+           json_runs(before, now, package_value_runs);
+}
+
+bool settings_rules_runs(const char *listed, const struct buf *before, const struct buf *now)
 {
     if (strlen(buf_text(now)) != now->length)
         return true;
-    if (fits_any(path, WORDS("*/" CONFIG_REPOSITORY_FILE)))
+    if (names_fit(listed, agent_project_settings.settings_files))
+        return (before && before->length > 0 && json_runs(now, before, restriction_is_new)) ||
+               (now->length > 0 && json_runs(before, now, agent_value_runs));
+    if (settings_rules_restricts(listed))
         return true;
-    if (now->length == 0 || fits_any(path, agent_project_settings.inert_files) ||
-        fits_any(path, WORDS("*/.gitignore", "*/.vscode/extensions.json", "*.code-snippets",
-
-                             "*/.vscode/*.md", "*/.husky/*.md")))
+    if (now->length == 0 || names_fit(listed, agent_project_settings.inert_files) ||
+        names_fit(listed, WORDS("*/.gitignore", "*/extensions.json", "*.code-snippets", "*/*.txt",
+                                ".aiderignore", ".aider.*.history")))
         return false;
-    if (fits_any(path, agent_project_settings.prompt_files))
+    if (names_fit(listed, WORDS("*.md", "*.mdc")))
         return prompt_runs(before, now);
-    if (fits_any(path, agent_project_settings.settings_files))
-        return json_runs(before, now, agent_value_runs);
-    if (fits_any(path, WORDS("*/.vscode/settings.json")))
+    if (text_equal(listed, PACKAGE_FILE))
+        return package_runs(before, now);
+    if (text_in(listed, WORDS(".vscode/settings.json", ".zed/settings.json")))
         return json_runs(before, now, editor_value_runs);
-    if (fits_any(path, WORDS("*/" AGENT_SERVERS_FILE, "*/.vscode/*.json")))
+    if (text_ends(listed, ".code-workspace"))
+        return json_runs(before, now, workspace_value_runs);
+    if (text_ends(listed, ".json"))
         return json_runs(before, now, any_value_runs);
-    if (fits_any(path, WORDS("*/rebase-merge/git-rebase-todo")))
-        return adds_line(before, now, WORDS("exec*", "x[ \t]*"));
-    if (fits_any(path, WORDS("*/rebase-*/strategy", "*/sequencer/opts")))
-        return adds_line(before, now, WORDS("*/*"));
-    return !text_ends(path, "/.envrc") || adds_line(NULL, now, WORDS("[!#]*"));
+    return !text_equal(listed, ".envrc") || adds_line(NULL, now, WORDS("[!#]*"));
 }
 
 bool settings_rules_is_build_file(const char *relative_path)
 {
-    return fits_any(relative_path, WORDS(".github/workflows/*", ".github/actions/*", ".circleci/*",
-                                         ".buildkite/*", ".devcontainer*", ".idea/*", ".cargo/*",
-                                         ".ci/*", ".githooks/*", "gradle/wrapper/*", ".mvn/*")) ||
-           fits_any(path_name(relative_path),
-                    WORDS("*makefile", "*.mk", "makefile.*", "CMakeLists.txt", "*.cmake",
-                          "meson.build", "configure*", "BUILD", "*.bazel", "*.bzl", "justfile",
-                          "Taskfile.y*ml", "package.json", ".npmrc", ".yarnrc*", ".pnpmfile.*",
-                          "*.config.*[jt]s", ".*rc.*js", "setup.py", "setup.cfg", "pyproject.toml",
-                          "requirements*.txt", "conftest.py", "noxfile.py", "tox.ini", "*.pth",
-                          "Cargo.toml", "build.rs", "go.mod", "Gemfile", "Rakefile", "*.gemspec",
-                          "pom.xml", "*.gradle", "*.gradle.kts", "*.csproj", "composer.json",
-                          "*Dockerfile*", "Containerfile", "*compose*.y*ml", "Vagrantfile",
-                          "Jenkinsfile", ".gitlab-ci.yml", ".travis.yml", "azure-pipelines.yml",
-                          ".pre-commit-config.yaml", "*lefthook*.y*ml", "*mise.toml", "*.nix",
-                          "*.code-workspace", ".gitmodules", ".gitattributes", "*.sh"));
+    return names_fit(relative_path,
+                     WORDS(".github/workflows/*", ".github/actions/*", ".circleci/*",
+                           ".buildkite/*", ".cargo/*", ".ci/*", "gradle/wrapper/*", ".mvn/*")) ||
+           names_fit(path_name(relative_path),
+                     WORDS("*makefile", "*.mk", "makefile.*", "CMakeLists.txt", "*.cmake",
+                           "meson.build", "configure*", "BUILD", "*.bazel", "*.bzl", "justfile",
+                           "Taskfile.y*ml", "package.json", ".npmrc", ".yarnrc*", ".pnpmfile.*",
+                           "*.config.*[jt]s", ".*rc.*js", "setup.py", "setup.cfg", "pyproject.toml",
+                           "requirements*.txt", "conftest.py", "noxfile.py", "tox.ini", "*.pth",
+                           "Cargo.toml", "build.rs", "go.mod", "Gemfile", "Rakefile", "*.gemspec",
+                           "pom.xml", "*.gradle", "*.gradle.kts", "*.csproj", "composer.json",
+                           "*Dockerfile*", "Containerfile", "*compose*.y*ml", "Vagrantfile",
+                           "Jenkinsfile", ".gitlab-ci.yml", ".travis.yml", "azure-pipelines.yml",
+                           "*.nix", ".gitmodules", ".gitattributes", "*.sh"));
 }
