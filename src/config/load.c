@@ -146,6 +146,7 @@ struct config *config_load(const struct config_sources *sources, struct error *e
     layers.trusted = layers.repository.path && trust_holds(&layers.repository);
     if (stack(config, &layers, error) < 0)
         return NULL;
+    config->workspace.clone |= config->workspace.resume_clone != NULL;
     default_from_environment(config, "network.proxy", &config->network.proxy,
                              WORDS("HTTPS_PROXY", "https_proxy"));
     default_from_environment(config, "network.no_proxy", &config->network.no_proxy,
