@@ -69,6 +69,9 @@ void spec_mount(struct spec *spec, enum mount_kind kind, const char *source, con
  * Shows `lower` at `target`, and sends all writes to `upper`. `work` is the kernel's own, on the
  * filesystem of `upper` and outside it. All three must exist. The engine opens them as root and
  * follows links, so no part of these paths may be a link that a sandbox could have made.
+ *
+ * The kernel leaves a folder of root's in `work`, which the user can neither empty nor remove and
+ * which the next mount clears. So keep `work` outside of what must be removable, and use it again.
  */
 void spec_mount_overlay(struct spec *spec, const char *lower, const char *upper, const char *work,
                         const char *target);

@@ -1,5 +1,6 @@
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/path.h"
@@ -10,11 +11,9 @@
 #include "workspace/project.h"
 #include "workspace/stored.h"
 
-#define CLONE_FOLDER "clones"
-
 static char *clone_work_tree(const char *state, const char *session)
 {
-    return xasprintf("%s/" CLONE_FOLDER "/%s/work", state, session);
+    return xasprintf("%s/" ASIDE_CLONES_FOLDER "/%s/work", state, session);
 }
 
 /* Names and contents come from the sandbox. */
@@ -65,7 +64,7 @@ static size_t list_clones(const char *state)
     struct error ignored;
     size_t count = 0;
 
-    stored_list(state, CLONE_FOLDER, &sessions);
+    stored_list(state, ASIDE_CLONES_FOLDER, &sessions);
     STRV_FOREACH(session, &sessions) {
         AUTO_FREE char *work_tree = clone_work_tree(state, session);
         AUTO_FREE char *folder = path_parent(work_tree);
@@ -112,39 +111,36 @@ static char *find_owner(const char *kind, const char *id)
     return NULL;
 }
 
-static int show(const char *state, const cJSON *record, struct error *error)
+static void print_text(char *text)
 {
-    AUTO_ITEM struct item item = {0};
-
-    if (aside_read(state, record, &item, error) < 0)
-        return -1;
-    print_record(record);
-    if (S_ISLNK(item.mode)) {
-        print_line("a symbolic link to %s", buf_text(&item.data));
-    } else if (!item.whole || strlen(buf_text(&item.data)) != item.data.length) {
-        print_line("not a short text; it is kept at %s", item.path);
-    } else {
-        for (char *rest = item.data.data, *line; (line = strsep(&rest, "\n")) && (rest || *line);) {
-            for (char *tab = line; (tab = strchr(tab, '\t'));)
-                *tab = ' ';
-            print_line("| %s", line);
-        }
+    for (char *line; (line = strsep(&text, "\n")) && (text || *line);) {
+        for (char *tab = line; (tab = strchr(tab, '\t'));)
+            *tab = ' ';
+        print_line("| %s", line);
     }
-    return 0;
 }
 
-static void on_replaced(void *context, const cJSON *record)
+static int show(const char *state, const cJSON *record, struct error *error)
 {
-    (void)context;
-    if (json_text(record, "id"))
-        say("the version that was there is kept as %s", json_text(record, "id"));
+    AUTO_FREE char *place = aside_place(state, record);
+    struct aside_version kept;
+
+    if (aside_read(state, record, &kept, error) < 0)
+        return -1;
+    print_record(record);
+    if (S_ISLNK(kept.mode))
+        print_line("a symbolic link to %s", buf_text(&kept.bytes));
+    else if (!kept.whole || strlen(buf_text(&kept.bytes)) != kept.bytes.length)
+        print_line("not a short text; it is kept at %s", place);
+    else
+        print_text(kept.bytes.data);
+    buf_free(&kept.bytes);
+    return 0;
 }
 
 static int take_back(const char *state, const cJSON *record, struct error *error)
 {
-    const struct keeper keeper = {.state = state, .on_record = on_replaced};
-
-    if (aside_restore(keeper, record, error) < 0)
+    if (aside_restore(state, record, error) < 0)
         return -1;
     say("restored %s", json_text_or(record, "path", ""));
     return 0;
@@ -152,7 +148,7 @@ static int take_back(const char *state, const cJSON *record, struct error *error
 
 static int drop_clone(const char *state, const char *id, struct error *error)
 {
-    AUTO_FREE char *folder = xasprintf("%s/" CLONE_FOLDER "/%s", state, id);
+    AUTO_FREE char *folder = xasprintf("%s/" ASIDE_CLONES_FOLDER "/%s", state, id);
 
     return stored_remove(folder) < 0 ? error_errno(error, "cannot remove %s", folder) : 0;
 }
@@ -160,7 +156,7 @@ static int drop_clone(const char *state, const char *id, struct error *error)
 static int act(const struct invocation *call, const char *id, struct error *error)
 {
     AUTO_FREE char *state = find_owner(ASIDE_FOLDER, id);
-    AUTO_FREE char *clone_state = state ? NULL : find_owner(CLONE_FOLDER, id);
+    AUTO_FREE char *clone_state = state ? NULL : find_owner(ASIDE_CLONES_FOLDER, id);
 
     if ((state || clone_state) && invocation_has(call, "drop")) {
         if ((state ? aside_drop(state, id, error) : drop_clone(clone_state, id, error)) < 0)
@@ -202,10 +198,12 @@ const struct command command_restore = {
     .name = "restore",
     .group = GROUP_REVIEW,
     .usage = "[--show | --drop] [ID...]",
-    .summary = "list or take back what was set aside",
-    .description = "Without an ID, lists what was set aside from this repository because the host "
-                   "would have run it, and the private clones that were kept. With one, puts it "
-                   "back; the file that is there now is set aside in turn.",
+    .summary = "list or take back what release 0.1 set aside",
+    .description =
+        "Without an ID, lists what release 0.1 set aside from this repository because "
+        "the host would have run it, and the private clones that it kept. With one, puts "
+        "it back; the file that is there now is set aside in turn. For a change that is "
+        "held, see `claude-sandbox apply`.",
     .examples = WORDS("claude-sandbox restore", "claude-sandbox restore --show 3f9a01c2",
                       "claude-sandbox restore 3f9a01c2"),
     .options =

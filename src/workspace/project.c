@@ -13,7 +13,6 @@
 #include "workspace/git/config.h"
 #include "workspace/git/layout.h"
 #include "workspace/git/url.h"
-#include "workspace/remotes.h"
 
 enum {
     KEY_NAME_MAX = 40,
@@ -87,6 +86,17 @@ static char *rewrite_url(const struct git_config *config, const char *url)
                      best->key + strlen("url."), url + strlen(best->value));
 }
 
+/* Release 0.1 marked each remote that appeared in a config file while a sandbox could write it. */
+static bool is_doubted(const struct git_setting *remote)
+{
+    AUTO_FREE char *file = realpath(remote->file, NULL);
+    AUTO_FREE char *pair = xasprintf("%s\n%s", file ? file : "", remote->value);
+    AUTO_FREE char *name = xasprintf("doubted-remotes/%s", digest_sha256(pair, strlen(pair)).hex);
+    AUTO_FREE char *mark = path_state(name);
+
+    return file_exists(mark);
+}
+
 static void read_settings(struct project *project)
 {
     const struct git_config *config = project->git_config;
@@ -107,8 +117,7 @@ static void read_settings(struct project *project)
         if (!git_config_key_is(setting->key, "remote.*.url") &&
             !git_config_key_is(setting->key, "remote.*.pushurl"))
             continue;
-        AUTO_FREE char *file = realpath(setting->file, NULL);
-        if (file && remotes_is_doubted(file, setting->value)) {
+        if (is_doubted(setting)) {
             strv_add_unique(&project->doubted_remotes, setting->value);
             continue;
         }
@@ -126,10 +135,10 @@ static void hand_over(char **slot, char *value)
 
 void project_read_git(struct project *project)
 {
-    if (project->root) {
+    if (project->work_tree) {
         struct git_layout layout;
         struct error refusal;
-        const bool followed = git_layout_find(&layout, project->root, &refusal) == 0;
+        const bool followed = git_layout_find(&layout, project->work_tree, &refusal) == 0;
         const char *subfolder =
             project->inside_root ? path_below(project->inside_workdir, project->inside_root) : NULL;
 

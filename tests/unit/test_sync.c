@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -23,7 +24,6 @@
 #include "config/config.h"
 #include "config/trust.h"
 #include "workspace/aside.h"
-#include "workspace/remotes.h"
 #include "workspace/stored.h"
 
 #define STATE "./claude-sandbox"
@@ -158,14 +158,7 @@ static void the_saved_config(void **state)
     assert_calls(WORDS(MADE(".", "new"), WRITTEN("./new", "config.json")));
 }
 
-static void a_doubted_remote(void **state)
-{
-    assert_int_equal(remotes_doubt("/config", "https://a.example/b"), 0);
-    assert_calls(WORDS(MADE(".", "claude-sandbox"), MADE(STATE, "doubted-remotes"),
-                       WRITTEN(STATE "/doubted-remotes", "*")));
-}
-
-static void the_record_of_a_baseline_or_a_clone(void **state)
+static void a_record_in_the_state_folder(void **state)
 {
     AUTO_JSON cJSON *record = cJSON_CreateObject();
 
@@ -193,50 +186,44 @@ static void the_seal_follows_the_events(void **state)
     assert_int_equal(seal_journal("other"), -1);
 }
 
-static void keep_record(void *slot, const cJSON *record)
-{
-    *(cJSON **)slot = cJSON_Duplicate(record, true);
-}
-
-/* Returns the record. */
-static cJSON *set_a_file_aside(void)
+/* Returns a record that asks for it to be set aside. */
+static cJSON *plant_a_file(void)
 {
     AUTO_FREE char *work_tree = path_join(top, "work");
     AUTO_FREE char *path = path_join(work_tree, ".envrc");
-    AUTO_TREE struct tree tree = {0};
-    cJSON *record = NULL;
-    const struct keeper keeper = {
-        .tree = &tree, .state = top, .on_record = keep_record, .context = &record};
+    cJSON *record = cJSON_CreateObject();
 
     for (const char *const *name = WORDS("work", "moving", ASIDE_FOLDER); *name; name++)
         assert_int_equal(mkdir(*name, 0700), 0);
     assert_int_equal(file_write_scratch(path, "planted", 7, 0600, &error), 0);
-    assert_int_equal(tree_add_root(&tree, work_tree, &error), 0);
     strv_free(&calls);
-    assert_true(aside_take(&keeper, path, NULL, ASIDE_SETTINGS, "a test"));
+    json_set_text(record, "root", work_tree);
+    json_set_text(record, "path", path);
     return record;
 }
 
 static void what_is_set_aside_follows_its_record(void **state)
 {
-    AUTO_JSON cJSON *record = set_a_file_aside();
+    AUTO_JSON cJSON *record = plant_a_file();
 
+    assert_int_equal(aside_take(top, record, NULL, &error), 0);
     assert_calls(WORDS(MADE("./" ASIDE_FOLDER, "*"), WRITTEN(STORE, STORED_RECORD),
-                       "rename " STORE "/content", "sync " STORE "/content", "sync " STORE,
-                       "sync ./work"));
-    assert_int_equal(aside_restore((struct keeper){.state = top}, record, &error), 0);
-    assert_calls(WORDS("rename ./work/.envrc", "sync ./work/.envrc", "sync ./work", "sync " STORE));
+                       "rename " STORE "/content", "sync " STORE, "sync ./work"));
+    assert_int_equal(aside_restore(top, record, &error), 0);
+    assert_calls(WORDS("rename ./work/.envrc", "sync ./work", "sync " STORE));
 }
 
-static void a_move_that_cannot_be_synced_is_told_and_kept(void **state)
+static void a_move_that_cannot_be_synced_is_an_error_and_is_kept(void **state)
 {
-    AUTO_ITEM struct item item = {0};
+    AUTO_JSON cJSON *record = plant_a_file();
+    struct aside_version kept;
 
     failing = "sync ./work";
-    AUTO_JSON cJSON *record = set_a_file_aside();
-    assert_non_null(strstr(json_text(record, "reason"), "syncing it to the disk failed"));
-    assert_int_equal(aside_read(top, record, &item, &error), 0);
-    assert_string_equal(item.data.data, "planted");
+    assert_int_equal(aside_take(top, record, NULL, &error), -1);
+    assert_true(aside_settle(top));
+    assert_int_equal(aside_read(top, record, &kept, &error), 0);
+    assert_string_equal(kept.bytes.data, "planted");
+    buf_free(&kept.bytes);
 }
 
 #define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
@@ -249,11 +236,10 @@ int main(void)
         TEST(a_sync_that_fails_is_an_error),
         TEST(trust_and_its_revocation),
         TEST(the_saved_config),
-        TEST(a_doubted_remote),
-        TEST(the_record_of_a_baseline_or_a_clone),
+        TEST(a_record_in_the_state_folder),
         TEST(the_seal_follows_the_events),
         TEST(what_is_set_aside_follows_its_record),
-        TEST(a_move_that_cannot_be_synced_is_told_and_kept),
+        TEST(a_move_that_cannot_be_synced_is_an_error_and_is_kept),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
