@@ -30,6 +30,8 @@ enum gateway_message {
     GATEWAY_AUTHORIZE, /* id, u16 port, text host, method, target, content type; the body's file */
     GATEWAY_REPLY,     /* id, u16 status, bytes: the host's reply, if consulted */
     GATEWAY_END,       /* id, u16 status, bytes: an authorization is over */
+    GATEWAY_TIPS, /* texts: object names of branches and tags in one of the session's repositories
+                   */
 };
 
 #endif

@@ -5,6 +5,7 @@
 #include "protocol/git_remote.h"
 
 #define GITHUB_API_HOST "api.github.com"
+#define GIT_FETCH_ADVERTISEMENT "/info/refs?service=git-upload-pack"
 #define LFS_CONTENT_TYPE "application/vnd.git-lfs+json"
 #define AUTO_ENDPOINT __attribute__((cleanup(git_endpoint_free)))
 

@@ -50,6 +50,8 @@ struct feature {
     void (*add_secret)(void *state, const char *secret);
     void (*notify)(void *state, const char *line);
     void (*authorize)(void *state, struct authorization *authorization);
+    void (*remote_tips)(void *state, const struct strv *tips);
+    void (*pushing)(void *state, const struct strv *tips);
     /* The sandbox is frozen, as session_pause() asked. */
     void (*paused)(void *state);
 

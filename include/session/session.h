@@ -34,6 +34,8 @@ struct session_operations {
     void (*add_secret)(struct session *session, const char *secret);
     void (*notify)(struct session *session, const char *line);
     void (*authorize)(struct session *session, struct authorization *authorization);
+    void (*remote_tips)(struct session *session, const struct strv *tips);
+    void (*pushing)(struct session *session, const struct strv *tips);
     void (*stop)(struct session *session, int status, const char *reason);
     void (*pause)(struct session *session, const char *reason);
     enum freezer_state (*freezer)(const struct session *session);
@@ -81,6 +83,12 @@ void session_add_secret(struct session *session, const char *secret);
 void session_notify(struct session *session, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Passes a request to the feature that decides it; see session/authorization.h. */
 void session_authorize(struct session *session, struct authorization *authorization);
+/*
+ * Object names. Some of the branches and tags that one of the session's repositories is listing to
+ * the sandbox: a long list takes several calls. And what a push is about to make its refs point to.
+ */
+void session_remote_tips(struct session *session, const struct strv *tips);
+void session_pushing(struct session *session, const struct strv *tips);
 
 /* Ends everything inside at once. The first call's status and reason stand. */
 void session_stop(struct session *session, int status, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -19,6 +19,7 @@
 #include "gateway/supervisor/policy_load.h"
 #include "gateway/supervisor/secret_selection.h"
 #include "gateway/supervisor/trust_store.h"
+#include "protocol/pkt_line.h"
 
 enum {
     START_TIMEOUT_MS = 30000,
@@ -60,6 +61,21 @@ static bool take_event(const struct gateway_state *gateway, const struct channel
     return true;
 }
 
+static bool take_tips(const struct gateway_state *gateway, const struct channel_message *message)
+{
+    AUTO_STRV struct strv tips = {0};
+
+    for (struct reader payload = reader_over(message->payload, message->length);
+         payload.left > 0;) {
+        const char *tip = reader_string(&payload);
+        if (!*tip || tip[pkt_line_object_name_length(tip)])
+            return false;
+        strv_add(&tips, tip);
+    }
+    session_remote_tips(gateway->session, &tips);
+    return true;
+}
+
 static bool on_message(void *context, struct channel_message *message)
 {
     struct gateway_state *gateway = context;
@@ -68,6 +84,8 @@ static bool on_message(void *context, struct channel_message *message)
         buf_add(&gateway->certificate, message->payload, message->length);
         return true;
     }
+    if (message->type == GATEWAY_TIPS)
+        return take_tips(gateway, message);
     return message->type == GATEWAY_EVENT ? take_event(gateway, message)
                                           : authorization_take_message(gateway, message);
 }

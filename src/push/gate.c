@@ -10,6 +10,7 @@
 #include "push/judge.h"
 #include "push/judge_process.h"
 #include "push/messages.h"
+#include "push/object_id.h"
 
 size_t gate_count(const struct push_gate *gate, enum gate_state state)
 {
@@ -51,9 +52,24 @@ void gate_request_refuse(struct gate_request *request, const char *reason)
     gate_request_answer_no(request, reason);
 }
 
+/* Once the host lists them, these must not pass for somebody else's work. */
+static void announce_push(const struct gate_request *request)
+{
+    AUTO_STRV struct strv tips = {0};
+
+    JSON_FOREACH(ref, json_get(request->facts.report, "refs")) {
+        const char *tip = json_text_or(ref, "new", "");
+        if (object_id_is_valid(tip) && !object_id_is_zero(tip))
+            strv_add(&tips, tip);
+    }
+    if (tips.count > 0)
+        session_pushing(request->gate->session, &tips);
+}
+
 static void send_on(struct gate_request *request, enum git_token token, enum gate_state state)
 {
     enter(request, state);
+    announce_push(request);
     if (request->facts.endpoint.kind == ENDPOINT_LFS_BATCH)
         request->authorization->gateway->consult(request->authorization, token);
     else

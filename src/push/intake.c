@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "protocol/pkt_line.h"
 #include "push/git_head.h"
-#include "push/pkt_line.h"
 #include "push/receive_pack.h"
 
 /*

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "protocol/pkt_line.h"
 #include "push/object_id.h"
-#include "push/pkt_line.h"
 
 enum {
     BAND_DATA = 1,

@@ -42,6 +42,16 @@ void session_authorize(struct session *session, struct authorization *authorizat
     session->supervisor->authorize(session, authorization);
 }
 
+void session_remote_tips(struct session *session, const struct strv *tips)
+{
+    session->supervisor->remote_tips(session, tips);
+}
+
+void session_pushing(struct session *session, const struct strv *tips)
+{
+    session->supervisor->pushing(session, tips);
+}
+
 void session_stop(struct session *session, int status, const char *format, ...)
 {
     va_list args;

@@ -137,6 +137,18 @@ void features_authorize(const struct features *features, struct authorization *a
     authorization->gateway->fail(authorization, 403, "nothing here can decide on this request");
 }
 
+void features_remote_tips(const struct features *features, const struct strv *tips)
+{
+    FOREACH_WITH(remote_tips, each)
+        each->steps->remote_tips(each->state, tips);
+}
+
+void features_pushing(const struct features *features, const struct strv *tips)
+{
+    FOREACH_WITH(pushing, each)
+        each->steps->pushing(each->state, tips);
+}
+
 void features_paused(const struct features *features)
 {
     FOREACH_WITH(paused, each)

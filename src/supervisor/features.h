@@ -26,6 +26,8 @@ void features_respond(const struct features *features, const cJSON *alert);
 void features_add_secret(const struct features *features, const char *secret);
 void features_notify(const struct features *features, const char *line);
 void features_authorize(const struct features *features, struct authorization *authorization);
+void features_remote_tips(const struct features *features, const struct strv *tips);
+void features_pushing(const struct features *features, const struct strv *tips);
 void features_paused(const struct features *features);
 
 void features_stopping(const struct features *features);

@@ -30,6 +30,16 @@ static void on_authorize(struct session *session, struct authorization *authoriz
     features_authorize(supervisor_of(session)->features, authorization);
 }
 
+static void on_remote_tips(struct session *session, const struct strv *tips)
+{
+    features_remote_tips(supervisor_of(session)->features, tips);
+}
+
+static void on_pushing(struct session *session, const struct strv *tips)
+{
+    features_pushing(supervisor_of(session)->features, tips);
+}
+
 static void on_stop(struct session *session, int status, const char *reason)
 {
     lifecycle_stop(supervisor_of(session), status, reason);
@@ -55,6 +65,8 @@ const struct session_operations supervisor_operations = {
     .add_secret = on_add_secret,
     .notify = on_notify,
     .authorize = on_authorize,
+    .remote_tips = on_remote_tips,
+    .pushing = on_pushing,
     .stop = on_stop,
     .pause = on_pause,
     .freezer = on_freezer,

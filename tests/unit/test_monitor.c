@@ -219,9 +219,8 @@ static void a_decoy_stops_the_session(void **state)
 
 static void findings_raise_their_rule(void **state)
 {
-    assert_string_equal(evaluate("'type':'file','finding':'workspace.replant'"),
-                        "workspace.replant");
-    assert_int_equal(record_level(last_event), LEVEL_CRITICAL);
+    assert_string_equal(evaluate("'type':'file','finding':'workspace.wipe'"), "workspace.wipe");
+    assert_int_equal(record_level(last_event), LEVEL_ALERT);
     assert_string_equal(evaluate("'type':'net','finding':'net.new'"), "monitor.unknown-finding");
 }
 

@@ -8,10 +8,10 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "protocol/pkt_line.h"
 #include "push/judge.h"
 #include "push/lfs.h"
 #include "push/messages.h"
-#include "push/pkt_line.h"
 #include "push/policy.h"
 #include "push/receive_pack.h"
 

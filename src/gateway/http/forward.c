@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "gateway/core/supervisor_channel.h"
 #include "gateway/credentials/credential.h"
 #include "protocol/gateway.h"
 #include "protocol/git_endpoint.h"
@@ -78,7 +79,8 @@ static void list_fields(const struct http_forward *forward, const char *secret, 
 {
     const struct gateway_client *client = forward->client;
     /* A reply that we search for the secret, or that the supervisor reads, must come plain. */
-    const bool plain = add_credential(forward, secret, fields) || is_authorized(forward);
+    const bool plain =
+        add_credential(forward, secret, fields) || is_authorized(forward) || forward->lists_refs;
     const char *type = checked_type(forward->verdict->body);
 
     for (size_t i = 0; i < forward->request->field_count; i++) {
@@ -137,6 +139,16 @@ static bool on_header(void *context, const char *line, size_t length)
     return !trouble;
 }
 
+/* Before the client has these bytes, so before it can act on them. */
+static void report_tips(struct http_forward *forward, const char *bytes, size_t count)
+{
+    AUTO_BUF struct buf tips = {0};
+
+    ref_list_feed(&forward->refs, bytes, count, &tips);
+    if (tips.length > 0)
+        supervisor_channel_send(GATEWAY_TIPS, &tips, -1);
+}
+
 static size_t on_body(void *context, const char *bytes, size_t count)
 {
     struct http_forward *forward = context;
@@ -144,6 +156,9 @@ static size_t on_body(void *context, const char *bytes, size_t count)
     if (!forward->consulting && tls_stream_is_full(forward->response->stream))
         return CURL_WRITEFUNC_PAUSE;
     forward->log_entry->received += (int64_t)count;
+    /* Not a part that the client chose, which could start in the middle of a ref's name. */
+    if (forward->lists_refs && forward->host_status == 200)
+        report_tips(forward, bytes, count);
     if (forward->consulting ||
         (is_authorized(forward) && forward->captured.length < GATEWAY_END_BYTES_MAX))
         buf_add(&forward->captured, bytes, count);
@@ -220,4 +235,5 @@ void http_forward_free(struct http_forward *forward)
 {
     http_forward_stop(forward);
     buf_free(&forward->captured);
+    buf_free(&forward->refs.pending);
 }

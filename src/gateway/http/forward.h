@@ -3,6 +3,7 @@
 #define GATEWAY_HTTP_FORWARD_H
 
 #include "gateway/http/response.h"
+#include "gateway/parse/ref_list.h"
 #include "gateway/upstream/request.h"
 
 /* Start with the first group set and the rest 0. What that points to must outlive it. */
@@ -17,12 +18,14 @@ struct http_forward {
     /* With 0 once the reply is whole, or with the HTTP status that fits the failure. */
     void (*on_done)(void *context, int failure);
     void *context;
+    bool lists_refs; /* the supervisor is to hear of the branches and tags in the reply */
 
     struct upstream_request *upstream; /* NULL unless it is under way */
     bool consulting;                   /* the reply is for the supervisor, and not the client */
     bool lacks_token;                  /* a git token would have gone with it, had there been one */
     int host_status;
     struct buf captured; /* the start of the reply to a request that needed authorization */
+    struct ref_list refs;
 };
 
 /* `secret` is "" for none, and stays the caller's. */

@@ -8,6 +8,7 @@
 #include "base/record.h"
 #include "base/text.h"
 #include "gateway/core/supervisor_channel.h"
+#include "protocol/git_endpoint.h"
 
 /* So much of a refused body is still read, to see whether it carries a decoy. */
 #define REFUSED_BODY_MAX MIB
@@ -165,6 +166,24 @@ static void take_piece(struct http_transaction *transaction, struct reader piece
         fail_to_spool(transaction);
 }
 
+/*
+ * Whether the reply will be the host's own list of refs of one of the session's repositories. The
+ * request decides that, not the look of the reply: to object-info, git echoes whatever follows an
+ * object's name, so the sandbox could have it say "NAME refs/heads/main".
+ */
+static bool asks_for_own_refs(const struct http_transaction *transaction)
+{
+    const struct destination *to = &transaction->client->to;
+    const struct http_request *request = &transaction->request;
+
+    if (transaction->verdict.secret != SECRET_GIT_READ)
+        return false;
+    AUTO_ENDPOINT struct git_endpoint endpoint =
+        git_endpoint_classify(request->method, to->host, to->port, request->target);
+    return endpoint.kind == ENDPOINT_FETCH && (text_equal(endpoint.resource, "/info/refs") ||
+                                               body_check_is_ls_refs(transaction->check));
+}
+
 void http_transaction_read_body(struct http_transaction *transaction)
 {
     struct buf *waiting = &transaction->response.stream->input;
@@ -187,6 +206,7 @@ void http_transaction_read_body(struct http_transaction *transaction)
     if (result == PARSE_INVALID) {
         refuse(transaction, 400, "the chunked body is malformed", NULL);
     } else if (check_body(transaction, true)) {
+        transaction->forward.lists_refs = asks_for_own_refs(transaction);
         body_check_free(TAKE(transaction->check));
         client_busy(transaction->client);
         if (transaction->verdict.secret == SECRET_NONE)
@@ -287,7 +307,7 @@ void http_transaction_take_decision(const struct gateway *gateway, enum gateway_
 
 static void report_fetch(const struct http_transaction *transaction)
 {
-    static const char advertisement[] = "/info/refs?service=git-upload-pack";
+    static const char advertisement[] = GIT_FETCH_ADVERTISEMENT;
     const char *target = transaction->request.target;
 
     if (!text_ends(target, advertisement) || transaction->log_entry.blocked)

@@ -30,6 +30,8 @@ struct body_check {
     bool downloads;
     char packet[PACKET_MAX + 1];
     size_t packet_length;
+    size_t lines;
+    bool is_ls_refs;
 };
 
 static void object(struct body_check *check, const char *refusal, const char *finding)
@@ -79,7 +81,12 @@ static bool read_packet_byte(struct body_check *check, uint8_t byte)
 
     check->packet[check->packet_length] = '\0';
     check->packet_length = 0;
-    return size <= PACKET_HEADER_SIZE || is_fetch_line(check->packet + PACKET_HEADER_SIZE);
+    char *line = check->packet + PACKET_HEADER_SIZE;
+    if (check->lines++ == 0)
+        check->is_ls_refs = text_in(line, WORDS("command=ls-refs", "command=ls-refs\n"));
+    else if (text_starts(line, "command"))
+        check->is_ls_refs = false;
+    return size <= PACKET_HEADER_SIZE || is_fetch_line(line);
 }
 
 static void read_content(struct body_check *check, const uint8_t *bytes, size_t count)
@@ -163,6 +170,11 @@ struct body_verdict body_check_verdict(const struct body_check *check, bool ende
     if (!check->verdict.refusal && ended && !is_whole(check))
         return (struct body_verdict){"the body is incomplete", NULL};
     return check->verdict;
+}
+
+bool body_check_is_ls_refs(const struct body_check *check)
+{
+    return check && check->is_ls_refs;
 }
 
 void body_check_free(struct body_check *check)

@@ -26,6 +26,8 @@ struct body_check *body_check_new(const struct body_check_options *options);
 void body_check_feed(struct body_check *check, const void *bytes, size_t count);
 /* The verdict on what came so far, or with `ended`, on the whole. */
 struct body_verdict body_check_verdict(const struct body_check *check, bool ended);
+/* Whether the body is git's command ls-refs, and no other. Accepts NULL. */
+bool body_check_is_ls_refs(const struct body_check *check);
 void body_check_free(struct body_check *check);
 
 #endif

@@ -1,9 +1,11 @@
 #include "gateway/supervisor/secret.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -32,7 +34,7 @@ struct waiter {
 
 struct secret {
     struct session *session;
-    const struct secret_source *source; /* NULL for a variable */
+    const struct secret_source *source; /* NULL for what is read once: a variable, a FIFO */
     char *value;
     struct error failure;
     int64_t expires_ms; /* of a command's result */
@@ -66,10 +68,22 @@ static int adopt(struct secret *secret, const char *from)
     return 0;
 }
 
-static int read_file(struct secret *secret)
+static bool is_regular(const char *path)
 {
-    if (file_read(secret->source->file, &secret->output, &secret->failure) == 0)
-        return adopt(secret, secret->source->file);
+    struct stat status;
+
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+/* Only the launch may wait for whoever writes to a FIFO. */
+static int read_file(struct secret *secret, bool may_wait)
+{
+    const char *path = secret->source->file;
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | (may_wait ? 0 : O_NONBLOCK));
+
+    if (fd >= 0 && (fd_read_all(fd, &secret->output) == 0 || errno == EFBIG))
+        return adopt(secret, path);
+    error_errno(&secret->failure, "cannot read %s", path);
     buf_free(&secret->output);
     alloc_free(TAKE(secret->value));
     return -1;
@@ -117,8 +131,16 @@ static bool leads_through(const char *path, const char *folder)
     return false;
 }
 
-static int check_out_of_reach(const struct spec *spec, const char *path, struct error *error)
+static int check_out_of_reach(const struct session *session, const char *path, struct error *error)
 {
+    const struct spec *spec = &session->spec;
+    const char *root = session->project ? session->project->root : NULL;
+
+    if (root && leads_through(path, root))
+        return error_set(error,
+                         "%s is no secret, since the sandbox gets a copy of %s; keep it somewhere "
+                         "else",
+                         path, root);
     for (size_t i = 0; i < spec->mount_count; i++) {
         const struct mount *mount = &spec->mounts[i];
 
@@ -136,10 +158,13 @@ struct secret *secret_new(struct session *session, const struct secret_source *s
 {
     if (source->env)
         return secret_of_variable(session, source->env, error);
-    if (source->file && check_out_of_reach(&session->spec, source->file, error) < 0)
+    if (source->file && check_out_of_reach(session, source->file, error) < 0)
         return NULL;
     struct secret *secret = allocate(session, source);
-    return checked(secret, source->file ? read_file(secret) : 0, error);
+    const int result = source->file ? read_file(secret, true) : 0;
+    if (source->file && !is_regular(source->file))
+        secret->source = NULL;
+    return checked(secret, result, error);
 }
 
 static void hand_over(const struct secret *secret, struct waiter waiter)
@@ -229,7 +254,7 @@ void secret_get(struct secret *secret, secret_handler *handler, void *context, u
     const struct waiter waiter = {handler, context, ticket, flag};
 
     if (secret->source && secret->source->file)
-        read_file(secret);
+        read_file(secret, false);
     else if (secret->source && !secret->child && clock_ms() >= secret->expires_ms)
         start_command(secret);
 

@@ -1,6 +1,6 @@
 /* Git's framing: four hexadecimal digits of length, themselves included, then the bytes. Pure. */
-#ifndef PUSH_PKT_LINE_H
-#define PUSH_PKT_LINE_H
+#ifndef PROTOCOL_PKT_LINE_H
+#define PROTOCOL_PKT_LINE_H
 
 #include "base/buf.h"
 #include "base/status.h"
@@ -14,8 +14,11 @@ struct pkt_line {
     size_t length;
 };
 
-/* The special packets of protocol version 2 are invalid, as no push uses them. */
+/* The special packets of protocol version 2 are invalid, as neither a push nor a list of refs has
+ * them. */
 enum parse_result pkt_line_read(struct reader *input, struct pkt_line *line);
+/* The length of the SHA-1 or SHA-256 object name that a text starts with, or 0. */
+size_t pkt_line_object_name_length(const char *text);
 
 /* Cuts what is longer than a packet. */
 void pkt_line_printf(struct buf *out, const char *format, ...) PRINTF_LIKE(2, 3);

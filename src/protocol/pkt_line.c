@@ -1,8 +1,13 @@
-#include "push/pkt_line.h"
+#include "protocol/pkt_line.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    SHA1_DIGITS = 40,
+    SHA256_DIGITS = 64,
+};
 
 enum parse_result pkt_line_read(struct reader *input, struct pkt_line *line)
 {
@@ -28,6 +33,13 @@ enum parse_result pkt_line_read(struct reader *input, struct pkt_line *line)
         return PARSE_INCOMPLETE;
     *line = (struct pkt_line){.data = (const char *)data, .length = length};
     return PARSE_COMPLETE;
+}
+
+size_t pkt_line_object_name_length(const char *text)
+{
+    const size_t digits = strspn(text, "0123456789abcdef");
+
+    return digits == SHA1_DIGITS || digits == SHA256_DIGITS ? digits : 0;
 }
 
 void pkt_line_printf(struct buf *out, const char *format, ...)
