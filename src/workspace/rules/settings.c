@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "agent/project_settings.h"
 #include "base/path.h"
 #include "base/strv.h"
 #include "base/text.h"
@@ -50,6 +49,15 @@ const char *settings_rules_find(const char *path)
         at += length;
     }
     return NULL;
+}
+
+bool settings_rules_is_listed(const char *path)
+{
+    const char *listed = settings_rules_find(path);
+    AUTO_FREE char *step = listed ? xstrndup(listed, strcspn(listed, "/")) : NULL;
+
+    return step && text_in(step, WORDS(AGENT_SETTINGS_FOLDER, AGENT_SERVERS_FILE, ".vscode",
+                                       ".envrc", ".husky", CONFIG_REPOSITORY_FILE));
 }
 
 /* Decides on a JSON value that is new or changed. `key` is its whole path, with dots. */
@@ -200,9 +208,11 @@ static bool package_runs(const struct buf *before, const struct buf *now)
            json_runs(before, now, package_value_runs);
 }
 
-bool settings_rules_runs(const char *listed, const struct buf *before, const struct buf *now)
+bool settings_rules_runs(const char *path, const struct buf *before, const struct buf *now)
 {
-    if (strlen(buf_text(now)) != now->length)
+    const char *listed = settings_rules_find(path);
+
+    if (!listed || strlen(buf_text(now)) != now->length)
         return true;
     if (names_fit(listed, agent_project_settings.settings_files))
         return (before && before->length > 0 && json_runs(now, before, restriction_is_new)) ||
