@@ -6,7 +6,7 @@
 #include "engine/spec.h"
 #include "session/project.h"
 
-/* Adds the mounts that a session would get, and changes nothing on disk. */
+/* Adds mounts that share the user's folder in place, and changes nothing on disk. */
 int workspace_plan(const struct project *project, const struct config *config, struct spec *spec,
                    struct error *error);
 
