@@ -24,7 +24,9 @@
 #define JUDGE_API "api"
 
 enum {
-    JUDGE_OBJECTS_FD = 3, /* the body is standard input, and the report standard output */
+    /* The first of JUDGE_FOLDERS. The body is standard input, and the report standard output. */
+    JUDGE_OBJECTS_FD = 3,
+    JUDGE_FOLDERS = 2,
     JUDGE_SECONDS_MAX = 120,
     JUDGE_REPORT_MAX = 4 << 20,
     JUDGE_JSON_MAX = 256 << 10,
@@ -32,10 +34,17 @@ enum {
     JUDGE_LFS_OBJECTS_MAX = 1000,
 };
 
-/* `objects` is the workspace's .git/objects, or -1. The caller frees the report. */
-cJSON *judge_body(const char *kind, const char *body, size_t length, int objects);
+/* The .git/objects of the private copy, and the user's, which that borrows. Either may be -1. */
+struct judge_objects {
+    int folders[JUDGE_FOLDERS];
+};
+
+#define JUDGE_NO_OBJECTS ((struct judge_objects){{-1, -1}})
+
+/* The caller frees the report. */
+cJSON *judge_body(const char *kind, const char *body, size_t length, struct judge_objects objects);
 
 /* Leaves this process able to compute, to read below `objects` and to use what it has open. */
-int judge_confine(int objects, struct error *error);
+int judge_confine(struct judge_objects objects, struct error *error);
 
 #endif

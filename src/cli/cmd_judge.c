@@ -8,11 +8,17 @@
 #include "push/judge.h"
 #include "push/mapped_file.h"
 
-static cJSON *examine(const char *kind)
+static int folder_or_none(int fd)
 {
     struct stat status;
-    const bool has_objects = fstat(JUDGE_OBJECTS_FD, &status) == 0 && S_ISDIR(status.st_mode);
-    const int objects = has_objects ? JUDGE_OBJECTS_FD : -1;
+
+    return fstat(fd, &status) == 0 && S_ISDIR(status.st_mode) ? fd : -1;
+}
+
+static cJSON *examine(const char *kind)
+{
+    const struct judge_objects objects = {
+        {folder_or_none(JUDGE_OBJECTS_FD), folder_or_none(JUDGE_OBJECTS_FD + 1)}};
     AUTO_MAPPED_FILE struct mapped_file body = {0};
     struct error error;
 

@@ -67,6 +67,7 @@ static const char *find_url(const struct strv *urls, const char *repository)
     return NULL;
 }
 
+/* For the user's own repository, which has the commits once they have crossed. */
 static char *retry_command(const struct gate_request *request)
 {
     const struct session *session = request->gate->session;
@@ -80,8 +81,7 @@ static char *retry_command(const struct gate_request *request)
 
     if (!url)
         url = find_url(&session->config->git.repositories, repository);
-    return push_message_retry(&request->facts, project->root ? project->root : project->work_tree,
-                              url ? url : plain);
+    return push_message_retry(&request->facts, project->work_tree, url ? url : plain);
 }
 
 bool push_event_record_missed(const struct gate_request *request, const char *result,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "config/git_scope.h"
 #include "push/gate.h"
@@ -151,8 +152,10 @@ static int on_answer(void *context, struct control_call *call, struct error *err
                : error_set(error, "the session is stopping; nothing was sent");
 }
 
-static int open_folder(const char *path)
+static int open_folder(const char *folder, const char *name)
 {
+    AUTO_FREE char *path = folder ? path_join(folder, name) : NULL;
+
     return path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
 }
 
@@ -177,8 +180,8 @@ static int on_open(void *state, struct session *session, struct error *error)
     const struct project *project = session->project;
 
     gate->session = session;
-    gate->git_dir = open_folder(project ? project->git_dir : NULL);
-    gate->common_dir = open_folder(project ? project->git_common_dir : NULL);
+    gate->copy = open_folder(project ? project->copy : NULL, NULL);
+    gate->user_objects = open_folder(project ? project->git_common_dir : NULL, "objects");
     TAILQ_INIT(&gate->requests);
     lfs_grants_init(&gate->grants);
     if (check_repositories(session->config, error) < 0)
@@ -206,8 +209,8 @@ static void on_close(void *state)
 
     lfs_grants_free(&gate->grants);
     git_scope_free(&gate->scope);
-    fd_close(&gate->git_dir);
-    fd_close(&gate->common_dir);
+    fd_close(&gate->copy);
+    fd_close(&gate->user_objects);
 }
 
 static const struct control_verb verbs[] = {

@@ -220,14 +220,12 @@ static const char *judge_kind(const struct push_facts *facts)
 static void start_judge(struct gate_request *request)
 {
     const struct push_gate *gate = request->gate;
-    AUTO_CLOSE int objects =
-        request->facts.endpoint.kind == ENDPOINT_PUSH
-            ? file_open_beneath(gate->common_dir, "objects", O_PATH | O_DIRECTORY, 0)
-            : -1;
+    AUTO_CLOSE int own = file_open_beneath(gate->copy, ".git/objects", O_PATH | O_DIRECTORY, 0);
+    const struct judge_objects objects = {{own, gate->user_objects}};
     const struct judge_task task = {
         .kind = judge_kind(&request->facts),
         .body = request->authorization->request.body,
-        .objects = objects,
+        .objects = request->facts.endpoint.kind == ENDPOINT_PUSH ? objects : JUDGE_NO_OBJECTS,
         .on_report = on_report,
         .context = request,
     };

@@ -1,5 +1,6 @@
 #include "push/git_head.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -35,15 +36,16 @@ static char *read_packed(int folder, const char *ref)
     return end ? xstrndup(start, (size_t)(end - start)) : NULL;
 }
 
-char *git_head_read(int git_dir, int common_dir)
+char *git_head_read(int work_tree)
 {
+    AUTO_CLOSE int git_dir = file_open_beneath(work_tree, ".git", O_PATH | O_DIRECTORY, 0);
     AUTO_FREE char *head = read_line(git_dir, "HEAD");
     const char *ref = head ? text_after(head, "ref: ") : NULL;
     AUTO_FREE char *id = NULL;
 
     if (ref && receive_pack_is_ref(ref)) {
-        id = read_line(common_dir, ref);
-        id = id ? id : read_packed(common_dir, ref);
+        id = read_line(git_dir, ref);
+        id = id ? id : read_packed(git_dir, ref);
     } else {
         id = TAKE(head);
     }

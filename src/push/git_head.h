@@ -2,7 +2,7 @@
 #ifndef PUSH_GIT_HEAD_H
 #define PUSH_GIT_HEAD_H
 
-/* A well-formed id for the caller to free, or NULL. Follows no link below either folder. */
-char *git_head_read(int git_dir, int common_dir);
+/* A well-formed id for the caller to free, or NULL. Follows no link below the folder. */
+char *git_head_read(int work_tree);
 
 #endif

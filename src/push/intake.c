@@ -21,7 +21,7 @@ static void advertise(struct gate_request *request)
         gate_request_pass(request, GIT_TOKEN_WRITE);
         return;
     }
-    AUTO_FREE char *head = git_head_read(gate->git_dir, gate->common_dir);
+    AUTO_FREE char *head = git_head_read(gate->copy);
     AUTO_BUF struct buf list = {0};
 
     receive_pack_advertise(&list, head);

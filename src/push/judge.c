@@ -15,7 +15,7 @@
 struct evidence {
     const char *body;
     size_t length;
-    int objects;
+    struct judge_objects objects;
 };
 
 static cJSON *report_ref(struct object_store *store, const struct push_request *request,
@@ -171,7 +171,7 @@ static const struct {
     {JUDGE_API, judge_api},
 };
 
-cJSON *judge_body(const char *kind, const char *body, size_t length, int objects)
+cJSON *judge_body(const char *kind, const char *body, size_t length, struct judge_objects objects)
 {
     const struct evidence evidence = {length ? body : "", length, objects};
     AUTO_JSON cJSON *report = cJSON_CreateObject();

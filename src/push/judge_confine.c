@@ -69,19 +69,22 @@ static int filter_calls(struct error *error)
     return result < 0 ? error_errno(error, "cannot filter system calls") : 0;
 }
 
-int judge_confine(int objects, struct error *error)
+int judge_confine(struct judge_objects objects, struct error *error)
 {
-    AUTO_FREE char *folder = objects < 0 ? NULL : xasprintf("/proc/self/fd/%d", objects);
-    const struct confine_paths paths = {.readable = WORDS(folder)};
+    AUTO_STRV struct strv folders = {0};
     const struct rlimit none = {0, 0};
 
+    for (size_t i = 0; i < JUDGE_FOLDERS; i++) {
+        if (objects.folders[i] >= 0)
+            strv_printf(&folders, "/proc/self/fd/%d", objects.folders[i]);
+    }
     /* OpenSSL reads its configuration at first use. */
     object_id_of("", 0, OBJECT_ID_SHA1_SIZE);
 
     if (setrlimit(RLIMIT_CORE, &none) < 0 || setrlimit(RLIMIT_FSIZE, &none) < 0)
         return error_errno(error, "cannot set limits");
     if (limit_memory(error) < 0 || confine_drop_privileges(error) < 0 ||
-        confine_files(&paths, error) < 0)
+        confine_files(&(struct confine_paths){.readable = strv_array(&folders)}, error) < 0)
         return -1;
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
         return error_errno(error, "cannot tie the judge to its parent");

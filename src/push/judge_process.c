@@ -10,7 +10,6 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "push/judge.h"
 
 struct judge_run {
     pid_t child;
@@ -64,7 +63,8 @@ struct judge_run *judge_run_start(struct event_base *loop, const struct judge_ta
     }
     AUTO_CLOSE int output = ends[0];
     AUTO_CLOSE int child_output = ends[1];
-    const int fds[] = {task->body, child_output, -1, [JUDGE_OBJECTS_FD] = task->objects};
+    const int fds[] = {task->body, child_output, -1, [JUDGE_OBJECTS_FD] = task->objects.folders[0],
+                       task->objects.folders[1]};
     const struct process_options options = {
         .program = "/proc/self/exe",
         .argv = WORDS("claude-sandbox", "judge", task->kind),

@@ -4,8 +4,7 @@
 
 #include <event2/event.h>
 
-#include "base/error.h"
-#include "base/json.h"
+#include "push/judge.h"
 
 struct judge_run;
 
@@ -15,7 +14,7 @@ typedef void judge_handler(void *context, cJSON *report);
 struct judge_task {
     const char *kind;
     int body;
-    int objects; /* or -1 */
+    struct judge_objects objects;
     judge_handler *on_report;
     void *context;
 };

@@ -30,7 +30,7 @@ struct stored_pack {
 struct object_store {
     struct pack pushed;
     void *pushed_objects; /* a tsearch tree */
-    int folder;
+    struct judge_objects objects;
     struct stored_pack packs[STORED_PACKS_MAX];
     size_t pack_count;
     int64_t budget;
@@ -84,9 +84,9 @@ static void scan_pushed(struct object_store *store)
     }
 }
 
-static void map_stored_packs(struct object_store *store)
+static void map_stored_packs(struct object_store *store, int objects)
 {
-    AUTO_CLOSE int folder = file_open_beneath(store->folder, "pack", O_RDONLY | O_DIRECTORY, 0);
+    AUTO_CLOSE int folder = file_open_beneath(objects, "pack", O_RDONLY | O_DIRECTORY, 0);
     AUTO_STRV struct strv names = {0};
 
     if (folder < 0 || fd_list(folder, &names) < 0)
@@ -105,7 +105,8 @@ static void map_stored_packs(struct object_store *store)
     }
 }
 
-struct object_store *object_store_open(const struct push_request *request, int folder)
+struct object_store *object_store_open(const struct push_request *request,
+                                       struct judge_objects objects)
 {
     struct object_store *store = xcalloc(1, sizeof *store);
 
@@ -116,11 +117,13 @@ struct object_store *object_store_open(const struct push_request *request, int f
         .find = find_pushed,
         .context = store,
     };
-    store->folder = folder;
+    store->objects = objects;
     store->budget = READ_BUDGET;
     scan_pushed(store);
-    if (folder >= 0)
-        map_stored_packs(store);
+    for (size_t i = 0; i < JUDGE_FOLDERS; i++) {
+        if (objects.folders[i] >= 0)
+            map_stored_packs(store, objects.folders[i]);
+    }
     return store;
 }
 
@@ -170,12 +173,18 @@ static bool read_stored(struct object_store *store, const char *id, struct buf *
 static bool read_loose(struct object_store *store, const char *id, struct buf *object)
 {
     AUTO_FREE char *path = xasprintf("%.2s/%s", id, id + 2);
-    AUTO_MAPPED_FILE struct mapped_file file = {0};
 
-    buf_clear(object);
-    return store->folder >= 0 && mapped_file_open_beneath(&file, store->folder, path) &&
-           pack_inflate(file.bytes, file.size, object, &store->budget) &&
-           is_genuine(store, object, id);
+    for (size_t i = 0; i < JUDGE_FOLDERS; i++) {
+        const int folder = store->objects.folders[i];
+        AUTO_MAPPED_FILE struct mapped_file file = {0};
+
+        buf_clear(object);
+        if (folder >= 0 && mapped_file_open_beneath(&file, folder, path) &&
+            pack_inflate(file.bytes, file.size, object, &store->budget) &&
+            is_genuine(store, object, id))
+            return true;
+    }
+    return false;
 }
 
 char *object_store_read(struct object_store *store, const char *id, const char *type)

@@ -6,12 +6,14 @@
 #ifndef PUSH_OBJECT_STORE_H
 #define PUSH_OBJECT_STORE_H
 
+#include "push/judge.h"
 #include "push/receive_pack.h"
 
 struct object_store;
 
-/* Borrows the request's pack, and `folder`: the workspace's .git/objects, or -1. */
-struct object_store *object_store_open(const struct push_request *request, int folder);
+/* Borrows the request's pack, and the folders. */
+struct object_store *object_store_open(const struct push_request *request,
+                                       struct judge_objects objects);
 void object_store_free(struct object_store *store);
 
 /* The object's contents for the caller to free, if it is of that type ("commit", "tag"). */

@@ -43,9 +43,9 @@ struct push_gate {
     struct lfs_grants grants;
     TAILQ_HEAD(, gate_request) requests; /* oldest first */
     size_t request_count;
-    /* The workspace's, opened before the agent could move them; or -1. */
-    int git_dir;
-    int common_dir;
+    /* Either may be -1. The agent can replace all that is in the first, its `.git` included. */
+    int copy;
+    int user_objects;
 };
 
 #endif

@@ -18,8 +18,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     lfs_grants_free(&grants);
     push_facts_free(&batch);
 
-    cJSON_Delete(judge_body(JUDGE_LFS_BATCH, text, size, -1));
-    cJSON_Delete(judge_body(JUDGE_LFS_VERIFY, text, size, -1));
-    cJSON_Delete(judge_body(JUDGE_GRAPHQL, text, size, -1));
+    cJSON_Delete(judge_body(JUDGE_LFS_BATCH, text, size, JUDGE_NO_OBJECTS));
+    cJSON_Delete(judge_body(JUDGE_LFS_VERIFY, text, size, JUDGE_NO_OBJECTS));
+    cJSON_Delete(judge_body(JUDGE_GRAPHQL, text, size, JUDGE_NO_OBJECTS));
     return 0;
 }

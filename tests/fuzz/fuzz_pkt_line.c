@@ -6,7 +6,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    cJSON_Delete(judge_body(JUDGE_PUSH, (const char *)data, size, -1));
+    cJSON_Delete(judge_body(JUDGE_PUSH, (const char *)data, size, JUDGE_NO_OBJECTS));
     free(receive_pack_rejection((const char *)data, size, false));
     free(receive_pack_rejection((const char *)data, size, true));
     return 0;

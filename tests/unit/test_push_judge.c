@@ -77,7 +77,9 @@ static cJSON *judge(const char *script)
 {
     AUTO_BUF struct buf body = shell(script);
     AUTO_CLOSE int objects = open_in_folder(".git/objects");
-    AUTO_JSON cJSON *report = judge_body(JUDGE_PUSH, body.data, body.length, objects);
+    AUTO_CLOSE int borrowed = open_in_folder("borrowed");
+    AUTO_JSON cJSON *report =
+        judge_body(JUDGE_PUSH, body.data, body.length, (struct judge_objects){{objects, borrowed}});
 
     assert_string_equal(json_text_or(report, "error", ""), "");
     return cJSON_Duplicate(json_first(json_get(report, "refs")), true);
@@ -138,6 +140,14 @@ static void commits_that_the_host_has_are_read_from_the_workspace(void **state)
                  "d c b");
 }
 
+static void and_from_the_objects_that_it_borrows(void **state)
+{
+    assert_gains(REPOSITORY "push a d c >request; mv .git/objects borrowed; cat request", "d c b");
+    assert_gains("mv borrowed .git/objects; git gc -q; mv .git/objects borrowed; cat request",
+                 "d c b");
+    assert_true(is_force("mv borrowed elsewhere; cat request"));
+}
+
 static void commits_stored_as_deltas_are_read(void **state)
 {
     const char *const scripts[] = {
@@ -151,7 +161,8 @@ static void commits_stored_as_deltas_are_read(void **state)
     for (size_t i = 0; i < ARRAY_SIZE(scripts); i++) {
         AUTO_BUF struct buf body = shell(scripts[i]);
         AUTO_CLOSE int objects = i == 2 ? open_in_folder(".git/objects") : -1;
-        AUTO_JSON cJSON *report = judge_body(JUDGE_PUSH, body.data, body.length, objects);
+        AUTO_JSON cJSON *report =
+            judge_body(JUDGE_PUSH, body.data, body.length, (struct judge_objects){{objects, -1}});
         const cJSON *ref = json_first(json_get(report, "refs"));
 
         assert_false(json_flag(ref, "force"));
@@ -219,14 +230,17 @@ static void head_is_read_loose_packed_and_detached(void **state)
     for (size_t i = 0; i < ARRAY_SIZE(scripts); i++) {
         AUTO_FREE char *script = xasprintf("%s\nprintf $(id HEAD)", scripts[i]);
         AUTO_BUF struct buf expected = shell(script);
-        AUTO_CLOSE int git_dir = open_in_folder(".git");
-        AUTO_FREE char *head = git_head_read(git_dir, git_dir);
+        AUTO_CLOSE int work_tree = open_in_folder(".");
+        AUTO_FREE char *head = git_head_read(work_tree);
 
         assert_string_equal(head, buf_text(&expected));
     }
     AUTO_BUF struct buf ignored = shell("id HEAD >outside; ln -sf $PWD/outside .git/HEAD");
-    AUTO_CLOSE int git_dir = open_in_folder(".git");
-    assert_null(git_head_read(git_dir, git_dir));
+    AUTO_CLOSE int work_tree = open_in_folder(".");
+    assert_null(git_head_read(work_tree));
+    AUTO_BUF struct buf moved =
+        shell("cp --remove-destination outside .git/HEAD; mv .git away; ln -s away .git");
+    assert_null(git_head_read(work_tree));
 }
 
 /* Returns the number of the first thing that should not have gone as it did. */
@@ -237,7 +251,7 @@ static int try_confinement(int objects, int parent)
     const bool has_landlock = confine_has_landlock();
     const pid_t test = getppid();
 
-    if (judge_confine(objects, &error) < 0)
+    if (judge_confine((struct judge_objects){{-1, objects}}, &error) < 0)
         return 1;
     if (file_open_beneath(objects, "inside", O_RDONLY, 0) < 0 || fd_list(objects, &names) < 0)
         return 2;
@@ -271,6 +285,7 @@ int main(void)
         TEST(sha256_repositories_are_judged_alike),
         TEST(a_new_ref_lists_what_the_pack_brings),
         TEST(commits_that_the_host_has_are_read_from_the_workspace),
+        TEST(and_from_the_objects_that_it_borrows),
         TEST(commits_stored_as_deltas_are_read),
         TEST(a_forged_object_proves_nothing),
         TEST(a_forged_pack_index_proves_nothing),

@@ -56,14 +56,15 @@ static struct push_facts case_of(const char *method, const char *host, const cha
 
 static cJSON *report_on(const char *kind, const char *body)
 {
-    return judge_body(kind, body, strlen(body), -1);
+    return judge_body(kind, body, strlen(body), JUDGE_NO_OBJECTS);
 }
 
 static struct push_facts push_of(const char *const *lines)
 {
     AUTO_BUF struct buf body = framed(lines);
 
-    return case_of("POST", "github.com", PUSH, judge_body(JUDGE_PUSH, body.data, body.length, -1));
+    return case_of("POST", "github.com", PUSH,
+                   judge_body(JUDGE_PUSH, body.data, body.length, JUDGE_NO_OBJECTS));
 }
 
 static struct push_verdict decide(enum push_mode mode, struct push_facts *request)
