@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/loop.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "resources/disk_usage.h"
 #include "resources/free_space.h"
 
@@ -20,7 +21,8 @@ enum {
 
 struct disk_limit {
     struct session *session;
-    struct strv roots;
+    struct strv roots;  /* whose growth is limited */
+    struct strv filled; /* whose filesystems must not run full */
     struct free_space space;
     struct timespec since;
     struct event *timer;
@@ -60,21 +62,36 @@ static void add_root(struct strv *roots, const char *path)
     strv_add(roots, path);
 }
 
-/* The workspace, the home, shadowed folders, a linked worktree's objects and the sign-in. */
+/*
+ * The private copy with what is kept beside it, the history, the home and the sign-in. Not the
+ * user's folder: what the sandbox puts there is in the copy too, and what it replaces there is in
+ * the history. A file that is linked between two of these counts once.
+ */
 static void find_roots(struct strv *roots, const struct session *session)
 {
     const struct project *project = session->project;
     AUTO_FREE char *state = path_state(NULL);
+    AUTO_FREE char *copy = project->copy ? path_parent(project->copy) : xstrdup(project->work_tree);
+    AUTO_FREE char *history = path_join(project->state, "history");
 
-    add_root(roots, project->work_tree);
+    add_root(roots, copy);
+    add_root(roots, history);
     add_root(roots, project->home);
     for (size_t i = 0; i < session->spec.mount_count; i++) {
         const struct mount *mount = &session->spec.mounts[i];
-        if (mount->kind == MOUNT_BIND && !mount->read_only &&
-            (path_below(mount->source, state) ||
-             (project->git_common_dir && path_below(mount->source, project->git_common_dir))))
+        if (mount->kind == MOUNT_BIND && !mount->read_only && path_below(mount->source, state))
             add_root(roots, mount->source);
     }
+}
+
+/* The user's folder fills as the copy does, and may be on another filesystem; so may its git
+ * folder. */
+static void find_filled(struct disk_limit *watch)
+{
+    const struct project *project = watch->session->project;
+
+    strv_add_all(&watch->filled, strv_array(&watch->roots));
+    strv_add_all(&watch->filled, WORDS(project->work_tree, project->git_common_dir));
 }
 
 /* Returns whether any free space changed. */
@@ -300,7 +317,8 @@ struct disk_limit *disk_limit_start(struct session *session)
     /* The clock that files are stamped from. */
     clock_gettime(CLOCK_REALTIME_COARSE, &watch->since);
     find_roots(&watch->roots, session);
-    free_space_open(&watch->space, &watch->roots);
+    find_filled(watch);
+    free_space_open(&watch->space, &watch->filled);
     watch->timer = loop_timer(session->loop, on_tick, watch);
     loop_arm(watch->timer, BUSY_TICK_MS);
     return watch;
@@ -323,5 +341,6 @@ void disk_limit_free(struct disk_limit *watch)
     event_free(watch->timer);
     free_space_close(&watch->space);
     strv_free(&watch->roots);
+    strv_free(&watch->filled);
     free(watch);
 }

@@ -6,8 +6,10 @@
 #include <cmocka.h>
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include "base/file.h"
@@ -21,12 +23,19 @@ static char folder[32];
 static bool paused;
 static int64_t free_bytes;
 static int64_t free_inodes;
+static bool users_disk_is_full;
 static int notices;
 
 int fstatvfs(int fd, struct statvfs *status)
 {
-    *status = (struct statvfs){
-        .f_frsize = 1, .f_blocks = 100 * GIB, .f_bavail = free_bytes, .f_favail = free_inodes};
+    struct stat asked, users;
+
+    assert_int_equal(fstat(fd, &asked) | stat(session.project->work_tree, &users), 0);
+    const bool full = users_disk_is_full && asked.st_dev == users.st_dev;
+    *status = (struct statvfs){.f_frsize = 1,
+                               .f_blocks = 100 * GIB,
+                               .f_bavail = full ? 0 : free_bytes,
+                               .f_favail = free_inodes};
     return 0;
 }
 
@@ -57,10 +66,14 @@ static const struct session_operations operations = {
 
 static void start(int64_t bytes)
 {
-    static struct project project = {.work_tree = folder, .home = folder};
+    static char copy[64];
+    static struct project project = {
+        .work_tree = "/dev/shm", .copy = copy, .state = folder, .home = folder};
     static struct config config = {.limits.disk = 100 * GIB};
 
     assert_non_null(mkdtemp(strcpy(folder, "/tmp/test_disk.XXXXXX")));
+    snprintf(copy, sizeof copy, "%s/copy/tree", folder);
+    users_disk_is_full = false;
     session = (struct session){.config = &config,
                                .project = &project,
                                .loop = event_base_new(),
@@ -111,6 +124,14 @@ static void it_pauses_before_the_disk_is_full(void **state)
     assert_int_equal(notices, 1);
 }
 
+static void and_before_the_users_own_is(void **state)
+{
+    start(10 * GIB);
+    assert_false(pauses());
+    users_disk_is_full = true;
+    assert_true(pauses());
+}
+
 static void it_pauses_before_the_inodes_run_out(void **state)
 {
     start(10 * GIB);
@@ -132,6 +153,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(it_pauses_before_the_disk_is_full, stop),
+        cmocka_unit_test_teardown(and_before_the_users_own_is, stop),
         cmocka_unit_test_teardown(it_pauses_before_the_inodes_run_out, stop),
         cmocka_unit_test_teardown(a_disk_that_was_nearly_full_can_still_be_used, stop),
     };
