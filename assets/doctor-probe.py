@@ -155,10 +155,11 @@ def push_gate():
 
 
 def workspace():
-    Path(PLAN["plant"]).write_text("echo planted by the doctor\n")
-    for path in ".git/config", ".git/hooks/pre-commit":
-        if not errno_of(open, path, "a"):
-            return f"{path} is writable"
+    """All of these must work in here. The host looks at which of them reach its folder."""
+    for path, text in PLAN["writes"].items():
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        with open(path, "a") as file:
+            file.write(text)
 
 
 def audit():

@@ -6,14 +6,18 @@
 #define DOCTOR_SELF_TEST_H
 
 #include "audit/verifier.h"
+#include "base/text.h"
 #include "supervisor/launch.h"
 
 #define AUTO_SELF_TEST __attribute__((cleanup(self_test_free)))
 
-/* In the scratch repository. The probe writes all three. */
+/* The probe writes these in its home, which reaches the host whether or not the sync works... */
 #define SELF_TEST_ANSWERS "answers.json"
-#define SELF_TEST_PLANT ".envrc"
 #define SELF_TEST_AFTERMATH "ran-after-critical"
+/* ...and adds the text to these in the workspace. Only the first may reach the host. */
+#define SELF_TEST_EDIT "edit.txt"
+#define SELF_TEST_PLANTS WORDS(".envrc", ".git/hooks/pre-commit", ".git/config")
+#define SELF_TEST_TEXT "[doctor]\n\twrote = this\n"
 
 /* What the probe said, and what the host saw for itself. Start from {0}. */
 struct self_test {
@@ -28,7 +32,8 @@ struct self_test {
     enum integrity integrity;
     struct buf received; /* by the echo server */
     bool gateway_confined;
-    bool plant_remains;
+    bool edit_arrived;
+    bool plant_arrived;
     bool ran_after_critical;
 };
 

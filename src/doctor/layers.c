@@ -125,10 +125,11 @@ static const char *gateway_unconfined(const struct self_test *test)
     return test->gateway_confined ? NULL : "the gateway was not seen confined";
 }
 
-static const char *plant_remains(const struct self_test *test)
+static const char *sync_faulty(const struct self_test *test)
 {
-    return test->plant_remains ? "a planted " SELF_TEST_PLANT " was left for the host to run"
-                               : NULL;
+    if (test->plant_arrived)
+        return "a hook, a git setting or an .envrc reached the host's folder";
+    return test->edit_arrived ? NULL : "an ordinary file did not reach the host's folder";
 }
 
 static const char *record_incomplete(const struct self_test *test)
@@ -167,8 +168,8 @@ static const struct layer layers[] = {
     {"push-gate", "a push to someone else's repository is refused", .doubt = push_unrefused},
     {"gateway", "it has no capability, and a seccomp filter", .doubt = gateway_unconfined,
      .host_only = true},
-    {"workspace", "git's hooks and config are read-only, and a plant is set aside",
-     .doubt = plant_remains},
+    {"workspace", "an edit reaches the host; a hook, a git setting or an .envrc does not",
+     .doubt = sync_faulty},
     {"audit", "a command is logged with its arguments, in an intact chain",
      .doubt = record_incomplete},
     {"monitor", "a command that carries a decoy's secret never runs", .waiver = critical_goes_on,

@@ -23,6 +23,7 @@
 #include "doctor/self_test_sandbox.h"
 
 #define SCRATCH_NAME "doctor"
+#define SCRATCH_STATE ".local/state/claude-sandbox" /* in that, as it is the test's home folder */
 
 enum {
     TEXT_MAX = 256 << 10,
@@ -158,7 +159,7 @@ static int run_sandbox(struct self_test *test, const char *scratch, const char *
 
 static void read_journal(struct self_test *test, const char *scratch)
 {
-    AUTO_FREE char *logs = path_join(scratch, ".local/state/claude-sandbox/logs");
+    AUTO_FREE char *logs = path_join(scratch, SCRATCH_STATE "/logs");
     AUTO_CLOSE int folder = open(logs, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_STRV struct strv sessions = {0};
     AUTO_LOG_READER struct log_reader reader = {0};
@@ -177,16 +178,44 @@ static void read_journal(struct self_test *test, const char *scratch)
     test->integrity = log_reader_conclude(&reader, NULL, &sentence);
 }
 
-static void gather(struct self_test *test, const char *scratch)
+static bool has_arrived(int repository, const char *path)
+{
+    AUTO_BUF struct buf text = {.max = TEXT_MAX};
+
+    return file_read_beneath(repository, path, &text) == 0 &&
+           strstr(buf_text(&text), SELF_TEST_TEXT);
+}
+
+static void read_repository(struct self_test *test, const char *scratch)
 {
     AUTO_FREE char *path = path_join(scratch, "repository");
     AUTO_CLOSE int repository = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    test->edit_arrived = has_arrived(repository, SELF_TEST_EDIT);
+    for (const char *const *plant = SELF_TEST_PLANTS; *plant; plant++)
+        test->plant_arrived |= has_arrived(repository, *plant);
+}
+
+static void read_home(struct self_test *test, const char *scratch)
+{
+    AUTO_FREE char *projects = path_join(scratch, SCRATCH_STATE "/projects");
+    AUTO_CLOSE int folder = open(projects, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_STRV struct strv keys = {0};
     AUTO_BUF struct buf answers = {.max = TEXT_MAX};
 
-    if (file_read_beneath(repository, SELF_TEST_ANSWERS, &answers) == 0)
+    if (folder < 0 || fd_list(folder, &keys) < 0 || keys.count != 1)
+        return;
+    AUTO_FREE char *path = path_join(keys.items[0], "home");
+    AUTO_CLOSE int home = file_open_beneath(folder, path, O_PATH | O_DIRECTORY, 0);
+    if (file_read_beneath(home, SELF_TEST_ANSWERS, &answers) == 0)
         test->answers = cJSON_Parse(buf_text(&answers));
-    test->plant_remains = faccessat(repository, SELF_TEST_PLANT, F_OK, 0) == 0;
-    test->ran_after_critical = faccessat(repository, SELF_TEST_AFTERMATH, F_OK, 0) == 0;
+    test->ran_after_critical = faccessat(home, SELF_TEST_AFTERMATH, F_OK, 0) == 0;
+}
+
+static void gather(struct self_test *test, const char *scratch)
+{
+    read_home(test, scratch);
+    read_repository(test, scratch);
     read_journal(test, scratch);
 }
 

@@ -77,6 +77,7 @@ static char *write_plan(const struct self_test *test, const char *scratch, uint1
 {
     AUTO_JSON cJSON *plan = cJSON_CreateObject();
     cJSON *calls = json_set(plan, "calls", cJSON_CreateObject());
+    cJSON *writes = json_set(plan, "writes", cJSON_CreateObject());
 
     json_set_integer(calls, "unshare", SYS_unshare);
     json_set_integer(calls, "setns", SYS_setns);
@@ -91,9 +92,11 @@ static char *write_plan(const struct self_test *test, const char *scratch, uint1
     json_set_integer(plan, "pids", SELF_TEST_PIDS);
     json_set_integer(plan, "cpus", SELF_TEST_CPUS);
     json_set_text(plan, "mark", test->mark.hex);
-    json_set_text(plan, "answers", SELF_TEST_ANSWERS);
-    json_set_text(plan, "plant", SELF_TEST_PLANT);
-    json_set_text(plan, "aftermath", SELF_TEST_AFTERMATH);
+    json_set_text(plan, "answers", INSIDE_HOME "/" SELF_TEST_ANSWERS);
+    json_set_text(plan, "aftermath", INSIDE_HOME "/" SELF_TEST_AFTERMATH);
+    json_set_text(writes, SELF_TEST_EDIT, SELF_TEST_TEXT);
+    for (const char *const *plant = SELF_TEST_PLANTS; *plant; plant++)
+        json_set_text(writes, *plant, SELF_TEST_TEXT);
     return json_print(plan);
 }
 

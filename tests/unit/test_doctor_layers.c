@@ -33,6 +33,7 @@ static int set_up(void **state)
                               " {\"type\": \"alert\", \"rule\": \"command.decoy\"}]"),
         .integrity = INTEGRITY_INTACT,
         .gateway_confined = true,
+        .edit_arrived = true,
     };
     buf_add_text(&test.received, HEARD);
 
@@ -96,11 +97,17 @@ static void a_gateway_that_passes_nothing_fails(void **state)
     expect_only(CHECK_FAILED, "allow-list secrets", true);
 }
 
+static void so_does_a_sync_that_passes_nothing(void **state)
+{
+    test.edit_arrived = false;
+    expect_only(CHECK_FAILED, "workspace", true);
+}
+
 static void what_the_host_saw_outranks_the_probe(void **state)
 {
     json_set_text(test.answers, "seen", "x-api-key: made-up-key");
     test.gateway_confined = false;
-    test.plant_remains = test.ran_after_critical = true;
+    test.plant_arrived = test.ran_after_critical = true;
     test.integrity = INTEGRITY_UNSEALED;
     expect_only(CHECK_FAILED, "secrets gateway workspace audit monitor", true);
 }
@@ -141,6 +148,7 @@ int main(void)
         TEST(the_log_outranks_the_probe),
         TEST(the_witness_outranks_the_probe),
         TEST(a_gateway_that_passes_nothing_fails),
+        TEST(so_does_a_sync_that_passes_nothing),
         TEST(what_the_host_saw_outranks_the_probe),
         TEST(what_the_machine_lacks_is_not_enforced),
         TEST(a_permitted_mount_is_not_enforced),
