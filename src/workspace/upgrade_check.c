@@ -237,26 +237,37 @@ static void set_aside(struct check *check, const char *path, const struct aside_
 }
 
 /*
- * The launch recorded all that counts in its own repository and at the protected paths, so what is
+ * The launch recorded its own hooks and git settings, and all at the protected paths, so what is
  * there without a record is new, even if only a folder above it was renamed. Elsewhere there is
  * only the change time to go by, which a sandbox cannot set.
  */
+static bool is_as_at_launch(const struct check *check, const char *path, const cJSON *item,
+                            const struct stamp *stamp)
+{
+    const char *common_dir = json_text(check->record, "common_dir");
+    const char *rest = common_dir ? path_below(path, common_dir) : NULL;
+
+    if (stamp->ctime >= number(check->record, "started_at"))
+        return false;
+    if (item)
+        return stamp->inode == (uint64_t)number(item, "inode");
+    if (rest)
+        return S_ISLNK(stamp->mode) || (strchr(rest, '/') && !text_starts(rest, "hooks/"));
+    return !is_listed(check, "protected", path) || strstr(path, SETTINGS_CHECKOUTS);
+}
+
 static void check_file(struct check *check, const char *path)
 {
     const char *relative = path_below(path, check->root.path);
-    const char *common_dir = json_text(check->record, "common_dir");
-    struct stamp stamp = {0};
+    struct stamp stamp;
 
-    replica_stat(&check->root, relative, &stamp);
-    const enum kind kind = kind_of(check, path, stamp.mode);
-    if (kind == KIND_INERT)
+    if (replica_stat(&check->root, relative, &stamp) < 0) {
+        check->result = error_errno(check->error, "cannot check %s", path);
         return;
-    const cJSON *item = find_item(check, path);
-    const bool recorded =
-        (is_listed(check, "protected", path) && !strstr(path, SETTINGS_CHECKOUTS)) ||
-        (common_dir && path_below(path, common_dir));
-    if (stamp.ctime < number(check->record, "started_at") &&
-        (item ? stamp.inode == (uint64_t)number(item, "inode") : !recorded))
+    }
+    const enum kind kind = kind_of(check, path, stamp.mode);
+    const cJSON *item = kind == KIND_INERT ? NULL : find_item(check, path);
+    if (kind == KIND_INERT || is_as_at_launch(check, path, item, &stamp))
         return;
 
     AUTO_VERSION struct aside_version earlier = version_of(item);
@@ -295,8 +306,11 @@ static void check_root(struct check *check, const char *root)
 {
     struct stat status;
 
-    if (stat(root, &status) < 0 && errno == ENOENT)
+    if (stat(root, &status) < 0) {
+        if (errno != ENOENT)
+            check->result = error_errno(check->error, "cannot check %s", root);
         return;
+    }
     if (replica_open(&check->root, root, (struct file_owner){status.st_uid, status.st_gid},
                      check->error) < 0) {
         check->result = -1;
