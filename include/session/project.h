@@ -1,4 +1,4 @@
-/* What REPO stands for: the folder that the sandbox works in, and what is kept for it. */
+/* What REPO stands for: the folder that the sandbox gets a copy of, and what is kept for it. */
 #ifndef SESSION_PROJECT_H
 #define SESSION_PROJECT_H
 
@@ -16,15 +16,17 @@ struct project {
     char *state;          /* this project's folder in the state folder */
     char *home;           /* in `state`; mounted at INSIDE_HOME */
 
-    char *git_dir;        /* of `work_tree`; NULL without git */
-    char *git_common_dir; /* holds the objects */
-    struct strv remotes;  /* URLs, as they were at launch */
-    char *git_name;       /* the user's identity, or NULL */
-    char *git_email;
-    struct strv doubted_remotes; /* left out of `remotes`, as a sandbox may have added them */
-    char *inside_git_dir;
+    /* Of the user's side; the private copy has a git folder of its own. */
+    char *git_dir;                 /* NULL without git */
+    char *git_common_dir;          /* holds the objects */
+    char *inside_git_dir;          /* where `.git` leads if `work_tree` itself is mounted */
     char *git_refusal;             /* why a `.git` that is there was not followed, or NULL */
     struct git_config *git_config; /* for the workspace, which fills all of this in */
+    struct strv remotes;           /* URLs, as they were at launch */
+    struct strv
+        doubted_remotes; /* left out of those: a sandbox of release 0.1 may have added them */
+    char *git_name;      /* the user's identity, or NULL */
+    char *git_email;
 };
 
 #endif

@@ -7,7 +7,7 @@
 
 /* Looks, and changes nothing. Refuses a home folder and "/". NULL is the working folder. */
 int project_locate(struct project *project, const char *repo, struct error *error);
-/* Reads the git folders, settings, remotes and identity again, after the files have changed. */
+/* Reads the git folders, settings, remotes and identity of `work_tree` again. */
 void project_read_git(struct project *project);
 void project_free(struct project *project);
 

@@ -50,7 +50,7 @@ static const char *why_it_opens(const struct launch *launch, const char *real, b
         return "its own logs and controls";
     if (!read_only && overlaps(real, launch->config->user_file))
         return "its own config to change";
-    /* The guard would take a change made through a second mount for the user's own. */
+    /* A write there would pass by the private copy, and the sync would take it for the user's. */
     if (!read_only && project && project->root &&
         (path_below(project->root, real) || overlaps(real, project->git_common_dir)))
         return "the workspace's git hooks and settings to change";
@@ -65,6 +65,8 @@ int container_mounts_add_bind(struct launch *launch, const char *source, const c
 
     if (!real)
         return error_errno(error, "cannot mount %s", source);
+    /* A link that stays within the workspace crosses, and may lead to a hidden file or to `.git`.
+     */
     if (root && has_link_below(source, root))
         return error_set(error,
                          "%s goes through a link in the workspace, which a sandbox could have "

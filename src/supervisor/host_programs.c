@@ -18,6 +18,7 @@ static bool is_writable_inside(const struct launch *launch, const char *path)
         if (mount->kind == MOUNT_BIND && !mount->read_only && holds(mount->source, path, real))
             return true;
     }
+    /* The workspace is not mounted, but an ordinary change to its copy arrives there at once. */
     return launch->project && launch->project->root && holds(launch->project->root, path, real);
 }
 
