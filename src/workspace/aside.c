@@ -43,7 +43,7 @@ static int place_open(struct place *place, const char *root, const char *path)
     struct error ignored;
 
     errno = EINVAL;
-    if (text_is_empty(relative) || stat(root, &status) < 0)
+    if (!relative || !*relative || stat(root, &status) < 0)
         return -1;
     place->path = xstrdup(relative);
     const int result = replica_open(&place->root, root,
