@@ -91,21 +91,13 @@ am | branch | checkout | cherry-pick | clone | commit | config | fetch | merge |
     rebase | remote | reset | revert | stash | switch | tag | worktree) ;;
 *) exec "$git" "$@" ;;
 esac
-# git-lfs cannot install its hook in a read-only folder, and a push would leave the files behind.
-at() { "$git" -C "$folder" rev-parse --path-format=absolute --git-path "$1" 2>/dev/null; }
-if [ "$word" = push ] && [ -d "$(at lfs/objects)" ] && [ ! -x "$(at hooks/pre-push)" ]; then
-    "$git" -c core.hooksPath=/etc/claude-code "$@"
-else
-    "$git" "$@"
-fi
+"$git" "$@"
 status=$?
 head=$("$git" -C "$folder" rev-parse HEAD --abbrev-ref HEAD 2>/dev/null) || head=
 . /etc/claude-code/report.sh
 report git "$status" "${head%%[!0-9a-f]*}" "${head#*[!0-9a-f]}" "$@"
 exit "$status"' >"$hooks/git"
-    printf '%s\n' '#!/bin/sh' \
-        '! command -v git-lfs >/dev/null || exec git lfs pre-push "$@"' >"$hooks/pre-push"
-    chmod 755 "$hooks/git" "$hooks/pre-push"
+    chmod 755 "$hooks/git"
 }
 
 # Bash expands PS0 after it has read a typed line, and before it runs it.
