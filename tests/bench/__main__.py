@@ -4,12 +4,13 @@ import sys
 import time
 import traceback
 
-from . import commands, footprint, traffic
+from . import commands, footprint, traffic, workspace
 from .rig import Rig
 from .table import HEADING
 
 BENCHMARKS = {function.__name__: function for function in [
-    commands.start, commands.files, commands.execs, commands.build, traffic.download,
+    commands.start, commands.files, workspace.copy, workspace.crossing, footprint.idle,
+    commands.execs, commands.build, workspace.npm, workspace.checkout, traffic.download,
     traffic.requests, traffic.stream, commands.stop, footprint.memory, footprint.logs,
     traffic.connections, commands.rules, commands.sessions]}
 

@@ -6,6 +6,7 @@ import shutil
 import time
 from pathlib import Path
 
+from .commands import FILES
 from .rig import READ_HOST
 from .table import Row, duration, growth_row
 from .traffic import MEGABYTE, serve_downloads
@@ -45,6 +46,29 @@ def _cpu_seconds(pids):
     return sum(int(path.read_text().split()[0]) for path in paths) / 1e9
 
 
+def _idle_share(pids):
+    """Of one core, from a second after the last work."""
+    time.sleep(1)
+    before = _cpu_seconds(pids)
+    time.sleep(IDLE_SECONDS)
+    return (_cpu_seconds(pids) - before) / IDLE_SECONDS
+
+
+def idle(rig):
+    count = rig.size(FILES)
+    repo = rig.large_repo(count)
+    rig.output(rig.sandbox("true"), repo)
+    session = rig.lab.session(cwd=repo)
+    session.sh("touch part0/module0/file0.c; git status").ok()
+    time.sleep(IDLE_SECONDS)
+    pids = [*_family(session.pid), rig.lab.inspect()["State"]["Pid"]]
+    busy, resident = _idle_share(pids), _megabytes(pids, "Rss")
+    session.finish().ok()
+    yield Row(f"Idle among {count:,} files: CPU time, resident memory",
+              f"{busy:.3%} of a core, {resident:.1f} MB", "", "under 0.1% and 60 MB",
+              busy < 0.001 and resident < 60)
+
+
 def memory(rig):
     serve_downloads(rig)
     rig.lab.write("lookups.py", LOOKUPS)
@@ -52,12 +76,9 @@ def memory(rig):
     session.sh(f"curl -fsS https://{READ_HOST}/1 >/dev/null").ok()
     pids = [*_family(session.pid), rig.lab.inspect()["State"]["Pid"]]
 
-    time.sleep(1)
-    busy = -_cpu_seconds(pids)
-    time.sleep(IDLE_SECONDS)
-    busy += _cpu_seconds(pids)
+    busy = _idle_share(pids)
     yield Row(f"CPU time of our {len(pids)} processes, idle",
-              f"{busy / IDLE_SECONDS:.3%} of a core", "", "under 0.1%", busy < IDLE_SECONDS / 1000)
+              f"{busy:.3%} of a core", "", "under 0.1%", busy < 0.001)
 
     size = rig.size(5000)
     resident = [_megabytes(pids, "Rss")]

@@ -138,7 +138,8 @@ class Rig(contextlib.ExitStack):
 for number in range({count}):
     folder = f"part{{number // 5000}}/module{{number // 50}}"
     os.makedirs(folder, exist_ok=True)
-    open(f"{{folder}}/file{{number}}.c", "w").close()"""
+    with open(f"{{folder}}/file{{number}}.c", "w") as file:
+        file.write(f"int value{{number % 50}};\\n" * 100)"""
         self.output(["python3", "-c", script], repo)
         time.sleep(1)  # git reads a file again and again if it is as new as the index
         self.output(["sh", "-c", "git init -q && git add . && git -c gc.auto=0 commit -qm Files"],

@@ -1,18 +1,22 @@
-"""A full disk, a memory hog or a killed supervisor loses none of the user's files."""
-import fcntl
+"""A kill, a full disk or a failing inotify leaves nothing half written, and loses nothing."""
+import contextlib
 import os
 import signal
 import socket
 import struct
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from lab import wait_until
+from lab.process import Session
+from lab.sides import (assert_quiet, await_file, await_git_inside, await_git_on_host, await_inside,
+                       commit, held, kill, many_files, private_copy, snapshot, stopped, summary,
+                       text_of)
 
-MINE = "export MINE=1\n" * 1000
-PLANT = "echo 'touch ~/pwned' > .envrc"
+MINE = "the user's line\n" * 1000
 
 # Copies a mount into another process's namespace: open_tree, setns, move_mount.
 SHARE_MOUNT = """import ctypes, os, sys
@@ -20,6 +24,22 @@ libc, path, here = ctypes.CDLL(None), sys.argv[1].encode(), -100
 copy = libc.syscall(428, here, path, 1)
 sys.exit(libc.setns(os.open(sys.argv[2], os.O_RDONLY), 0) or
          libc.syscall(429, copy, b"", here, path, 4))"""
+
+# Runs a program whose inotify_add_watch fails as it does when no watch is left. The real limit is
+# the machine's, and other tests need their share of it. Calls with IN_MASK_ADD pass: they are the
+# monitor's, which comes first and without which no sandbox starts.
+WITHOUT_WATCHES = """import ctypes, errno, os, platform, struct, sys
+add_watch = {"x86_64": 254, "aarch64": 27}[platform.machine()]
+load, jump_if_equal, jump_if_set, answer, fail, allow = 0x20, 0x15, 0x45, 6, 0x50000, 0x7fff0000
+number, third_argument, mask_add = 0, 32, 0x20000000
+code = ctypes.create_string_buffer(struct.pack(
+    "HBBI" * 6, load, 0, 0, number, jump_if_equal, 0, 3, add_watch,
+    load, 0, 0, third_argument, jump_if_set, 1, 0, mask_add,
+    answer, 0, 0, fail | errno.ENOSPC, answer, 0, 0, allow))
+libc, no_new_privs, set_seccomp = ctypes.CDLL(None), 38, 22
+assert libc.prctl(no_new_privs, 1, 0, 0, 0) == 0
+assert libc.prctl(set_seccomp, 2, struct.pack("HP", 6, ctypes.addressof(code))) == 0
+os.execv(sys.argv[1], sys.argv[1:])"""
 
 
 def engine_namespace(lab):
@@ -29,30 +49,145 @@ def engine_namespace(lab):
     return f"/proc/{pid}/ns/mnt"
 
 
-@pytest.fixture
-def disk(lab):
-    """A filesystem of 40 MB and 6,000 inodes, to which `lab.repo` moves."""
-    path = lab.mkdir(lab.home / "disk")
-    options = f"size=40m,nr_inodes=6000,mode=755,uid={lab.uid},gid={lab.gid}"
+@contextlib.contextmanager
+def small_disk(lab, path):
+    """A filesystem of 40 MB and 6,000 inodes."""
+    lab.mkdir(path)
+    options = f"size=40m,nr_inodes=6000,mode=700,uid={lab.uid},gid={lab.gid}"
     subprocess.run(["mount", "-t", "tmpfs", "-o", options, "small", path], check=True)
     try:
         # The lab's mounts are private, and the engine must see this one.
         subprocess.run([sys.executable, "-c", SHARE_MOUNT, path, engine_namespace(lab)], check=True)
-        lab.repo = lab.make_repo(path / "project")
         yield path
     finally:
         subprocess.run(["umount", "--lazy", path], check=True)
         path.rmdir()  # which ends the engine's copy
 
 
-def keep_state_on(lab, disk):
-    lab.env["XDG_STATE_HOME"] = str(disk / "state")
-    lab.state = disk / "state/claude-sandbox"
+@pytest.fixture
+def users_disk(lab):
+    with small_disk(lab, lab.home / "disk") as path:
+        lab.repo = lab.make_repo(path / "project")
+        yield path
 
 
-def left_behind(lab):
-    return [path for kind in ("guarded", "clones", "moving")
-            for path in lab.state.glob(f"projects/*/{kind}/*")]
+@pytest.fixture
+def copys_disk(lab):
+    with small_disk(lab, lab.state / "projects") as path:
+        yield path
+
+
+def fill(lab, disk, room="0"):
+    lab.host(f"cat /dev/zero > {disk}/junk; truncate -s -{room} {disk}/junk").ok()
+    return disk / "junk"
+
+
+def recover(lab, command):
+    return (lab.sh("true") if command == "run" else lab.cli("apply", "--yes")).ok()
+
+
+@pytest.mark.parametrize("command", ["run", "apply"])
+def test_what_a_kill_left_inside_arrives_later(lab, command):
+    commit(lab, {**many_files(20), "edited": MINE, "deleted": MINE, "users": "old\n"})
+    session = lab.session()
+    head = session.sh("git commit-tree -p @ -m Agent @:").ok()
+    (name,) = lab.sessions()
+    with stopped(session):
+        lab.host(f"echo agents | tee edited > new; rm deleted; echo {head.strip()} > "
+                 ".git/refs/heads/main", cwd=private_copy(lab)).ok()
+        kill(lab, session)
+    lab.write("users", "new\n")
+
+    recover(lab, command)
+    paths = [lab.repo / path for path in ("edited", "new", "deleted", "users")]
+    assert list(map(text_of, paths)) == ["agents\n", "agents\n", None, "new\n"]
+    assert lab.git("rev-parse", "@") == head.strip()
+    lab.cli("undo", name, "--yes").ok()
+    assert list(map(text_of, paths)) == [MINE, None, MINE, "new\n"]
+
+
+def test_a_kill_amid_writes_leaves_whole_files(lab):
+    size, names = 1 << 20, [f"file{number}" for number in range(24)]
+    for name in names:
+        lab.write(name, "a" * size)
+    session = lab.session()
+    with stopped(session):
+        for name in names:
+            lab.write(private_copy(lab) / name, "b" * size)
+    before = lab.repo.stat().st_mtime_ns
+    wait_until(lambda: lab.repo.stat().st_mtime_ns != before or "b" in text_of(lab.repo / "file0"))
+    kill(lab, session)
+    assert all(text_of(lab.repo / name) in ("a" * size, "b" * size) for name in names)
+
+    lab.sh("true").ok()
+    assert sorted(os.listdir(lab.repo)) == sorted([".git", "README.md", *names])
+    assert all(text_of(lab.repo / name) == "b" * size for name in names)
+    lab.cli("undo", lab.sessions()[0], "--yes").ok()
+    assert all(text_of(lab.repo / name) == "a" * size for name in names)
+
+
+def test_a_half_made_copy_is_not_taken_for_deletions(lab):
+    commit(lab, {name: "x" for name in many_files(2000)})
+    before = snapshot(lab.repo)
+    launch = lab.start("run", "--", "sleep", "60")
+    wait_until(lambda: any(lab.state.glob("projects/*/copies/*/tree/src/*")))
+    kill(lab, launch)
+    assert lab.sh("git status -s; find src -type f | wc -l").ok() == "2000\n"
+    assert snapshot(lab.repo) == before
+    assert_quiet(lab)
+
+
+def test_a_memory_hogs_work_arrives(lab):
+    result = lab.sh("echo work > work; echo x > .envrc; exec tail /dev/zero", "--memory", "64m")
+    assert result.status == 128 + signal.SIGKILL and "Out of memory" in result.stderr
+    assert text_of(lab.repo / "work") == "work\n" and held(lab) == [".envrc"]
+    lab.assert_nothing_left()
+
+
+@pytest.mark.parametrize("command", ["run", "apply"])
+def test_what_the_users_full_disk_refused_arrives_later(lab, users_disk, command):
+    commit(lab, {"edited": MINE})
+    before = snapshot(lab.repo)
+    junk = fill(lab, users_disk)
+    result = lab.sh("head -c 2M /dev/urandom > edited; git commit -qam Large; cksum edited",
+                    timeout=30)
+    assert snapshot(lab.repo) == before and lab.git("log", "-1", "--format=%s") == "Files"
+    assert "No space left" in result.stderr and summary(lab)["unfinished"]
+
+    junk.unlink()
+    lab.cli("prune", "--max-size", "1k").ok()
+    recover(lab, command)
+    assert lab.host("cksum edited; git status -s").ok() == result.stdout
+    assert lab.git("log", "-1", "--format=%s") == "Large"
+
+
+def test_nothing_is_replaced_that_there_is_no_room_to_keep(lab, copys_disk):
+    lab.write("edited", MINE)
+    session = lab.session()
+    with stopped(session):
+        lab.write(private_copy(lab) / "edited", "agents\n")
+        junk = fill(lab, copys_disk)
+        session.signal(signal.SIGTERM)
+    session.wait()
+    assert text_of(lab.repo / "edited") in (MINE, "agents\n")
+
+    junk.unlink()
+    lab.sh("true").ok()
+    assert text_of(lab.repo / "edited") == "agents\n"
+    lab.cli("undo", lab.sessions()[0], "--yes").ok()
+    assert text_of(lab.repo / "edited") == MINE
+
+
+def test_a_copy_that_does_not_fit_is_refused(lab, copys_disk):
+    lab.write("large", os.urandom(2 << 20))
+    before = snapshot(lab.repo)
+    for room in ["0", "1M"]:
+        junk = fill(lab, copys_disk, room)
+        result = lab.sh("true")
+        assert result.status == 125 and "No space left" in result.stderr
+        junk.unlink()
+    assert lab.sh("cksum large").ok() == lab.host("cksum large").ok()
+    assert snapshot(lab.repo) == before
 
 
 @pytest.mark.parametrize("filler", [
@@ -60,100 +195,65 @@ def left_behind(lab):
     "cd junk; seq 4500 | xargs touch",
     "exec 3> junk/a; rm junk/a; cat /dev/zero >&3; sleep 60",
 ], ids=["one fast writer", "many small files", "a deleted file that is still open"])
-def test_a_disk_filler_is_paused(lab, disk, filler):
+def test_a_disk_filler_is_paused(lab, copys_disk, filler):
     lab.mkdir("junk")
     session = lab.session()
-    session.sh("head -c 20M /dev/zero > honest; rm honest").ok()
+    session.sh("head -c 8M /dev/zero > honest; rm honest").ok()
     session.begin(filler)
     message = lab.await_event(action="disk", resource="free-space")["message"]
-    assert f"left on the disk of {lab.repo}" in message
-    assert ("inodes" in message) == ("touch" in filler)
+    assert "left on the disk" in message and ("inodes" in message) == ("touch" in filler)
     assert lab.inspect()["State"]["Paused"] and "make room" in lab.cli("resume").stderr
 
     session.signal(signal.SIGTERM)
     assert "left on the disk" in session.wait().stderr
     lab.assert_nothing_left()
-    assert lab.host("rm -r junk; git status --short").ok() == "" and left_behind(lab) == []
+    assert lab.host("rm -rf junk honest; git status --short").ok() == ""
 
 
-def test_a_disk_that_was_nearly_full_may_lose_half_of_the_rest(lab, disk):
-    lab.host(f"cat /dev/zero > {disk}/junk; truncate -s -1M {disk}/junk").ok()
+def test_a_disk_that_was_nearly_full_may_lose_half_of_the_rest(lab, copys_disk):
+    junk = fill(lab, copys_disk, "2M")
     session = lab.session()
-    session.sh("head -c 400K /dev/zero > honest").ok()
-    session.begin("head -c 400K /dev/zero > more")
+    session.sh("mkdir node_modules; head -c 500K /dev/zero > node_modules/honest").ok()
+    session.begin("head -c 800K /dev/zero > more")
     lab.await_event(action="disk", resource="free-space")
-    (disk / "junk").unlink()
+    junk.unlink()
     lab.cli("resume").ok()
     session.result().ok()
-    assert (lab.repo / "more").stat().st_size == 400 << 10
+    session.finish().ok()
+    assert (lab.repo / "more").stat().st_size == 800 << 10
 
 
-def test_the_review_works_on_a_full_disk(lab, disk):
-    keep_state_on(lab, disk)
-    lab.write(".envrc", MINE)
-    session = lab.session("--log-dir", lab.home / "logs")
-    session.sh(PLANT).ok()
-    session.signal(signal.SIGSTOP)  # so that it does not see the disk fill
-    lab.host(f"cat /dev/zero > {disk}/junk")
-    session.signal(signal.SIGTERM)
-    session.signal(signal.SIGCONT)
-    session.wait()
-    assert (lab.repo / ".envrc").read_text() == MINE
-    assert ".envrc" in lab.cli("restore").ok() and left_behind(lab) == []
+def test_changes_cross_when_inotify_has_no_watch_left(lab):
+    commit(lab, {"deep/file": "one\n"})
+    session = lab.spawn([sys.executable, "-c", WITHOUT_WATCHES, lab.binary, "run", "--",
+                         "bash", "-c", Session.LOOP], kind=Session)
+    session.await_start()
+    commit(lab, {"deep/file": "two\n"})
+    await_git_inside(lab, session)
+    session.sh("echo three > deep/file; git commit -qam Three").ok()
+    await_git_on_host(lab, session)
+    watches = "".join(text_of(path) or "" for path in Path(f"/proc/{session.pid}/fdinfo").iterdir())
+    assert f" ino:{(lab.repo / 'deep').stat().st_ino:x} " not in watches
+    session.finish().ok()
+    assert text_of(lab.repo / "deep/file") == "three\n"
+    assert_quiet(lab)
 
 
-@pytest.mark.parametrize("room", ["0", "100K"])
-def test_a_clone_that_does_not_fit_is_refused_and_removed(lab, disk, room):
-    keep_state_on(lab, disk)
-    lab.write("large", os.urandom(1 << 20))
-    lab.host("git add large; git commit -qm Large").ok()
-    lab.host(f"cat /dev/zero > {disk}/junk; truncate -s -{room} {disk}/junk").ok()
-    result = lab.sh("true", "--clone")
-    assert result.status == 125 and "No space left" in result.stderr
-    assert left_behind(lab) == []
-    (disk / "junk").unlink()
-    lab.sh("true", "--clone").ok()
+def test_changes_cross_when_inotify_overflows(lab):
+    commit(lab, {"a": "", "b": "", "users/file": "", "agents/file": ""})
+    session = lab.session()
+    with stopped(session):
+        # The kernel joins an event to the last one if they are alike, so two files take turns.
+        with open(lab.repo / "a", "wb", 0) as a, open(lab.repo / "b", "wb", 0) as b:
+            for _ in range(int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())):
+                a.write(b"a")
+                b.write(b"b")
+        commit(lab, {"users/new/file": "one\n"})
+        lab.write(private_copy(lab) / "agents/new/file", "one\n")
+    await_file(lab.repo / "agents/new/file", "one\n")
+    await_git_inside(lab, session)
 
-
-def test_a_memory_hog_is_named_and_its_workspace_is_reviewed(lab):
-    lab.write(".envrc", MINE)
-    result = lab.sh(f"echo work > work; {PLANT}; exec tail /dev/zero", "--memory", "64m")
-    assert result.status == 128 + signal.SIGKILL and "Out of memory" in result.stderr
-    assert (lab.repo / "work").exists() and (lab.repo / ".envrc").read_text() == MINE
-    lab.assert_nothing_left()
-
-
-def test_a_kill_while_cloning_leaves_no_clone(lab):
-    lab.write(".gitattributes", "README.md filter=slow\n")
-    lab.host("git add . && git commit -qm Filter").ok()
-    lab.git("config", "--global", "filter.slow.smudge", "touch ~/cloning; sleep 60")
-    launch = lab.start("run", "--clone", "--", "true")
-    wait_until((lab.home / "cloning").exists)
-    os.killpg(launch.pid, signal.SIGKILL)
-    launch.wait()
-    assert list(lab.state.glob("projects/*/clones/*/work"))
-    lab.sh("true").ok()
-    assert left_behind(lab) == []
-
-
-@pytest.mark.parametrize("flags", [[], ["--clone"]], ids=["in place", "clone"])
-def test_a_kill_during_the_review_is_made_good_by_the_next_run(lab, flags):
-    lab.write(".envrc", MINE)
-    lab.host("git add . && git commit -qm Mine").ok()
-    session = lab.session(*flags)
-    session.sh(f"{PLANT}; echo draft > draft").ok()
-    (project,) = lab.state.glob("projects/*")
-    (reserve,) = project.glob("guarded/*/reserve")
-    turn = os.open(project, os.O_RDONLY)
-    fcntl.flock(turn, fcntl.LOCK_EX)  # the review waits for this, some way in
-    session.close_stdin()
-    wait_until(lambda: not reserve.exists())
-    session.signal(signal.SIGKILL)
-    session.wait()
-    os.close(turn)
-
-    result = lab.sh("true")
-    assert "did not end cleanly" in result.stderr and "set aside: .envrc" in result.stderr
-    (folder,) = list(project.glob("clones/*/work")) or [lab.repo]
-    assert (folder / ".envrc").read_text() == MINE and (folder / "draft").exists()
-    assert left_behind(lab) == ([folder.parent] if flags else [])
+    lab.write("users/new/file", "two\n")
+    session.sh("echo two > agents/new/file").ok()
+    await_file(lab.repo / "agents/new/file", "two\n")
+    await_inside(session, "cat users/new/file", "two\n")

@@ -1,0 +1,134 @@
+"""The private copy: making it, crossing it, and heavy work inside it."""
+import io
+import json
+import os
+import re
+import shutil
+import statistics
+import tarfile
+
+from .commands import FILES, compare_inside, timed
+from .table import Row, duration, ratio_row
+
+EDITS = 20
+FILES_IN_A_PACKAGE = 25
+LONG_TIMEOUT = 3600
+
+# Both sides read one clock. Each edit adds its own time to the file, so none can be missed.
+EDITOR = """import sys, time
+time.sleep(1)
+for _ in range(int(sys.argv[2])):
+    with open(sys.argv[1], "a") as file:
+        print("at", time.time(), file=file)
+    time.sleep(0.3)
+"""
+READER = """import re, sys, time
+seen, deadline = 0, time.time() + 120
+while seen < int(sys.argv[2]) and time.time() < deadline:
+    with open(sys.argv[1]) as file:
+        times = re.findall(r"at (.*)\\n", file.read())
+    for written in times[seen:]:
+        print(time.time() - float(written))
+    seen = len(times)
+    time.sleep(0.001)
+"""
+
+
+def copy(rig):
+    count = rig.size(FILES)
+    repo, scratch = rig.large_repo(count), rig.lab.home / "scratch"
+    fresh = {"XDG_STATE_HOME": str(scratch)}
+
+    def clear():
+        shutil.rmtree(scratch, ignore_errors=True)
+        os.sync()
+
+    def first_copy():
+        clear()
+        argv = ["env", f"XDG_STATE_HOME={scratch}", *rig.sandbox("true")]
+        return rig.seconds(argv, repo) - rig.seconds(argv, repo)
+
+    def cp():
+        clear()
+        return rig.seconds(["cp", "-a", repo, scratch])
+
+    ours, plain = rig.medians(first_copy, cp)
+    clear()
+    shown = rig.lab.pty("run", "--", "true", cwd=repo, env=fresh).wait(LONG_TIMEOUT).ok()
+    clear()
+    progress = bool(re.search(r"(?i)copy.*\d", shown))
+    yield Row(f"First copy of {count:,} files",
+              f"{duration(ours)} ({ours / plain:.2f}), with{'' if progress else 'out'} progress",
+              f"`cp -a` {duration(plain)}", "at most 1.2, with progress",
+              ours <= 1.2 * plain and progress)
+
+
+def crossing(rig):
+    count, lab = rig.size(FILES), rig.lab
+    repo = rig.large_repo(count)
+    scripts = [lab.write(repo / "editor.py", EDITOR), lab.write(repo / "reader.py", READER)]
+    rig.output(rig.sandbox("true"), repo)
+    session = lab.session(cwd=repo)
+
+    def median(delays):
+        assert len(delays.split()) == EDITS, "an edit did not cross"
+        return statistics.median(map(float, delays.split()))
+
+    session.begin(f"python3 editor.py part0/module0/file0.c {EDITS}")
+    outward = median(rig.output(["python3", "reader.py", "part0/module0/file0.c", str(EDITS)],
+                                repo))
+    session.result().ok()
+    session.begin(f"python3 reader.py part0/module0/file1.c {EDITS}")
+    rig.output(["python3", "editor.py", "part0/module0/file1.c", str(EDITS)], repo)
+    inward = median(session.result(LONG_TIMEOUT).ok())
+    session.finish().ok()
+
+    for script in scripts:
+        script.unlink()
+    rig.output(["git", "checkout", "-q", "part0/module0"], repo)
+    yield Row(f"One edit among {count:,} files: to the user, to the sandbox",
+              f"{duration(outward)}, {duration(inward)}", "", "under 100 ms",
+              max(outward, inward) < 0.1)
+
+
+def _package(name):
+    files = {f"lib/part{number}.js": f"exports.{name}_{number} = {number};\n" * 40
+             for number in range(FILES_IN_A_PACKAGE - 1)}
+    files["package.json"] = json.dumps({"name": name, "version": "1.0.0"})
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
+        for path, text in files.items():
+            member = tarfile.TarInfo(f"package/{path}")
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text.encode()))
+    return packed.getvalue()
+
+
+def npm(rig):
+    lab = rig.lab
+    repo = lab.make_repo(lab.home / "packages")
+    names = [f"package{number}" for number in range(rig.size(400))]
+    for name in names:
+        lab.write(repo / f"vendor/{name}.tgz", _package(name))
+    lab.write(repo / "package.json", json.dumps(
+        {"dependencies": {name: f"file:vendor/{name}.tgz" for name in names}}))
+    lab.write(repo / ".gitignore", "node_modules\n")
+
+    # The cache lies on the same kind of disk for both, and is the sandbox's own.
+    options = "--offline --no-audit --no-fund --cache cache/node_modules"
+    rig.output(rig.docker("sh", "-c", f"npm install --package-lock-only {options}", repo=repo))
+    install = timed(f"npm ci {options}", before="rm -rf node_modules cache/node_modules")
+    yield ratio_row(f"`npm ci` of {len(names) * FILES_IN_A_PACKAGE:,} files",
+                    *compare_inside(rig, install, repo), 1.05)
+
+
+def checkout(rig):
+    count = rig.size(10_000)
+    repo = rig.lab.home / "branches"
+    rig.output(["git", "clone", "-q", rig.large_repo(count), repo])
+    rig.output(["sh", "-ec", """git switch -qc other
+        git ls-files | while read -r file; do echo changed >> "$file"; done
+        git -c gc.auto=0 commit -qam Other; git switch -q main"""], repo)
+    ours, plain = compare_inside(
+        rig, timed("git switch -q other; git switch -q main", before="git status >&2"), repo)
+    yield ratio_row(f"A checkout that changes {count:,} files", ours / 2, plain / 2, 1.05)
