@@ -44,13 +44,32 @@ static bool is_ours_to_set(const char *variable)
     return false;
 }
 
+/* Quoted, since git would split the path at a colon. */
+static void add_alternate(const char *path, struct strv *env)
+{
+    AUTO_BUF struct buf quoted = {0};
+
+    for (; *path; path++)
+        buf_printf(&quoted, "%s%c", strchr("\"\\", *path) ? "\\" : "", *path);
+    strv_printf(env, "GIT_ALTERNATE_OBJECT_DIRECTORIES=\"%s\"", buf_text(&quoted));
+}
+
 static void build_environment(const struct git_call *call, struct strv *env)
 {
     const char *path = getenv("PATH");
 
     strv_add(env, "GIT_DEFAULT_REF_FORMAT=files");
+    if (call->objects)
+        strv_printf(env, "GIT_OBJECT_DIRECTORY=%s", call->objects);
+    if (call->alternate)
+        add_alternate(call->alternate, env);
+    if (call->index)
+        strv_printf(env, "GIT_INDEX_FILE=%s", call->index);
     if (!call->as_user) {
-        strv_add_all(env, WORDS("GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=none", "LC_ALL=C"));
+        strv_add_all(env, WORDS("GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=none", "LC_ALL=C",
+                                "GIT_NO_LAZY_FETCH=1", "GIT_NO_REPLACE_OBJECTS=1",
+                                "GIT_LITERAL_PATHSPECS=1", "GIT_COMMITTER_NAME=claude-sandbox",
+                                "GIT_COMMITTER_EMAIL=claude-sandbox@localhost"));
         strv_add(env, "PATH=" SYSTEM_PATH);
         return;
     }
@@ -103,6 +122,9 @@ int git_run(const struct git_call *call, const char *const *arguments, struct er
 {
     AUTO_STRV struct strv argv = {0}, env = {0};
     AUTO_BUF struct buf errors = {.max = ERRORS_MAX};
+
+    if (call->as_owner)
+        become_owner(call->git_dir, &argv);
     const struct process_options options = prepare(call, arguments, &argv, &env);
     const struct process_io io = {
         .input = call->input ? buf_text(call->input) : NULL,

@@ -1,6 +1,6 @@
 /*
- * Runs the host's git. No call runs a hook or a file monitor; what reads a repository that the
- * sandbox has written goes through a git_view as well, which leaves its settings out.
+ * Runs the host's git. No call runs a hook or a file monitor, and only one that is `as_user` can
+ * reach a remote. No git folder that the sandbox can write may be named here.
  */
 #ifndef WORKSPACE_GIT_COMMAND_H
 #define WORKSPACE_GIT_COMMAND_H
@@ -15,7 +15,11 @@
 struct git_call {
     const char *git_dir;   /* may be NULL, as may every other pointer */
     const char *work_tree; /* also the working folder */
-    bool as_user;          /* with the user's environment and global settings */
+    const char *objects;   /* in place of the git folder's own... */
+    const char *alternate; /* ...and one more, to read */
+    const char *index;
+    bool as_owner; /* under root, as the owner of `git_dir`: for any call that writes there */
+    bool as_user;  /* with the user's environment and global settings */
     const struct buf *input;
     struct buf *output;
     int64_t timeout_ms; /* 0 stands for GIT_QUICK_MS */

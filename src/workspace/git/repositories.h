@@ -27,6 +27,7 @@ struct repositories_options {
     struct history *history;
     struct watch *watch; /* NULL for a sync that will not go live */
     bool clone;
+    const struct strv *hide; /* workspace.hide, only so that a change to it is noticed; or NULL */
 
     /* Both sides' stamps of a file, if they had the same bytes then; for the sandbox's index. */
     bool (*find_synced)(void *context, const char *path, struct stamp *user, struct stamp *sandbox);
@@ -35,7 +36,7 @@ struct repositories_options {
     void *context;
 };
 
-/* It borrows all of that, and does no I/O yet. */
+/* It borrows all of that, and does no I/O yet. The watch must not be read once it is freed. */
 struct repositories *repositories_new(const struct repositories_options *options);
 void repositories_free(struct repositories *repositories);
 
@@ -65,7 +66,7 @@ enum pass {
 };
 
 struct git_progress {
-    int64_t again_ms;      /* when the next pass is due though nothing happens; 0: never */
+    int64_t again_ms;      /* by clock_ms(), when a pass is due though nothing happens; or 0 */
     bool tracking_changed; /* repositories_track() may answer otherwise now */
     bool vouching_changed; /* and so may the two questions below */
 };

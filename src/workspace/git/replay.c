@@ -1,0 +1,321 @@
+#include "workspace/git/replay.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "workspace/git/check.h"
+#include "workspace/git/files.h"
+#include "workspace/git/twin.h"
+
+#define COMMITS_SHOWN "--max-count=50"
+
+enum {
+    SHORT_NAME = 7,
+};
+
+/* The steps of one repository. */
+struct replay_pass {
+    const struct replay *replay;
+    struct git_host host;
+    struct git_refs refs;
+    struct git_index index;
+    char *objects; /* the source's */
+    struct git_update update;
+    struct replay_step **steps;
+    size_t count;
+};
+
+static int open_pass(struct replay_pass *pass, const struct replay *replay, const char *repository)
+{
+    struct git_host *host = &pass->host;
+    AUTO_STRV struct strv format = {0};
+
+    *pass = (struct replay_pass){.replay = replay};
+    pass->update = (struct git_update){host, &pass->refs, replay->journal, replay->reason};
+    git_host_init(host, replay->user, repository);
+    if (git_host_locate(host) < 0 ||
+        git_host_lines(host, NULL, NULL, WORDS("rev-parse", "--show-object-format"), &format) < 0)
+        return -1;
+    host->hash_size = strv_contains(&format, "sha256") ? GIT_SHA256_SIZE : GIT_SHA1_SIZE;
+    pass->objects = history_objects(replay->source, repository, &host->error);
+    return pass->objects ? git_host_read_refs(host, &pass->refs) : -1;
+}
+
+static void close_pass(struct replay_pass *pass)
+{
+    git_host_free(&pass->host);
+    git_refs_free(&pass->refs);
+    git_index_free(&pass->index);
+    free(pass->objects);
+    free(pass->steps);
+}
+
+static enum replay_result compare(const struct replay_step *step, const char *now)
+{
+    if (text_equal(now, step->to))
+        return REPLAY_ALREADY;
+    return text_equal(now, step->from) ? REPLAY_DONE : REPLAY_SPARED;
+}
+
+/* No branch is taken from under a checkout, and HEAD goes to no branch that is not there. */
+static bool is_in_use(const struct replay_pass *pass, const struct replay_step *step,
+                      const char *head)
+{
+    const char *branch = step->to ? text_after(step->to, GIT_SYMBOLIC) : NULL;
+    const char *current = text_after(head, GIT_SYMBOLIC);
+    bool others = false;
+
+    GIT_TABLE_FOREACH(ref, &pass->refs.values)
+        others |= text_starts(ref->name, GIT_BRANCHES) && !text_equal(ref->name, step->key.name);
+    return strv_contains(&pass->refs.elsewhere, branch ? branch : step->key.name) ||
+           (!step->to && others && text_equal(current, step->key.name));
+}
+
+/* In the order of the live sync: refs that move, then HEAD, then refs that go. */
+static int replay_refs(struct replay_pass *pass, int turn)
+{
+    for (size_t i = 0; i < pass->count; i++) {
+        struct replay_step *step = pass->steps[i];
+        const char *name = step->key.name;
+        AUTO_STRV struct strv tips = {0};
+
+        if (step->key.kind != CHANGE_REF || turn != (!step->to ? 2 : text_equal(name, "HEAD")))
+            continue;
+        step->result = compare(step, git_table_get(&pass->refs.values, name));
+        if (step->result == REPLAY_DONE &&
+            is_in_use(pass, step, git_table_get(&pass->refs.values, "HEAD")))
+            step->result = REPLAY_SPARED;
+        if (step->result != REPLAY_DONE)
+            continue;
+        if (step->to && git_is_object_name(step->to))
+            strv_add(&tips, step->to);
+        if (pass->replay->dry_run)
+            git_table_set(&pass->refs.values, name, step->to);
+        else if (git_update_objects(&pass->update, pass->objects, &tips) < 0 ||
+                 git_update_ref(&pass->update, name, step->to) < 0)
+            return error_prefix(&pass->host.error, "cannot move %s", name);
+    }
+    return 0;
+}
+
+static int replay_staged(struct replay_pass *pass)
+{
+    AUTO_FREE struct git_staging *changes = xcalloc(pass->count, sizeof *changes);
+    AUTO_STRV struct strv blobs = {0};
+    size_t count = 0;
+
+    if (git_host_read_index(&pass->host, pass->objects, &pass->index) < 0)
+        return -1;
+    for (size_t i = 0; i < pass->count; i++) {
+        struct replay_step *step = pass->steps[i];
+
+        if (step->key.kind != CHANGE_STAGED)
+            continue;
+        const struct git_span span = git_index_find(&pass->index, step->key.name);
+        AUTO_FREE char *now = git_span_value(span, pass->host.hash_size);
+        const bool skipped = span.count == 1 && span.first->skip_worktree;
+        step->result = compare(step, now);
+        if (step->result != REPLAY_DONE || pass->replay->dry_run)
+            continue;
+        changes[count++] = (struct git_staging){step->key.name, TAKE(now),
+                                                step->to ? xstrdup(step->to) : NULL, skipped};
+        if (!skipped || !git_host_is_partial(&pass->host))
+            git_staged_blobs(step->to, &blobs);
+    }
+    const bool failed = git_update_objects(&pass->update, pass->objects, &blobs) < 0 ||
+                        git_update_index(&pass->update, &pass->index.stamp, changes, count) < 0;
+    for (size_t i = 0; i < count; i++) {
+        free(changes[i].from);
+        free(changes[i].to);
+    }
+    return failed ? -1 : 0;
+}
+
+int replay_run(const struct replay *replay, struct replay_step *steps, size_t count,
+               struct error *error)
+{
+    AUTO_STRV struct strv repositories = {0};
+    bool failed = false;
+
+    for (size_t i = 0; i < count; i++)
+        strv_add_unique(&repositories, steps[i].key.repository);
+    for (size_t next = 0; !failed && next < repositories.count; next++) {
+        struct replay_pass pass;
+
+        failed = open_pass(&pass, replay, repositories.items[next]) < 0;
+        pass.steps = xcalloc(count, sizeof(struct replay_step *));
+        for (size_t i = 0; i < count; i++) {
+            if (text_equal(steps[i].key.repository, repositories.items[next]))
+                pass.steps[pass.count++] = &steps[i];
+        }
+        for (int turn = 0; !failed && turn < 3; turn++)
+            failed = replay_refs(&pass, turn) < 0;
+        failed = failed || replay_staged(&pass) < 0;
+        if (failed)
+            *error = pass.host.error;
+        close_pass(&pass);
+    }
+    return failed ? -1 : 0;
+}
+
+static void describe_name(struct buf *out, const char *name)
+{
+    static const char *const kinds[][2] = {
+        {GIT_BRANCHES, "branch "},
+        {"refs/tags/", "tag "},
+        {"refs/remotes/", "remote branch "},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+        if (text_starts(name, kinds[i][0])) {
+            buf_printf(out, "%s%s", kinds[i][1], name + strlen(kinds[i][0]));
+            return;
+        }
+    }
+    buf_add_text(out, text_starts(name, GIT_STASHES) ? "stash" : name);
+}
+
+static void describe_value(struct buf *out, const char *lead, const char *value)
+{
+    buf_add_text(out, lead);
+    if (text_starts(value, GIT_SYMBOLIC))
+        describe_name(out, value + strlen(GIT_SYMBOLIC));
+    else
+        buf_printf(out, "%.*s", SHORT_NAME, value);
+}
+
+/* Runs `git log` over the commits that a change brings. */
+static void log_commits(const struct replay *replay, const struct change *change,
+                        const struct strv *options, struct buf *out)
+{
+    const char *before = change->before.value, *after = change->after.value;
+    AUTO_STRV struct strv arguments = {0};
+    AUTO_BUF struct buf input = {0};
+    struct replay_pass pass;
+
+    if (!after || !git_is_object_name(after))
+        return;
+    if (open_pass(&pass, replay, change->key.repository) == 0) {
+        const char *old = git_refs_resolve(&pass.refs, before);
+
+        buf_printf(&input, "%s\n^%s\n", after, old ? old : "");
+        if (!old)
+            buf_truncate(&input, strlen(after) + 1);
+        /* A new ref brings what no other had. Those that the session moved have it by now. */
+        GIT_TABLE_FOREACH(ref, &pass.refs.values) {
+            const struct change_key key = {CHANGE_REF, change->key.repository, ref->name};
+            const struct change *first = history_first(replay->source, &key);
+            const char *was = first ? first->before.value : ref->value;
+
+            if (!old && was && git_is_object_name(was) &&
+                !text_starts(ref->name, GIT_SANDBOX_BRANCHES))
+                buf_printf(&input, "^%s\n", was);
+        }
+        strv_add_all(&arguments, WORDS("-c", "log.follow=false", "log", "--no-show-signature",
+                                       "--no-color", COMMITS_SHOWN, "--ignore-missing", "--stdin"));
+        strv_add_all(&arguments, strv_array(options));
+        git_host_run(&pass.host,
+                     (struct git_call){.objects = pass.objects, .input = &input, .output = out},
+                     strv_array(&arguments));
+    }
+    close_pass(&pass);
+}
+
+void replay_describe(const struct replay *replay, const struct change *change, struct strv *lines)
+{
+    const char *before = change->before.value, *after = change->after.value;
+    AUTO_BUF struct buf text = {0};
+    AUTO_STRV struct strv options = {0}, raw = {0};
+
+    describe_name(&text, change->key.name);
+    if (*change->key.repository)
+        buf_printf(&text, " in %s", change->key.repository);
+    if (before)
+        describe_value(&text, after ? ": " : ": deleted, was ", before);
+    if (after)
+        describe_value(&text, before ? " to " : ": new, at ", after);
+    buf_add_char(&text, '\n');
+    strv_add(&options, "--format=  %h %s");
+    if (text_starts(change->key.name, GIT_STASHES))
+        strv_add(&options, "--max-count=1");
+    log_commits(replay, change, &options, &text);
+    strv_split(&raw, buf_text(&text), "\n");
+    STRV_FOREACH(line, &raw)
+        strv_add_owned(lines, text_escaped(line));
+}
+
+void replay_show_held(const struct replay *replay, const struct change *change, struct buf *patch)
+{
+    AUTO_STRV struct strv options = {0};
+    AUTO_BUF struct buf paths = {0};
+    struct error ignored;
+    AUTO_FREE char *objects = history_objects(replay->source, change->key.repository, &ignored);
+
+    if (!objects || !change->after.value)
+        return;
+    AUTO_FREE char *findings = xasprintf("%s/" CHECK_FINDINGS "/%s", objects, change->after.value);
+    if (file_read(findings, &paths, &ignored) < 0)
+        return;
+    /* As text, so that neither a NUL nor a .gitattributes of the sandbox's hides a line. */
+    strv_add_all(&options,
+                 WORDS("--format=commit %h %s", "--patch", "--cc", "--root", "--text",
+                       "--full-history", "--no-ext-diff", "--no-textconv", "--no-renames", "--"));
+    for (struct reader reader = reader_over(buf_text(&paths), paths.length);
+         reader.left > 0 && !reader.failed;)
+        strv_add(&options, reader_string(&reader));
+    log_commits(replay, change, &options, patch);
+}
+
+char *replay_git_folder(const struct replica *user, const char *repository)
+{
+    AUTO_GIT_HOST struct git_host host = {0};
+
+    git_host_init(&host, user, repository);
+    return git_host_locate(&host) == 0 ? TAKE(host.git_dir) : NULL;
+}
+
+/* Where the history of a shallow clone ends; without that, its commits would look incomplete. */
+static int adopt_shallow(const struct replica *twin, const struct replica *user,
+                         const char *dot_git)
+{
+    AUTO_FREE char *path = path_join(dot_git, "shallow");
+    AUTO_BUF struct buf text = {0}, checked = {0};
+    AUTO_STRV struct strv lines = {0};
+
+    git_files_read(twin, "shallow", &text);
+    strv_split(&lines, buf_text(&text), "\n");
+    STRV_FOREACH(line, &lines) {
+        if (git_is_object_name(line))
+            buf_printf(&checked, "%s\n", line);
+    }
+    return checked.length > 0 ? replica_write(user, path, &checked) : 0;
+}
+
+int replay_adopt(const struct replica *user, const struct replica *sandbox, const char *folder,
+                 struct error *error)
+{
+    AUTO_FREE char *dot_git = path_join(folder, ".git"), *git_dir = path_join(user->path, dot_git);
+    AUTO_FREE char *work_tree = path_join(user->path, folder);
+    AUTO_REPLICA struct replica twin = {0};
+    AUTO_GIT_CONFIG struct git_config config = {0};
+    AUTO_BUF struct buf text = {0};
+    const struct content empty = {.mode = S_IFDIR | 0755, .fd = -1};
+
+    if (!twin_find(sandbox, folder, &twin) || git_files_read(&twin, "config", &text) < 0 ||
+        git_config_parse(&config, &text, error) < 0)
+        return error_set(error, "the sandbox's %s is no repository of its own", dot_git);
+    if (replica_put(user, dot_git, &empty, &(struct stamp){0}, NULL) < 0)
+        return error_errno(error, "cannot make %s", git_dir);
+    const bool sha256 = text_equal(git_config_get(&config, "extensions.objectformat"), "sha256");
+    const struct git_call call = {.git_dir = git_dir, .work_tree = work_tree, .as_owner = true};
+    if (git_run(&call, WORDS("init", "--quiet", sha256 ? "--object-format=sha256" : NULL), error) !=
+        0) {
+        replica_remove(user, dot_git);
+        return -1;
+    }
+    return adopt_shallow(&twin, user, dot_git) < 0
+               ? error_errno(error, "cannot write in %s", git_dir)
+               : 0;
+}

@@ -1,0 +1,47 @@
+/*
+ * The only writes to a user's objects, refs and index. Each change is journaled before it is made,
+ * and the objects that it leaves without a ref are kept with the journal.
+ */
+#ifndef WORKSPACE_GIT_UPDATE_H
+#define WORKSPACE_GIT_UPDATE_H
+
+#include "workspace/git/host.h"
+#include "workspace/history/history.h"
+
+/* Appends "^OBJECT" for each ref but `except`, which may be NULL. */
+void git_exclude_refs(const struct git_refs *refs, const char *except, struct strv *revisions);
+/*
+ * Packs what the revisions reach, among `objects` and the user's, into a folder. `filter` is one
+ * more option for pack-objects. Sets *stem to the pack's path without ".pack", unless it is empty.
+ */
+int git_pack(struct git_host *host, const char *objects, const struct strv *revisions,
+             const char *filter, const char *folder, char **stem);
+void git_pack_remove(const char *stem);
+
+struct git_update {
+    struct git_host *host;
+    struct git_refs *refs; /* the user's; kept up to date */
+    struct history *journal;
+    const char *reason; /* for the reflog */
+};
+
+/* Copies what `tips` need from a folder of verified objects. */
+int git_update_objects(const struct git_update *update, const char *quarantine,
+                       const struct strv *tips);
+/* Fails unless the ref is still as update->refs has it. NULL deletes it. */
+int git_update_ref(const struct git_update *update, const char *name, const char *to);
+
+struct git_staging {
+    const char *path;
+    char *from; /* as git_span_value() */
+    char *to;
+    bool skip_worktree;
+};
+
+/* Fails, with ESTALE as the error's code, unless the index is still as `seen` says. */
+int git_update_index(const struct git_update *update, const struct stamp *seen,
+                     const struct git_staging *changes, size_t count);
+/* Appends the blobs that a value of an entry names. */
+void git_staged_blobs(const char *value, struct strv *blobs);
+
+#endif
