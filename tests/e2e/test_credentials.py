@@ -213,5 +213,26 @@ def test_a_secrets_file_may_not_be_within_the_sandboxs_reach(lab, path):
     shared = lab.write(lab.home / "shared/secret", INDEX_SECRET).parent
     lab.configure({"credentials": {"index.example": {"file": f"~/{path}"}}})
     result = lab.sh("touch ran", "-v", f"{shared}:/shared:ro")
-    assert result.status == 125 and "is mounted in the sandbox" in result.stderr
+    why = "is mounted in the sandbox" if "shared" in path else "the sandbox gets a copy of"
+    assert result.status == 125 and why in result.stderr
     assert not (lab.repo / "ran").exists()
+
+
+def test_a_secret_in_a_fifo_is_read_once(lab):
+    index = lab.serve("index.example", lambda request: "hello")
+    lab.host("mkfifo ~/pipe").ok()
+    lab.spawn(["sh", "-c", f"echo {INDEX_SECRET} > ~/pipe"])
+    lab.configure({"credentials": {"index.example": {"file": "~/pipe"}}})
+    lab.sh("curl -sSf -m 10 https://index.example/a https://index.example/b").ok()
+    assert [request.headers["Authorization"] for request in index.requests] == [
+        f"Bearer {INDEX_SECRET}"] * 2
+
+
+def test_a_secrets_file_that_becomes_a_fifo_blocks_nothing(lab):
+    lab.serve("index.example", lambda request: "hello")
+    lab.write(lab.home / "secret", INDEX_SECRET)
+    lab.configure({"credentials": {"index.example": {"file": "~/secret"}}})
+    session = lab.session()
+    assert session.sh("curl -sS -m 10 https://index.example").ok() == "hello"
+    lab.host("rm ~/secret && mkfifo ~/secret").ok()
+    assert "holds no secret" in session.sh("curl -sS -m 10 https://index.example").ok()

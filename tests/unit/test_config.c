@@ -128,6 +128,8 @@ static void an_untrusted_repository_only_tightens(void **state)
         "\"credentials\": {\"a.b\": {\"env\": \"X\"}}",
         "\"gpus\": \"all\"",
         "\"workspace.unprotect\": [\".vscode\"]",
+        "\"workspace.include\": [\".env\"]",
+        "\"workspace.resume_clone\": \"a\"",
     };
     static const char *const tighter[] = {
         "\"profile\": \"strict\"",     "\"limits.memory\": \"64m\"", "\"limits.timeout\": \"1m\"",

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <ctype.h>
 
 #include <string.h>
 
@@ -11,7 +12,9 @@
 #include "base/text.h"
 #include "gateway/credentials/credential.h"
 #include "gateway/credentials/secret_mask.h"
+#include "gateway/parse/ref_list.h"
 #include "gateway/policy/body_check.h"
+#include "protocol/pkt_line.h"
 
 #define SECRET "ghp_5f0c1d9e77aa42b3c8e6d014f9"
 
@@ -166,6 +169,71 @@ static void what_is_held_back_does_not_tell_a_right_guess(void **state)
                      released_of("there is no such page on this host: /ghp_5f1"));
 }
 
+static bool is_ls_refs(const char *body)
+{
+    struct body_check *check = body_check_new(&(struct body_check_options){BODY_UPLOAD_PACK});
+
+    body_check_feed(check, body, strlen(body));
+    const bool result = body_check_is_ls_refs(check);
+    body_check_free(check);
+    return result;
+}
+
+static void only_ls_refs_asks_for_a_list_of_refs(void **state)
+{
+    assert_true(is_ls_refs("0014command=ls-refs\n00010009peel\n0000"));
+    assert_true(is_ls_refs("0013command=ls-refs0000"));
+    assert_false(is_ls_refs("0018command=object-info\n00010014command=ls-refs\n0000"));
+    assert_false(is_ls_refs("0014command=ls-refs\n0018command=object-info\n0000"));
+    assert_false(is_ls_refs("00000014command=ls-refs\n0000"));
+}
+
+/* Each byte arrives alone. "" is a flush. A digit stands for an object name, in the result too. */
+static const char *tips_in(const char *const *lines)
+{
+    static char digits[16];
+    AUTO_BUF struct buf reply = {0}, tips = {0};
+    struct ref_list list = {0};
+
+    for (; *lines; lines++) {
+        if (!**lines)
+            buf_add_text(&reply, PKT_LINE_FLUSH);
+        else
+            pkt_line_printf(&reply, "%.*d%s\n", isdigit(**lines) ? 39 : 0, 0, *lines);
+    }
+    for (size_t i = 0; i < reply.length; i++)
+        ref_list_feed(&list, &reply.data[i], 1, &tips);
+    buf_free(&list.pending);
+    memset(digits, 0, sizeof digits);
+    for (struct reader reader = reader_over(tips.data, tips.length); reader.left > 0;)
+        digits[strlen(digits)] = reader_string(&reader)[39];
+    return digits;
+}
+
+static void only_branches_and_tags_are_tips(void **state)
+{
+    assert_string_equal(
+        tips_in(WORDS("# service=git-upload-pack", "", "version 1", "1 HEAD", "2 refs/heads/main",
+                      "3 refs/pull/1/head", "4 refs/tags/v1", "5 refs/tags/v1^{}", "")),
+        "245");
+    assert_string_equal(tips_in(WORDS("unborn HEAD", "1 refs/tags/a peeled:x", "")), "1");
+    assert_string_equal(tips_in(WORDS("1 refs/remotes/a symref-target:refs/heads/a")), "");
+    assert_string_equal(tips_in(WORDS("wanted-refs", "1 refs/heads/main")), "");
+    assert_string_equal(tips_in(WORDS("12 refs/heads/main")), "");
+}
+
+static void a_list_of_refs_is_capped(void **state)
+{
+    AUTO_BUF struct buf reply = {0}, tips = {0};
+    struct ref_list list = {0};
+
+    for (int i = 0; i <= REF_LIST_TIPS_MAX; i++)
+        pkt_line_printf(&reply, "%040d refs/tags/%d\n", i, i);
+    ref_list_feed(&list, reply.data, reply.length, &tips);
+    buf_free(&list.pending);
+    assert_int_equal(tips.length, REF_LIST_TIPS_MAX * 41);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -176,6 +244,9 @@ int main(void)
         cmocka_unit_test(a_decoy_is_spotted_in_common_encodings),
         cmocka_unit_test(a_secret_is_masked_wherever_a_reply_is_cut),
         cmocka_unit_test(what_is_held_back_does_not_tell_a_right_guess),
+        cmocka_unit_test(only_ls_refs_asks_for_a_list_of_refs),
+        cmocka_unit_test(only_branches_and_tags_are_tips),
+        cmocka_unit_test(a_list_of_refs_is_capped),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -18,21 +18,15 @@ static struct ignore_list list_of(const struct strv *patterns, bool any_case)
     return list;
 }
 
-/* The absolute path that a rule without wildcards names from the top, or NULL. */
-static char *literal_path(const struct policy *policy, const struct ignore_rule *rule)
-{
-    return strpbrk(rule->glob, "*?[\\") ? NULL : path_join(policy->options.user->path, rule->glob);
-}
-
 static void hide_link_target(struct policy *policy, size_t rule)
 {
     AUTO_STRV struct strv links = {0};
-    AUTO_FREE char *path = literal_path(policy, &policy->hide.rules[rule]);
-    AUTO_FREE char *target = path ? host_file_follow(policy->options.user, path, &links) : NULL;
+    AUTO_FREE char *path = path_join(policy->options.user->path, policy->hide.rules[rule].glob);
+    AUTO_FREE char *target = host_file_follow(policy->options.user, path, &links);
 
-    if (links.count > 0 && !text_is_empty(target)) {
+    if (links.count > 0 && !text_is_empty(target) && file_exists(path)) {
         strv_add(&policy->hidden, target);
-        policy->hide_is_used[rule] = file_exists(path);
+        policy->hide_is_used[rule] = true;
     }
 }
 
@@ -70,9 +64,9 @@ static void guard_named_files(struct policy *policy)
             references_add(&policy->references, files[i], CONFIG_REPOSITORY_FILE);
     }
     for (size_t i = 0; i < policy->protect.count; i++) {
-        AUTO_FREE char *path = literal_path(policy, &policy->protect.rules[i]);
-        if (path)
-            references_add(&policy->references, path, policy->protect.rules[i].glob);
+        const char *glob = policy->protect.rules[i].glob;
+        AUTO_FREE char *path = path_join(policy->options.user->path, glob);
+        references_add(&policy->references, path, glob);
     }
 }
 

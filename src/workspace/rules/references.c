@@ -12,7 +12,8 @@
 #define HOOKS_NAME ".githooks"
 
 enum {
-    SCRIPT_BYTES_MAX = 256 << 10
+    SCRIPT_BYTES_MAX = 256 << 10,
+    SHEBANG_BYTES_MAX = 32,
 };
 
 static void add_item(struct references *references, const char *path, const char *name)
@@ -113,6 +114,15 @@ static void add_scripts(struct references *references, const char *text, const c
         add_word(references, word, false, folders);
 }
 
+static bool is_shell_script(const struct references *references, const char *path)
+{
+    AUTO_BUF struct buf start = {0};
+
+    return text_ends(path, ".sh") ||
+           (host_file_read(references->user, path, SHEBANG_BYTES_MAX, &start) == 0 &&
+            names_fit(buf_text(&start), WORDS("#!*sh[ \n]*")));
+}
+
 static void read_script(struct references *references, const char *path, const char *work_tree)
 {
     AUTO_BUF struct buf text = {0};
@@ -159,8 +169,8 @@ void references_read_hooks(struct references *references)
         }
         for (size_t at = 0; at < references->count; at++) {
             AUTO_FREE char *path = path_join(references->user->path, references->items[at].path);
-            if (!references->items[at].name && text_ends(path, ".sh") &&
-                path_below(path, work_tree))
+            if (!references->items[at].name && path_below(path, work_tree) &&
+                is_shell_script(references, path))
                 read_script(references, path, work_tree);
         }
     }

@@ -29,6 +29,10 @@ static const char *const listed_names[] = {
     "prek.toml", ".lefthook*", "lefthook.*", "lefthook-local.*", ".lintstagedrc*",
     "lint-staged.config.*", ".overcommit.yml", ".simple-git-hooks.*", "simple-git-hooks.*", NULL,
 };
+/* These must fit the rest of the path. The two folders are here as a link could take their place. */
+static const char *const listed_paths[] = {
+    PACKAGE_FILE, ".github", ".github/hooks*", ".config", ".config/mise*", ".config/lefthook*", NULL,
+};
 /* clang-format on */
 
 const char *settings_rules_find(const char *path)
@@ -43,8 +47,7 @@ const char *settings_rules_find(const char *path)
             continue;
         }
         if (names_fit(step, listed_names) || text_ends(step, ".code-workspace") ||
-            text_equal(at, PACKAGE_FILE) || text_starts(at, ".github/hooks") ||
-            (text_starts(at, ".config/") && names_fit(at, WORDS("*/mise*", "*/lefthook*"))))
+            names_fit(at, listed_paths))
             return at;
         at += length;
     }
@@ -221,7 +224,7 @@ bool settings_rules_runs(const char *path, const struct buf *before, const struc
         return true;
     if (now->length == 0 || names_fit(listed, agent_project_settings.inert_files) ||
         names_fit(listed, WORDS("*/.gitignore", "*/extensions.json", "*.code-snippets", "*/*.txt",
-                                ".aiderignore", ".aider.*.history")))
+                                ".aiderignore", ".config", ".aider.*.history")))
         return false;
     if (names_fit(listed, WORDS("*.md", "*.mdc")))
         return prompt_runs(before, now);
