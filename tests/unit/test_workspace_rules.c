@@ -396,6 +396,8 @@ static void test_settings_files_are_judged_by_what_changed(void **state)
         {".claude/settings.json", "{'permissions': {'deny': ['A']}}",
          "{'permissions': {'deny': ['B']}}", true},
         {".claude/settings.json", "{'permissions': {'deny': ['A']}}", "", true},
+        {".claude/settings.json", "{'permissions': {'deny': ['A']}}",
+         "{'permissions': {'deny': ['A']}, 'permissions': {}}", true},
         {".claude/commands/a.md", NULL, "---\ndescription: a\n---\nOn hooks: none.\n", false},
         {".claude/commands/README.md", NULL, "Look: !`evil`\n", true},
         {".claude/agents/a.md", NULL, "---\nhooks:\n  Stop: x\n---\n", true},
@@ -435,6 +437,19 @@ static void test_settings_files_are_judged_by_what_changed(void **state)
             (cases[i].runs ? HOLD_RUNS : HOLD_NONE))
             fail_msg("%s: %s", cases[i].path, now);
     }
+}
+
+static void test_settings_too_large_to_judge_are_held(void **state)
+{
+    AUTO_BUF struct buf many = {0};
+    AUTO_FREE char *long_key = xasprintf("{\"editor.%0600d\": 1}", 0);
+
+    start();
+    for (int i = 0; i < 3000; i++)
+        buf_printf(&many, "%c\"editor.%d\": 1", i ? ',' : '{', i);
+    buf_add_char(&many, '}');
+    assert_int_equal(change(".vscode/settings.json", FILE_MODE, NULL, many.data), HOLD_RUNS);
+    assert_int_equal(change(".vscode/settings.json", FILE_MODE, NULL, long_key), HOLD_RUNS);
 }
 
 static void test_modes_folders_and_deletions(void **state)
@@ -597,6 +612,7 @@ int main(void)
         TEST(test_shadowing),
         TEST(test_secrets),
         TEST(test_settings_files_are_judged_by_what_changed),
+        TEST(test_settings_too_large_to_judge_are_held),
         TEST(test_modes_folders_and_deletions),
         TEST(test_what_hooks_and_git_settings_name),
         TEST(test_the_target_of_a_protected_link),

@@ -134,10 +134,11 @@ static bool leads_out(const char *path, const struct buf *target)
         return true;
     strv_split(&steps, buf_text(target), "/");
     STRV_FOREACH(step, &steps) {
-        if (policy_is_dot_git(step) || (text_equal(step, "..") && !slash))
+        const bool climbs = text_equal(step, "..");
+        if (policy_is_dot_git(step) || (climbs && !slash))
             return true;
         if (!text_equal(step, "."))
-            slash = text_equal(step, "..") ? strchr(slash + 1, '/') : NULL;
+            slash = climbs ? strchr(slash + 1, '/') : NULL;
     }
     return false;
 }

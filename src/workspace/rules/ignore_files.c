@@ -31,16 +31,17 @@ static int compare_folders(const void *left, const void *right)
 
 static struct ignore_folder *folder_at(struct ignore_files *files, const char *path, size_t length)
 {
-    struct ignore_folder key = {.path = xstrndup(path, length)};
-    struct ignore_folder **slot = tsearch(&key, &files->folders, compare_folders);
+    AUTO_FREE char *name = xstrndup(path, length);
+    struct ignore_folder **slot =
+        tfind(&(struct ignore_folder){.path = name}, &files->folders, compare_folders);
 
-    if (!slot)
+    if (slot)
+        return *slot;
+    struct ignore_folder *folder = xcalloc(1, sizeof *folder);
+    folder->path = TAKE(name);
+    if (!tsearch(folder, &files->folders, compare_folders))
         alloc_fail();
-    if (*slot == &key)
-        *slot = memcpy(xcalloc(1, sizeof key), &key, sizeof key);
-    else
-        free(key.path);
-    return *slot;
+    return folder;
 }
 
 static void read_rules(struct ignore_files *files, struct ignore_folder *folder)

@@ -11,6 +11,12 @@
 
 #define PACKAGE_FILE "package.json"
 
+/* Past these, settings would cost too much to judge, and are held. */
+enum {
+    JSON_MEMBERS_MAX = 2048,
+    JSON_KEY_MAX = 512,
+};
+
 /* Each counts in any folder, and so does all that is below it. */
 /* clang-format off */
 static const char *const listed_names[] = {
@@ -81,13 +87,16 @@ static bool agent_value_runs(const char *key, const cJSON *value, const cJSON *e
 /* With the two versions exchanged, this finds a restriction that is gone. */
 static bool restriction_is_new(const char *key, const cJSON *value, const cJSON *earlier)
 {
+    AUTO_STRV struct strv items = {0};
+
     if (!names_fit(key, agent_project_settings.restricting_keys))
         return false;
+    JSON_FOREACH(item, cJSON_IsArray(earlier) ? earlier : NULL)
+        strv_add_owned(&items, json_print(item));
+    strv_sort(&items);
     JSON_FOREACH(item, value) {
-        const cJSON *same = cJSON_IsArray(earlier) ? json_first(earlier) : NULL;
-        while (same && !cJSON_Compare(item, same, true))
-            same = same->next;
-        if (!same)
+        AUTO_FREE char *text = json_print(item);
+        if (!strv_sorted_contains(&items, text))
             return true;
     }
     return !cJSON_IsArray(value);
@@ -113,7 +122,7 @@ static bool editor_value_runs(const char *key, const cJSON *value, const cJSON *
     if (!cJSON_IsString(value)) {
         JSON_FOREACH(element, value) {
             AUTO_FREE char *inner = xasprintf("%s.%s", key, element->string ? element->string : "");
-            if (editor_value_runs(inner, element, earlier))
+            if (strlen(inner) > JSON_KEY_MAX || editor_value_runs(inner, element, earlier))
                 return true;
         }
         return false;
@@ -140,12 +149,17 @@ static bool workspace_value_runs(const char *key, const cJSON *value, const cJSO
 static bool member_runs(const char *key, const cJSON *before, const cJSON *now, value_rule *rule)
 {
     if (!cJSON_IsObject(now)) {
-        const bool is_empty = cJSON_IsArray(now) && !json_first(now);
-        return !is_empty && !cJSON_Compare(before, now, true) && rule(key, now, before);
+        /* As text, since cJSON_Compare() takes twice as long for each level. */
+        AUTO_FREE char *was = before ? json_print(before) : NULL;
+        AUTO_FREE char *is = json_print(now);
+        return !text_equal(is, "[]") && !text_equal(was, is) && rule(key, now, before);
     }
+    if (cJSON_GetArraySize(now) > JSON_MEMBERS_MAX)
+        return true;
     JSON_FOREACH(member, now) {
         AUTO_FREE char *inner = xasprintf("%s%s%s", key, *key ? "." : "", member->string);
-        if (member_runs(inner, json_get(before, member->string), member, rule))
+        if (strlen(inner) > JSON_KEY_MAX ||
+            member_runs(inner, json_get(before, member->string), member, rule))
             return true;
     }
     return false;
@@ -206,8 +220,8 @@ bool settings_rules_restricts(const char *listed)
 /* Most of them name no hook manager, and may then be as broken as a merge leaves them. */
 static bool package_runs(const struct buf *before, const struct buf *now)
 {
-    return names_fit(buf_text(now),
-                     WORDS("*husky*", "*-staged*", "*hooks*", "*\"pre-*", "*\\\\u00*")) &&
+    return names_fit(buf_text(now), WORDS("*husky*", "*-staged*", "*githooks*", "*git-hooks*",
+                                          "*ghooks*", "*\"pre-*", "*\\\\u00*")) &&
            json_runs(before, now, package_value_runs);
 }
 
@@ -223,8 +237,8 @@ bool settings_rules_runs(const char *path, const struct buf *before, const struc
     if (settings_rules_restricts(listed))
         return true;
     if (now->length == 0 || names_fit(listed, agent_project_settings.inert_files) ||
-        names_fit(listed, WORDS("*/.gitignore", "*/extensions.json", "*.code-snippets", "*/*.txt",
-                                ".aiderignore", ".config", ".aider.*.history")))
+        names_fit(listed, WORDS("*/.gitignore", ".vscode/extensions.json", "*.code-snippets",
+                                "*/*.txt", ".aiderignore", ".config", ".aider.*.history")))
         return false;
     if (names_fit(listed, WORDS("*.md", "*.mdc")))
         return prompt_runs(before, now);
