@@ -1,6 +1,7 @@
 /* Refs, HEAD and the stash, both ways. */
 #include <string.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "workspace/git/check.h"
 #include "workspace/git/objects.h"
@@ -63,12 +64,14 @@ static void sort_out(struct ref_pass *pass, const char *name)
 {
     const struct git_pair *pair = pass->pair;
     const char *user = value_in(pass->user, name), *twin = value_in(&pass->twin, name);
+    const char *base = git_table_get(pass->base, name);
     const bool broken = text_equal(twin, GIT_BROKEN);
+    /* Two fetches are no conflict, and the next one brings back whatever is dropped here. */
+    const bool fetched = text_starts(name, "refs/remotes/") && !text_equal(user, base);
 
     if (text_equal(user, twin)) {
         git_table_set(pass->base, name, user);
-    } else if (text_equal(twin, git_table_get(pass->base, name)) ||
-               pair_gives_way(pair, PART_REFS, name, twin) ||
+    } else if (text_equal(twin, base) || fetched || pair_gives_way(pair, PART_REFS, name, twin) ||
                (broken && pair->pass == PASS_LAUNCH)) {
         strv_add(&pass->incoming, name);
     } else if (broken) {
@@ -160,6 +163,16 @@ static int send_objects(struct ref_pass *pass)
     return git_update_objects(&update, pair->quarantine, &passed);
 }
 
+/* After `git branch -m a a/b`, the old branch must go before the new one can be made. */
+static bool is_in_the_way(const struct ref_pass *pass, const char *name)
+{
+    const char *next = text_after(value_in(&pass->twin, "HEAD"), GIT_SYMBOLIC);
+    const char *tip = twin_tip(pass, "HEAD");
+
+    return next && tip && !git_table_get(&pass->held_tips, tip) &&
+           (path_below(next, name) || path_below(name, next));
+}
+
 /* Why a change whose commits have passed cannot cross either. */
 static enum hold find_obstacle(const struct ref_pass *pass, const char *name)
 {
@@ -176,9 +189,13 @@ static enum hold find_obstacle(const struct ref_pass *pass, const char *name)
     if (!text_equal(user, base) && (base || git_refs_resolve(pass->user, user)))
         return HOLD_CONFLICT;
     if (strv_contains(&pass->user->elsewhere, branch ? branch : name) ||
-        (!twin && text_equal(current, name)))
+        (!twin && text_equal(current, name) && !is_in_the_way(pass, name)))
         return HOLD_CONFLICT;
     if (branch && (!text_starts(branch, GIT_BRANCHES) || git_table_get(&pass->pair->holds, branch)))
+        return HOLD_CONFLICT;
+    /* What has passed is the twin's commit, and the user's under sandbox/ may be another. */
+    if (branch && text_starts(branch, GIT_SANDBOX_BRANCHES) &&
+        !text_equal(value_in(pass->user, branch), value_in(&pass->twin, branch)))
         return HOLD_CONFLICT;
     return HOLD_NONE;
 }
@@ -210,7 +227,7 @@ static int send_ref(struct ref_pass *pass, const char *name)
     const enum hold finding = tip ? hold_parse(git_table_get(&pass->held_tips, tip)) : HOLD_NONE;
     enum hold hold = finding != HOLD_NONE ? finding : find_obstacle(pass, name);
 
-    if (!twin && !pair_has_settled(pair, PART_REFS))
+    if (!twin && !pair_has_settled(pair, PART_REFS, name))
         return 0;
     if (finding == HOLD_FAILED && pair->pruned && pair_takes_in(pair)) {
         strv_add(&pass->incoming, name);
@@ -223,7 +240,7 @@ static int send_ref(struct ref_pass *pass, const char *name)
         }
         hold = HOLD_FAILED;
     }
-    if (hold == HOLD_CONFLICT && tip && !is_symbolic(twin) && !text_starts(name, "refs/remotes/"))
+    if (hold == HOLD_CONFLICT && tip && !is_symbolic(twin))
         set_beside(pass, name, tip);
     const char *before =
         pair->options->clone ? git_table_get(pass->base, name) : value_in(pass->user, name);

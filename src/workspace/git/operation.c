@@ -238,7 +238,7 @@ static int sync_all(struct operation_pass *pass)
         pair_gives_way(pair, PART_OPERATION, HOLD_NAME, NULL))
         return pair_takes_in(pair) ? take_in(pass) : 0;
     /* Most operations are over in a moment, and the user need not see those at all. */
-    if (!pair_has_settled(pair, PART_OPERATION))
+    if (!pair_has_settled(pair, PART_OPERATION, HOLD_NAME))
         return 0;
     const enum hold hold = pair->options->clone                                 ? HOLD_CLONE
                            : !text_in(base, WORDS(pass->user.value, GOING_OUT)) ? HOLD_CONFLICT

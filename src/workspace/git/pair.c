@@ -149,11 +149,16 @@ const char *pair_quarantine(struct git_pair *pair)
     return pair->quarantine;
 }
 
-void pair_forget(struct git_pair *pair)
+void pair_forget_objects(struct git_pair *pair)
 {
     if (pair->twin_objects)
         file_remove_tree(AT_FDCWD, pair->twin_objects);
     free(TAKE(pair->twin_objects));
+}
+
+void pair_forget(struct git_pair *pair)
+{
+    pair_forget_objects(pair);
     git_refs_free(&pair->user_refs);
     git_table_free(&pair->vouched);
     git_index_free(&pair->twin_index);
@@ -185,11 +190,12 @@ void pair_come_again(struct git_pair *pair, int64_t when_ms)
         pair->again_ms = when_ms;
 }
 
-bool pair_has_settled(struct git_pair *pair, enum git_part part)
+bool pair_has_settled(struct git_pair *pair, enum git_part part, const char *name)
 {
     const int64_t due_ms = pair->parts[part].twin_changed_ms + SETTLE_MS;
 
-    if (pair->pass == PASS_LAUNCH || pair->pass == PASS_FINAL || clock_ms() >= due_ms)
+    if (pair->pass == PASS_LAUNCH || pair->pass == PASS_FINAL || clock_ms() >= due_ms ||
+        git_table_get(&pair->base[BASE_HOLDS + part], name))
         return true;
     pair->parts[part].open = true;
     pair_come_again(pair, due_ms);

@@ -97,16 +97,20 @@ void pair_set_number(struct git_pair *pair, const char *name, uint64_t number);
 struct git_refs *pair_user_refs(struct git_pair *pair);
 const struct git_index *pair_user_index(struct git_pair *pair);
 const char *pair_quarantine(struct git_pair *pair);
-/* Forgets what was read of either side, but for the user's index; and that too. */
+/* Forgets what was read of either side, but for the user's index. */
 void pair_forget(struct git_pair *pair);
+void pair_forget_objects(struct git_pair *pair);
 void pair_forget_index(struct git_pair *pair);
 /* Needs pair_user_refs(). */
 struct git_update pair_update(struct git_pair *pair);
 
 /* Whether the user's changes flow in. */
 bool pair_takes_in(const struct git_pair *pair);
-/* Whether the twin's part has been quiet for a moment. If not, a pass is due when it has. */
-bool pair_has_settled(struct git_pair *pair, enum git_part part);
+/*
+ * Whether the twin's part has been quiet for a moment, or `name` is held already. If not, a pass is
+ * due when it has.
+ */
+bool pair_has_settled(struct git_pair *pair, enum git_part part, const char *name);
 void pair_come_again(struct git_pair *pair, int64_t when_ms);
 /* Fails a part because the twin's `name` is nothing that git wrote; errno says why. */
 int pair_fail_twin(struct git_pair *pair, const char *name);

@@ -149,6 +149,8 @@ static int sync_part(struct git_pair *pair, enum git_part part, const struct loo
     if (state->twin != look->twin[part])
         state->twin_changed_ms = clock_ms();
     state->open = false;
+    /* The links must be newer than what this part reads, or an object would seem to be missing. */
+    pair_forget_objects(pair);
     const int result = parts[part].sync(pair);
     if (result == 0)
         pair_release_others(pair, part);

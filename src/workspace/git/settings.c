@@ -103,7 +103,10 @@ static void list(const struct git_config *config, size_t start, size_t end, stru
 
         if (text_starts(setting->key, "http.") || git_config_key_is(setting->key, "*://*@*"))
             continue;
-        buf_printf(listing, "file:%s%c%s\n%s%c", setting->file, '\0', setting->key, value, '\0');
+        buf_add_text(listing, "file:");
+        buf_add_string(listing, setting->file);
+        buf_printf(listing, "%s\n", setting->key);
+        buf_add_string(listing, value);
     }
 }
 

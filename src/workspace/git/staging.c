@@ -251,7 +251,8 @@ static int hold_entry(struct index_pass *pass, struct difference *difference, bo
         git_span_value(pair->options->clone ? difference->base : difference->user, size);
 
     difference->way = unverified && pair->pruned && pair_takes_in(pair) ? WAY_IN : WAY_NONE;
-    if (difference->way == WAY_IN)
+    /* A checkout writes the index before it moves the HEAD that explains it. */
+    if (difference->way == WAY_IN || !pair_has_settled(pair, PART_INDEX, difference->path))
         return 0;
     return pair_hold(pair, &(struct git_hold){PART_INDEX, difference->path, before, after,
                                               difference->hold, unverified});
