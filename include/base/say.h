@@ -11,6 +11,9 @@ void say(const char *format, ...) PRINTF_LIKE(1, 2);
 /* An indented line under it. */
 void say_more(const char *format, ...) PRINTF_LIKE(1, 2);
 
+/* Asks at once, and reads one line from stdin. What was typed before the question is no answer. */
+bool say_ask(const char *format, ...) PRINTF_LIKE(1, 2);
+
 /* Hands the finished lines to a function from now on; NULL undoes that. */
 void say_divert(void (*to)(const char *line));
 /* What is done with them otherwise. It waits for the reader. */

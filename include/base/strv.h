@@ -33,6 +33,8 @@ void strv_split(struct strv *list, const char *text, const char *separators);
 const char *const *strv_array(const struct strv *list);
 bool strv_contains(const struct strv *list, const char *text);
 char *strv_join(const struct strv *list, const char *separator);
+/* For people: "a, b, c and 7 more". */
+char *strv_abridge(const struct strv *list, size_t most);
 
 void strv_remove_at(struct strv *list, size_t index);
 void strv_sort(struct strv *list);

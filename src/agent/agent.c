@@ -4,6 +4,7 @@
 
 #include "agent/paths.h"
 #include "base/path.h"
+#include "base/text.h"
 
 #define SIGN_IN_FOLDER "sign-in"
 
@@ -38,6 +39,18 @@ void agent_set_command(struct spec *spec, const struct config *config, const str
             strv_add(&spec->command, "--dangerously-skip-permissions");
     }
     strv_add_all(&spec->command, strv_array(words));
+}
+
+bool agent_resumes(const struct spec *spec)
+{
+    if (!text_equal(strv_array(&spec->command)[0], "claude"))
+        return false;
+    STRV_FOREACH(word, &spec->command) {
+        if (text_in(word, WORDS("--continue", "-c", "--resume", "-r")) ||
+            text_starts(word, "--resume="))
+            return true;
+    }
+    return false;
 }
 
 char *agent_sign_in_folder(const struct config *config, const char *project_state)

@@ -55,6 +55,26 @@ void say_more(const char *format, ...)
     va_end(args);
 }
 
+bool say_ask(const char *format, ...)
+{
+    AUTO_BUF struct buf line = {0};
+    char answer[32] = "";
+    va_list args;
+
+    va_start(args, format);
+    AUTO_FREE char *question = xvasprintf(format, args);
+    va_end(args);
+    text_escape(&line, question);
+    buf_add_text(&line, " [y/N] ");
+    tcflush(STDIN_FILENO, TCIFLUSH);
+    if (fd_write_all(STDERR_FILENO, line.data, line.length) < 0 ||
+        read(STDIN_FILENO, answer, sizeof answer - 1) <= 0)
+        return false;
+    tcflush(STDIN_FILENO, TCIFLUSH);
+    text_lower(answer);
+    return text_in(text_trim(answer), WORDS("y", "yes"));
+}
+
 bool say_wants_colour(int fd)
 {
     return isatty(fd) && text_is_empty(getenv("NO_COLOR")) && !text_equal(getenv("TERM"), "dumb");

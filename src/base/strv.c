@@ -78,6 +78,17 @@ char *strv_join(const struct strv *list, const char *separator)
     return buf_take(&joined);
 }
 
+char *strv_abridge(const struct strv *list, size_t most)
+{
+    struct buf text = {0};
+
+    for (size_t i = 0; i < list->count && i < most; i++)
+        buf_printf(&text, "%s%s", i ? ", " : "", list->items[i]);
+    if (list->count > most)
+        buf_printf(&text, " and %zu more", list->count - most);
+    return buf_take(&text);
+}
+
 void strv_remove_at(struct strv *list, size_t index)
 {
     alloc_free(list->items[index]);

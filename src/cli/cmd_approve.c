@@ -1,20 +1,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/say.h"
 #include "base/text.h"
 #include "cli/approval.h"
 #include "cli/command.h"
-
-static bool confirmed(void)
-{
-    char line[32];
-
-    (void)fputs("Send it? [y/N] ", stderr);
-    if (!fgets(line, sizeof line, stdin))
-        return false;
-    text_lower(line);
-    return text_in(text_trim(line), WORDS("y", "yes"));
-}
 
 static int run(const struct invocation *call, struct error *error)
 {
@@ -25,7 +15,7 @@ static int run(const struct invocation *call, struct error *error)
         return approval_show(wanted, error);
     if (approval_choose(&chosen, wanted, error) < 0)
         return -1;
-    if (isatty(STDIN_FILENO) && !invocation_has(call, "yes") && !confirmed()) {
+    if (isatty(STDIN_FILENO) && !invocation_has(call, "yes") && !say_ask("Send it?")) {
         printf("It still waits. To refuse it: claude-sandbox deny %s\n", chosen.id);
         return 1;
     }

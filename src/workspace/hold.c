@@ -13,10 +13,12 @@ static const struct {
     [HOLD_REPOSITORY] = {"repository", "a git repository"},
     [HOLD_LINK] = {"link", "a link that leads out"},
     [HOLD_SPECIAL] = {"special", "a special file"},
+    [HOLD_WORKTREE] = {"worktree", "a worktree, which stays in the sandbox"},
     [HOLD_WIPE] = {"wipe", "most of the project was deleted"},
     [HOLD_IGNORED] = {"ignored", "an ignored file was deleted"},
     [HOLD_CONFLICT] = {"conflict", "a conflict: you changed it too"},
     [HOLD_FAILED] = {"failed", "it could not be written"},
+    [HOLD_CRASH] = {"crash", "a crash may have damaged it"},
     [HOLD_CLONE] = {"clone", "work in a clone"},
 };
 
@@ -37,4 +39,15 @@ enum hold hold_parse(const char *name)
             return hold;
     }
     return HOLD_RUNS;
+}
+
+bool hold_stays_inside(enum hold hold)
+{
+    return hold != HOLD_NONE && hold != HOLD_WIPE && hold != HOLD_IGNORED &&
+           hold != HOLD_CONFLICT && hold != HOLD_FAILED && hold != HOLD_CRASH;
+}
+
+bool hold_can_apply(enum hold hold)
+{
+    return hold != HOLD_NONE && hold != HOLD_SPECIAL && hold != HOLD_WORKTREE;
 }

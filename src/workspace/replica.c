@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -20,6 +21,7 @@
 #define COPY_CHUNK ((size_t)GIB)
 
 enum {
+    COMPARE_CHUNK = 32 << 10,
     DRAFT_DIGITS = 12,
     NEW_FOLDER_MODE = 0755,
     NEW_FILE_MODE = 0644,
@@ -83,6 +85,16 @@ bool stamp_equal(const struct stamp *left, const struct stamp *right)
 {
     return is_same_version(left, right) &&
            (!left->mode || S_ISDIR(left->mode) || left->ctime == right->ctime);
+}
+
+uint64_t stamp_identity(const struct stamp *stamp)
+{
+    char text[80] = "";
+
+    if (!S_ISDIR(stamp->mode))
+        snprintf(text, sizeof text, "%" PRIx64 " %" PRIx64 " %" PRIx64 " %x", stamp->inode,
+                 (uint64_t)stamp->size, (uint64_t)stamp->mtime, stamp->mode);
+    return text_hash(text);
 }
 
 static int fail(int code)
@@ -236,6 +248,36 @@ int replica_read(const struct replica *replica, const char *path, struct buf *ou
         return -1;
     AUTO_CLOSE int fd = content.fd;
     return fd < 0 ? 0 : fd_read_all(fd, out);
+}
+
+static bool have_same_bytes(int left, int right)
+{
+    char first[COMPARE_CHUNK], second[COMPARE_CHUNK];
+
+    for (;;) {
+        const ssize_t got = read(left, first, sizeof first);
+
+        if (got < 0 || read(right, second, sizeof second) != got ||
+            memcmp(first, second, (size_t)got) != 0)
+            return false;
+        if (got == 0)
+            return true;
+    }
+}
+
+bool replica_same_bytes(const struct replica *left, const struct replica *right, const char *path,
+                        const struct stamp *left_stamp, const struct stamp *right_stamp)
+{
+    AUTO_BUF struct buf left_target = {0}, right_target = {0};
+    struct content first = {.fd = -1}, second = {.fd = -1};
+    struct stamp left_now, right_now;
+    const bool opened = replica_content(left, path, &first, &left_target, &left_now) == 0 &&
+                        replica_content(right, path, &second, &right_target, &right_now) == 0;
+    AUTO_CLOSE int left_fd = first.fd, right_fd = second.fd;
+
+    if (!opened || !stamp_equal(&left_now, left_stamp) || !stamp_equal(&right_now, right_stamp))
+        return false;
+    return first.bytes ? text_equal(first.bytes, second.bytes) : have_same_bytes(left_fd, right_fd);
 }
 
 /* Both calls copy in the kernel, and the first shares blocks where it can. */
@@ -526,6 +568,19 @@ int replica_create(const struct replica *replica, const char *path, const struct
         return replica_put(replica, path, content, &put.old, written);
     *written = put.new;
     return 0;
+}
+
+int replica_touch(const struct replica *replica, const char *path, int64_t mtime,
+                  struct stamp *stamp)
+{
+    struct timespec times[2];
+    struct stamp now;
+    AUTO_CLOSE int fd = replica_open_file(replica, path, &now);
+
+    times_of(&(struct content){.mtime = mtime}, times);
+    if (fd < 0 || !stamp_equal(&now, stamp))
+        return fail(ESTALE);
+    return futimens(fd, times) < 0 ? -1 : stat_at(fd, "", stamp);
 }
 
 int replica_write(const struct replica *replica, const char *path, const struct buf *bytes)

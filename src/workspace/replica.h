@@ -47,6 +47,8 @@ void replica_close(struct replica *replica);
 
 /* Folders are alike if their modes are; they change with every name in them. */
 bool stamp_equal(const struct stamp *left, const struct stamp *right);
+/* A hash of what a rename or a new link leaves as it is. Never 0. */
+uint64_t stamp_identity(const struct stamp *stamp);
 struct stamp stamp_of(const struct stat *status);
 /* The present, on the clock of stamps. */
 int64_t stamp_now(void);
@@ -66,6 +68,9 @@ int replica_read(const struct replica *replica, const char *path, struct buf *ou
 /* Opens a file or link as content. A link's target lies in `storage`; the caller closes `fd`. */
 int replica_content(const struct replica *replica, const char *path, struct content *content,
                     struct buf *storage, struct stamp *stamp);
+/* Whether two replicas have the same file or link at a path, each as its stamp says. */
+bool replica_same_bytes(const struct replica *left, const struct replica *right, const char *path,
+                        const struct stamp *left_stamp, const struct stamp *right_stamp);
 
 /*
  * Replaces what is at `path` in one step, and makes missing folders above it. It is a
@@ -78,6 +83,9 @@ int replica_put(const struct replica *replica, const char *path, const struct co
 /* The same for a new file in a folder that nobody else is using, at half the cost. */
 int replica_create(const struct replica *replica, const char *path, const struct content *content,
                    struct stamp *written);
+/* Gives a file another mtime, if it is as `stamp` says, and brings that up to date. */
+int replica_touch(const struct replica *replica, const char *path, int64_t mtime,
+                  struct stamp *stamp);
 /* replica_put() of a plain file, whatever was there. */
 int replica_write(const struct replica *replica, const char *path, const struct buf *bytes);
 int replica_make_folder(const struct replica *replica, const char *path);

@@ -5,7 +5,7 @@ import pytest
 
 from lab.bench import CHECKOUT
 
-PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+PAGES = [*sorted(CHECKOUT.glob("*.md")), *sorted(CHECKOUT.glob("docs/*.md"))]
 
 
 def anchors(page):
@@ -28,7 +28,8 @@ def test_the_threat_model_cites_real_tests():
 
 
 @pytest.mark.parametrize("title, folder",
-                         [("One exec", "src"), ("One HTTP request", "src/gateway")])
+                         [("One exec", "src"), ("One HTTP request", "src/gateway"),
+                          ("One edit", "src/workspace")])
 def test_a_walk_through_the_source_names_what_is_there(title, folder):
     page = (CHECKOUT / "docs/architecture.md").read_text()
     rows = re.findall(r"^\| \d+ \|.*", page.split(f"## {title}\n")[1].split("\n## ")[0], re.M)

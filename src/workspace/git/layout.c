@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "workspace/git/config.h"
 
-#define INSIDE_WORKSPACE "/workspace"
 #define FILE_MAX ((size_t)1 << 20)
 
 static bool read_file(const char *folder, const char *name, struct buf *out)

@@ -9,6 +9,8 @@
 
 #include "base/error.h"
 
+#define INSIDE_WORKSPACE "/workspace"
+
 /* The caller frees each member. */
 struct git_layout {
     char *git_dir;

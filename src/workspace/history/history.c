@@ -124,6 +124,16 @@ struct history *history_open(const struct history_options *options, struct error
     return NULL;
 }
 
+struct history *history_load(const char *state, const char *id, struct error *error)
+{
+    AUTO_FREE char *journal = xasprintf("%s/" HISTORY_FOLDER "/%s/" HISTORY_JOURNAL, state, id);
+
+    if (file_exists(journal))
+        return history_open(&(struct history_options){.state = state, .id = id}, error);
+    error_errno(error, "cannot read %s", journal);
+    return NULL;
+}
+
 int history_close(struct history *history)
 {
     if (!history)

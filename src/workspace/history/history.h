@@ -65,6 +65,8 @@ struct history_options {
 
 /* Opens a history to add to, and makes it if there is none. Nothing waits for the disk. */
 struct history *history_open(const struct history_options *options, struct error *error);
+/* Opens one that exists. error->code is ENOENT if it does not. */
+struct history *history_load(const char *state, const char *id, struct error *error);
 /* Waits for the disk if anything was added. Accepts NULL. */
 int history_close(struct history *history);
 

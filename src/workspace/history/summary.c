@@ -121,7 +121,7 @@ bool history_is_pending(const struct history *history, const struct change *chan
     const struct version *after = &change->after;
     struct stamp stamp;
 
-    if (!change->hold || change->hold == HOLD_SPECIAL)
+    if (!hold_can_apply(change->hold))
         return false;
     if (change->key.kind != CHANGE_FILE || !user ||
         replica_stat(user, change->key.name, &stamp) < 0)

@@ -1,0 +1,230 @@
+#include "workspace/copies.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/path.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "workspace/claim.h"
+#include "workspace/history/summary.h"
+#include "workspace/stored.h"
+
+enum {
+    /* Older clones go when a new one is made, if all their work has reached the user. */
+    IDLE_CLONES_KEPT = 3
+};
+
+static void drop_event(void *context, cJSON *event)
+{
+    (void)context;
+    if (text_equal(json_text(event, "finding"), "workspace.wipe"))
+        say("it had deleted most of the project; that is held, and your folder is whole");
+    cJSON_Delete(event);
+}
+
+static bool is_of(const struct copy *copy, const char *session)
+{
+    return session && text_equal(json_text(copy->record, "session"), session);
+}
+
+static int recover_all(const struct project *project, const struct config *config,
+                       const char *session, struct record_sink sink, struct error *error)
+{
+    AUTO_STRV struct strv folders = {0};
+
+    copy_list(project->state, &folders);
+    STRV_FOREACH(folder, &folders) {
+        AUTO_COPY struct copy copy = {0};
+
+        if (copy_open(&copy, folder, error) < 0)
+            return -1;
+        if ((copy.state != COPY_OPEN && !is_of(&copy, session)) || !copy_lock(&copy))
+            continue;
+        if (copy.state == COPY_OPEN)
+            say("session %s did not finish, so the rest of its work is brought back now",
+                json_text_or(copy.record, "session", "?"));
+        if ((copy.state == COPY_OPEN || (copy.state == COPY_CLOSED && is_of(&copy, session))) &&
+            copy_recover(&copy, project, config, sink, error) < 0)
+            say("%s", error->text);
+    }
+    return 0;
+}
+
+int copies_recover(const struct project *project, const struct config *config, const char *session,
+                   struct error *error)
+{
+    if (!project->work_tree)
+        return 0;
+    return recover_all(project, config, session, (struct record_sink){drop_event, NULL}, error);
+}
+
+int copies_discard(const char *copy, const struct strv *paths, struct error *error)
+{
+    AUTO_FREE char *path = path_join(copy, COPY_DISCARDED);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    AUTO_BUF struct buf list = {0};
+
+    STRV_FOREACH(each, paths)
+        buf_add_string(&list, each);
+    if (fd < 0 ? errno == ENOENT : fd_write_all(fd, buf_text(&list), list.length) == 0)
+        return 0;
+    return error_errno(error, "cannot write %s", path);
+}
+
+static void count_file(void *context, const char *name, const struct stamp *stamp)
+{
+    (void)name, (void)stamp;
+    ++*(size_t *)context;
+}
+
+/* Worktrees are in no history: only their commits cross. */
+static bool has_worktrees(const struct copy *copy)
+{
+    AUTO_REPLICA struct replica folder = {0};
+    struct error ignored;
+    size_t count = 0;
+
+    if (replica_open(&folder, copy->folder, (struct file_owner){0}, &ignored) == 0)
+        replica_list(&folder, COPY_TREE "/.git/worktrees", count_file, &count);
+    return count > 0;
+}
+
+static void describe(struct copy *copy, struct copy_info *info)
+{
+    AUTO_FREE char *record = path_join(copy->folder, STORED_RECORD);
+    struct stat status;
+
+    snprintf(info->folder, sizeof info->folder, "%s", copy->folder);
+    snprintf(info->session, sizeof info->session, "%s", json_text_or(copy->record, "session", ""));
+    info->used = stat(record, &status) == 0 ? status.st_mtime : 0;
+    info->live = !copy_lock(copy);
+    info->clone = json_flag(copy->record, "clone");
+    info->unfinished = copy->state == COPY_OPEN || has_worktrees(copy);
+}
+
+static int compare_use(const void *left, const void *right)
+{
+    const struct copy_info *first = left, *second = right;
+
+    return first->used != second->used ? (first->used < second->used ? -1 : 1)
+                                       : strcmp(first->session, second->session);
+}
+
+struct copy_info *copies_list(const char *state, size_t *count)
+{
+    AUTO_STRV struct strv folders = {0};
+    struct error ignored;
+
+    copy_list(state, &folders);
+    struct copy_info *infos = xcalloc(folders.count + 1, sizeof *infos);
+    *count = 0;
+    STRV_FOREACH(folder, &folders) {
+        AUTO_COPY struct copy copy = {0};
+        if (copy_open(&copy, folder, &ignored) == 0)
+            describe(&copy, &infos[(*count)++]);
+    }
+    qsort(infos, *count, sizeof *infos, compare_use);
+    return infos;
+}
+
+/* Without its record it is an empty copy, so a kill never leaves half a tree to pass for work. */
+int copies_remove(const char *folder, struct error *error)
+{
+    AUTO_COPY struct copy copy = {0};
+    AUTO_FREE char *record = path_join(folder, STORED_RECORD);
+
+    if (copy_open(&copy, folder, error) < 0)
+        return -1;
+    if (!copy_lock(&copy))
+        return error_set(error, "%s is in use", folder);
+    if (file_remove(record, error) < 0)
+        return -1;
+    /* The kernel leaves a folder of root's in an overlay's work folder. The next copy reuses it. */
+    if (stored_remove(folder) < 0 && file_remove_tree(copy.lock, COPY_TREE) < 0)
+        return error_errno(error, "cannot remove %s", folder);
+    return 0;
+}
+
+static bool holds_work(const struct session *session, const struct copy_info *info)
+{
+    const struct project *project = session->project;
+    AUTO_REPLICA struct replica user = {0};
+    struct error ignored;
+
+    if (info->unfinished || replica_open(&user, project->work_tree, session->owner, &ignored) < 0)
+        return true;
+    struct history *history = history_load(project->state, info->session, &ignored);
+    const bool pending = history && history_has_pending(history, &user);
+    history_close(history);
+    return pending;
+}
+
+static void trim_clones(const struct session *session, const struct copy_info *infos, size_t count)
+{
+    struct error ignored;
+
+    for (size_t idle = 0; count-- > 0;) {
+        const struct copy_info *info = &infos[count];
+        if (info->clone && !info->live && ++idle > IDLE_CLONES_KEPT && !holds_work(session, info))
+            copies_remove(info->folder, &ignored);
+    }
+}
+
+/* Returns 1 if it has found one, and 0 if the clone is to be a new one. */
+static int resume_clone(struct copy *copy, struct session *session, struct error *error)
+{
+    const char *wanted = session->config->workspace.resume_clone;
+    size_t count;
+    AUTO_FREE struct copy_info *infos = copies_list(session->project->state, &count);
+
+    for (size_t i = count; (wanted || agent_resumes(&session->spec)) && i-- > 0;) {
+        if (!infos[i].clone || (wanted ? !strstr(infos[i].session, wanted) : infos[i].live))
+            continue;
+        if (copy_open(copy, infos[i].folder, error) < 0)
+            return -1;
+        if (!copy_lock(copy))
+            return error_set(error, "the clone of session %s is in use", infos[i].session);
+        if (copy->state == COPY_OPEN)
+            return error_set(error,
+                             "the clone of session %s cannot be resumed until its work has "
+                             "been brought back",
+                             infos[i].session);
+        return 1;
+    }
+    if (wanted)
+        return error_set(error, "no clone of this project was last used by a session \"%s\"",
+                         wanted);
+    trim_clones(session, infos, count);
+    return 0;
+}
+
+int claim_copy(struct copy *copy, struct session *session, struct error *error)
+{
+    const struct project *project = session->project;
+    const bool clone = project->url || session->config->workspace.clone;
+    AUTO_STRV struct strv folders = {0};
+
+    if (recover_all(project, session->config, NULL, session_sink(session), error) < 0)
+        return -1;
+    const int resumed = clone ? resume_clone(copy, session, error) : 0;
+    if (resumed != 0)
+        return resumed < 0 ? -1 : 0;
+    copy_list(project->state, &folders);
+    STRV_FOREACH(folder, &folders) {
+        if (copy_open(copy, folder, error) < 0)
+            return -1;
+        /* The lock is tried last, so as not to keep another launch from a copy that it could use.
+         */
+        const bool shared = !clone && !json_flag(copy->record, "clone");
+        if ((copy->state == COPY_EMPTY || shared) && copy_lock(copy) &&
+            (copy->state == COPY_EMPTY ||
+             (shared && copy->state == COPY_CLOSED && !json_flag(copy->record, "clone"))))
+            return 0;
+        copy_close(copy);
+    }
+    return copy_create(copy, project->state, error);
+}

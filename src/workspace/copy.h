@@ -1,0 +1,52 @@
+/*
+ * A private copy: copies/N/ in the project's state folder. Whoever syncs it holds a lock on that
+ * folder. Its record says which session used it last, by which rules, and how that ended.
+ */
+#ifndef WORKSPACE_COPY_H
+#define WORKSPACE_COPY_H
+
+#include "workspace/sync/state.h"
+
+#define COPIES_FOLDER "copies"
+#define COPY_TREE "tree"
+#define COPY_BESIDE "beside" /* what the sandbox has in the folder above the tree */
+#define COPY_DISCARDED "discarded"
+#define AUTO_COPY __attribute__((cleanup(copy_close)))
+
+enum copy_state {
+    COPY_EMPTY, /* or it was still being made */
+    COPY_OPEN,  /* a sandbox may have left changes in it */
+    COPY_CLOSED,
+};
+
+/* Start from {0}. */
+struct copy {
+    char *folder;
+    int lock;
+    cJSON *record; /* NULL if there is none */
+    enum copy_state state;
+};
+
+/* Reads the record, without the lock. Fails only on that of a newer release. */
+int copy_open(struct copy *copy, const char *folder, struct error *error);
+/* Takes the lock if it is free, and reads the record again. */
+bool copy_lock(struct copy *copy);
+void copy_close(struct copy *copy);
+
+/* The folders of a project's copies, in the order of their making. */
+void copy_list(const char *state, struct strv *folders);
+/* Makes one more, and locks it. */
+int copy_create(struct copy *copy, const char *state, struct error *error);
+/* Gives a locked copy in the state COPY_EMPTY an empty tree. */
+int copy_clear(const struct copy *copy, struct file_owner owner, struct error *error);
+
+/* Whether the machine has been up since the record was written, so that no write was lost. */
+bool copy_is_of_this_boot(const struct copy *copy);
+/* Records that a session has brought it up to date, and is about to run in it. */
+int copy_begin(struct copy *copy, const struct sync_options *options, struct error *error);
+int copy_set_state(struct copy *copy, enum copy_state state, struct error *error);
+/* Finishes the sync of a locked copy's last session, with that session's rules. */
+int copy_recover(struct copy *copy, const struct project *project, const struct config *config,
+                 struct record_sink sink, struct error *error);
+
+#endif

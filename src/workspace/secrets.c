@@ -1,0 +1,66 @@
+#include "workspace/secrets.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/say.h"
+#include "workspace/stored.h"
+#include "workspace/sync/sync.h"
+
+#define ANSWER_RECORD "secrets.json"
+
+enum {
+    NAMES_SHOWN = 20
+};
+
+int secrets_recall(struct sync *sync, struct error *error)
+{
+    AUTO_JSON cJSON *answer = stored_read(sync->options.project->state, ANSWER_RECORD, error);
+    AUTO_STRV struct strv included = {0};
+
+    if (!answer)
+        return error->code == ENOENT ? 0 : -1;
+    json_get_texts(json_get(answer, "included"), &included);
+    STRV_FOREACH(path, &included)
+        sync_include(sync, path);
+    return 0;
+}
+
+static bool may_ask(const struct session *session, size_t count)
+{
+    AUTO_FREE char *record = path_join(session->project->state, ANSWER_RECORD);
+
+    /* The answer is for the files that the user was shown, so they must fit in the question. */
+    return count <= NAMES_SHOWN && !session->project->url && isatty(STDIN_FILENO) &&
+           isatty(STDERR_FILENO) && tcgetpgrp(STDIN_FILENO) == getpgrp() && !file_exists(record);
+}
+
+int secrets_settle(struct sync *sync, struct session *session, struct error *error)
+{
+    struct strv *secrets = &sync->secrets;
+
+    if (secrets->count == 0)
+        return 0;
+    strv_sort(secrets);
+    AUTO_FREE char *names = strv_abridge(secrets, NAMES_SHOWN);
+    if (may_ask(session, secrets->count)) {
+        AUTO_JSON cJSON *answer = cJSON_CreateObject();
+        const bool agreed = say_ask("claude-sandbox: these secret files are left out: %s. Let the "
+                                    "sandbox read them, now and later?",
+                                    names);
+
+        json_set_texts(answer, "included", agreed ? strv_array(secrets) : (const char *[]){NULL});
+        if (stored_write(session->project->state, ANSWER_RECORD, answer, error) < 0)
+            return -1;
+        if (agreed)
+            return secrets_recall(sync, error);
+    }
+    session_note(session, "left out", "%s (secret; --include PATH lets one in)", names);
+    session_brief(session,
+                  "The user has these secret files, which were left out of your copy: %s. Do not "
+                  "look for them or make them up. If you need one, ask the user to start the "
+                  "sandbox with `--include PATH`.",
+                  names);
+    return 0;
+}

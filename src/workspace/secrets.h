@@ -1,0 +1,14 @@
+/* The untracked secret files of a project: the one question about them, and what the user is told.
+ */
+#ifndef WORKSPACE_SECRETS_H
+#define WORKSPACE_SECRETS_H
+
+#include "session/session.h"
+#include "workspace/sync/state.h"
+
+/* Before the survey: lets in those that the user agreed to earlier. */
+int secrets_recall(struct sync *sync, struct error *error);
+/* After it: asks if the user has a terminal and was never asked, and names what stays out. */
+int secrets_settle(struct sync *sync, struct session *session, struct error *error);
+
+#endif

@@ -1,0 +1,10 @@
+/* Carries out what reconcile() says for each pending node, as far as the phase and the time allow.
+ */
+#ifndef WORKSPACE_SYNC_PROPAGATE_H
+#define WORKSPACE_SYNC_PROPAGATE_H
+
+#include "workspace/sync/state.h"
+
+void propagate_pending(struct sync *sync);
+
+#endif

@@ -1,0 +1,230 @@
+#include "workspace/sync/worker.h"
+
+#include <malloc.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
+#include "base/loop.h"
+#include "base/thread.h"
+#include "workspace/sync/sync.h"
+
+enum {
+    /* A save is several events, and a temporary file is best never seen. */
+    QUIET_MS = 15,
+    GATHER_MS_MAX = 60,
+    /* Without a watch on every folder, it looks at everything for this share of the time. */
+    SWEEP_SHARE = 10,
+    SWEEP_MS_MIN = 500,
+    REST_MS = 3000,
+};
+
+/* Times are clock_ms(), and 0 stands for never. */
+struct timetable {
+    int64_t sweep;
+    int64_t rest;
+};
+
+static void queue_event(void *context, cJSON *event)
+{
+    struct sync_worker *worker = context;
+
+    pthread_mutex_lock(&worker->lock);
+    cJSON_AddItemToArray(worker->events, event);
+    pthread_mutex_unlock(&worker->lock);
+    eventfd_write(worker->wake_loop, 1);
+}
+
+struct record_sink worker_sink(struct sync_worker *worker)
+{
+    return (struct record_sink){queue_event, worker};
+}
+
+void worker_deliver(struct sync_worker *worker)
+{
+    eventfd_t count;
+
+    eventfd_read(worker->wake_loop, &count);
+    pthread_mutex_lock(&worker->lock);
+    AUTO_JSON cJSON *events = worker->events;
+    worker->events = cJSON_CreateArray();
+    pthread_mutex_unlock(&worker->lock);
+
+    while (events->child) {
+        cJSON *event = cJSON_DetachItemViaPointer(events, events->child);
+        if (record_is(event, "notice", NULL)) {
+            session_notify(worker->session, "%s", json_text(event, "message"));
+            cJSON_Delete(event);
+        } else {
+            session_record(worker->session, event);
+        }
+    }
+}
+
+static void on_events(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    worker_deliver(context);
+}
+
+int worker_init(struct sync_worker *worker, struct session *session, struct error *error)
+{
+    *worker = (struct sync_worker){
+        .session = session,
+        .wake_thread = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
+        .wake_loop = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .events = cJSON_CreateArray(),
+    };
+    if (worker->wake_thread < 0 || worker->wake_loop < 0)
+        return error_errno(error, "cannot prepare the sync");
+    worker->delivery =
+        loop_watch(session->loop, worker->wake_loop, EV_READ | EV_PERSIST, on_events, worker);
+    return 0;
+}
+
+/* Pushes come first, as what was pushed must never be taken for the remote's own. */
+static bool take_mail(struct sync_worker *worker, bool *stopping)
+{
+    eventfd_t count;
+
+    eventfd_read(worker->wake_thread, &count);
+    pthread_mutex_lock(&worker->lock);
+    AUTO_STRV struct strv pushed = worker->pushed_tips, remote = worker->remote_tips;
+    worker->pushed_tips = worker->remote_tips = (struct strv){0};
+    *stopping = worker->stopping;
+    pthread_mutex_unlock(&worker->lock);
+
+    if (pushed.count > 0)
+        repositories_saw_push(worker->sync->repositories, &pushed);
+    if (remote.count > 0)
+        repositories_saw_remote(worker->sync->repositories, &remote);
+    return remote.count > 0;
+}
+
+static int64_t earlier(int64_t left, int64_t right)
+{
+    return !left || (right && right < left) ? right : left;
+}
+
+static bool is_due(int64_t time)
+{
+    return time && time <= clock_ms();
+}
+
+static void await_news(const struct sync_worker *worker, const struct timetable *times)
+{
+    struct pollfd fds[] = {{worker->wake_thread, POLLIN, 0},
+                           {watch_fd(worker->sync->watch), POLLIN, 0}};
+    const int64_t next = earlier(worker->sync->due_ms, earlier(times->sweep, times->rest));
+    const int64_t left = next - clock_ms();
+
+    poll(fds, ARRAY_SIZE(fds), !next ? -1 : left > 0 ? (int)left : 0);
+    /* Asleep, and not woken for each event: a build makes thousands a second. */
+    for (int waited = 0; fds[1].revents && !fds[0].revents && waited < GATHER_MS_MAX;
+         waited += QUIET_MS) {
+        sync_listen(worker->sync);
+        poll(fds, 1, QUIET_MS);
+        poll(fds + 1, 1, 0);
+    }
+}
+
+static void step(struct sync_worker *worker, struct timetable *times)
+{
+    struct sync *sync = worker->sync;
+    const bool was_failing = *sync->failure.text, sweep = is_due(times->sweep);
+    const int64_t began = clock_ms();
+
+    sync_step(sync, sweep);
+    const int64_t now = clock_ms();
+    if (sweep)
+        times->sweep = now + SWEEP_MS_MIN + (now - began) * SWEEP_SHARE;
+    else
+        times->rest = now + REST_MS;
+    if (*sync->failure.text && !was_failing) {
+        cJSON *notice = record_new("notice", "sync");
+        AUTO_FREE char *text = xasprintf("the sync is behind: %s", sync->failure.text);
+        json_set_text(notice, "message", text);
+        queue_event(worker, notice);
+    }
+}
+
+static void *run(void *context)
+{
+    struct sync_worker *worker = context;
+    struct sync *sync = worker->sync;
+    struct timetable times = {.rest = clock_ms() + REST_MS};
+
+    if (sync_has_news(sync))
+        sync_schedule(sync, 0);
+    for (bool stopping = false; !stopping;) {
+        if (!times.sweep && watch_is_blind(sync->watch))
+            times.sweep = clock_ms() + SWEEP_MS_MIN;
+        await_news(worker, &times);
+        const bool mail = take_mail(worker, &stopping);
+
+        if (!stopping &&
+            (mail || sync_has_news(sync) || is_due(sync->due_ms) || is_due(times.sweep))) {
+            step(worker, &times);
+            /* What the pass heard has been read already, and would not wake us. */
+            if (sync_has_news(sync) && !*sync->failure.text)
+                sync_schedule(sync, QUIET_MS);
+        } else if (is_due(times.rest)) {
+            times.rest = 0;
+            repositories_rest(sync->repositories);
+            malloc_trim(0);
+        }
+    }
+    return NULL;
+}
+
+int worker_start(struct sync_worker *worker, struct sync *sync, struct error *error)
+{
+    worker->sync = sync;
+    if (thread_start(&worker->thread, run, worker) == 0)
+        return 0;
+    worker->sync = NULL;
+    return error_errno(error, "cannot start the sync");
+}
+
+static void post(struct sync_worker *worker, struct strv *box, const struct strv *tips)
+{
+    pthread_mutex_lock(&worker->lock);
+    strv_add_all(box, strv_array(tips));
+    pthread_mutex_unlock(&worker->lock);
+    eventfd_write(worker->wake_thread, 1);
+}
+
+void worker_saw_remote(struct sync_worker *worker, const struct strv *tips)
+{
+    post(worker, &worker->remote_tips, tips);
+}
+
+void worker_saw_push(struct sync_worker *worker, const struct strv *tips)
+{
+    post(worker, &worker->pushed_tips, tips);
+}
+
+void worker_stop(struct sync_worker *worker)
+{
+    if (!worker->sync)
+        return;
+    pthread_mutex_lock(&worker->lock);
+    worker->stopping = true;
+    pthread_mutex_unlock(&worker->lock);
+    eventfd_write(worker->wake_thread, 1);
+    pthread_join(worker->thread, NULL);
+    worker->sync = NULL;
+}
+
+void worker_free(struct sync_worker *worker)
+{
+    if (!worker->session)
+        return;
+    loop_forget(&worker->delivery);
+    fd_close(&worker->wake_thread);
+    fd_close(&worker->wake_loop);
+    cJSON_Delete(worker->events);
+    strv_free(&worker->remote_tips);
+    strv_free(&worker->pushed_tips);
+}

@@ -1,0 +1,39 @@
+/* The thread that syncs while the sandbox runs, so that no disk and no git holds up the loop. */
+#ifndef WORKSPACE_SYNC_WORKER_H
+#define WORKSPACE_SYNC_WORKER_H
+
+#include <pthread.h>
+
+#include "session/session.h"
+#include "workspace/sync/state.h"
+
+/* Start from {0}. */
+struct sync_worker {
+    struct session *session;
+    struct sync *sync; /* the thread's alone, from its start to its stop */
+    pthread_t thread;
+    struct event *delivery;
+    int wake_thread;
+    int wake_loop;
+
+    pthread_mutex_t lock; /* covers the rest */
+    cJSON *events;
+    struct strv remote_tips;
+    struct strv pushed_tips;
+    bool stopping;
+};
+
+int worker_init(struct sync_worker *worker, struct session *session, struct error *error);
+/* Takes events on any thread, and records them on the loop's. */
+struct record_sink worker_sink(struct sync_worker *worker);
+int worker_start(struct sync_worker *worker, struct sync *sync, struct error *error);
+/* Pass on to repositories_saw_remote() and repositories_saw_push(). */
+void worker_saw_remote(struct sync_worker *worker, const struct strv *tips);
+void worker_saw_push(struct sync_worker *worker, const struct strv *tips);
+/* Waits for the pass that is under way. */
+void worker_stop(struct sync_worker *worker);
+/* Records the events that are waiting. */
+void worker_deliver(struct sync_worker *worker);
+void worker_free(struct sync_worker *worker);
+
+#endif
