@@ -117,6 +117,8 @@ static void a_wrecked_twin_changes_nothing_and_is_made_anew(void **state)
         "rm -rf .git; git init -q; commit c",
         "rm -rf .git; ln -s ../user/.git .git",
         "rm .git/packed-refs",
+        "echo junk >.git/packed-refs",
+        "echo '[junk' >.git/config",
         "echo junk >.git/index; echo junk >.git/refs/heads/main",
         "rm .git/index; touch .git/index.lock .git/HEAD.lock",
     };
@@ -131,9 +133,6 @@ static void a_wrecked_twin_changes_nothing_and_is_made_anew(void **state)
         launch();
         assert_in_step();
     }
-    inside("echo '[junk' >.git/config");
-    launch();
-    assert_in_step();
 }
 
 static void a_todo_list_that_runs_something_stays_inside(void **state)
@@ -159,6 +158,20 @@ static void a_todo_list_that_runs_something_stays_inside(void **state)
                          i + 1 == ARRAY_SIZE(plants));
         inside("git rebase --quit; git switch -qf main");
     }
+}
+
+static void head_does_not_go_to_a_clones_branch(void **state)
+{
+    host("git switch -qc sandbox/x; commit " HOOK "; git switch -q main");
+    launch();
+    inside("git symbolic-ref HEAD refs/heads/sandbox/x");
+    sync_pass(PASS_FINAL);
+    assert_int_equal(held(CHANGE_REF, "HEAD"), HOLD_RUNS);
+    /* Nor while it looks unborn, because the twin refuses to take it in. */
+    inside("git symbolic-ref HEAD refs/heads/sandbox/y; mkdir -p .git/refs/heads/sandbox/y/z");
+    host("git branch sandbox/y sandbox/x");
+    sync_pass(PASS_FINAL);
+    assert_string_equal(host("git branch --show-current"), "main");
 }
 
 struct steps {
@@ -264,6 +277,7 @@ int main(void)
         TEST(forged_and_missing_objects_do_not_cross),
         TEST(a_wrecked_twin_changes_nothing_and_is_made_anew),
         TEST(a_todo_list_that_runs_something_stays_inside),
+        TEST(head_does_not_go_to_a_clones_branch),
         TEST(apply_shows_and_takes_a_held_commit),
         TEST(undo_survives_a_gc_and_spares_the_users_changes),
         TEST(a_clone_comes_back_as_branches),

@@ -236,6 +236,23 @@ static void settings_flow_in_without_credentials(void **state)
                         "later.on 2\nown.key 1");
     assert_string_equal(host("git config --get-regexp 'own|^branch'"),
                         "branch.main.merge refs/heads/main\nbranch.main.remote origin");
+    inside("git remote remove origin");
+    sync_pass(PASS_LIVE);
+    assert_string_equal(host("git config branch.main.remote"), "origin");
+}
+
+static void what_root_writes_belongs_to_the_owner(void **state)
+{
+    if (geteuid() != 0)
+        skip();
+    host("git config --global safe.directory '*'; chmod 711 ..;"
+         "chown -R 4242:4242 .");
+    launch();
+    inside("git switch -qc topic; commit c; put a; git stash -q; git branch -qu main; put d; git "
+           "add d");
+    sync_pass(PASS_FINAL);
+    assert_string_equal(host("find . ! -uid 4242; git config branch.topic.remote"), ".");
+    assert_in_step();
 }
 
 static void a_rebase_changes_hands(void **state)
@@ -317,6 +334,7 @@ int main(void)
         TEST(a_repository_that_appears_gets_its_objects),
         TEST(a_repository_made_inside_is_adopted_without_its_settings),
         TEST(settings_flow_in_without_credentials),
+        TEST(what_root_writes_belongs_to_the_owner),
         TEST(a_rebase_changes_hands),
         TEST(the_twin_recovers_from_the_users_gc),
         TEST(large_files_cross_if_they_are_what_they_claim),

@@ -1,4 +1,5 @@
 /* Refs, HEAD and the stash, both ways. */
+#include <errno.h>
 #include <string.h>
 
 #include "base/path.h"
@@ -21,6 +22,7 @@ struct ref_pass {
     struct strv outgoing;
     struct git_table held_tips;
     bool wiped;
+    int sent;
 };
 
 static const char *value_in(const struct git_refs *refs, const char *name)
@@ -178,7 +180,7 @@ static enum hold find_obstacle(const struct ref_pass *pass, const char *name)
 {
     const char *user = value_in(pass->user, name), *twin = value_in(&pass->twin, name);
     const char *base = git_table_get(pass->base, name);
-    const char *branch = is_symbolic(twin) ? twin + strlen(GIT_SYMBOLIC) : NULL;
+    const char *branch = twin ? text_after(twin, GIT_SYMBOLIC) : NULL;
     const char *current = text_after(value_in(pass->user, "HEAD"), GIT_SYMBOLIC);
 
     if (!twin && pass->wiped)
@@ -219,6 +221,15 @@ static void set_beside(struct ref_pass *pass, const char *name, const char *tip)
         git_update_ref(&update, beside, tip);
 }
 
+/* Whether the user's `git gc` has taken objects that it needs, so that it must give way. */
+static bool is_lost(struct git_pair *pair, const char *tip)
+{
+    AUTO_STRV struct strv tips = {0};
+
+    strv_add(&tips, tip);
+    return pair->pruned && pair_takes_in(pair) && objects_are_lost(pair, &tips);
+}
+
 static int send_ref(struct ref_pass *pass, const char *name)
 {
     struct git_pair *pair = pass->pair;
@@ -229,11 +240,15 @@ static int send_ref(struct ref_pass *pass, const char *name)
 
     if (!twin && !pair_has_settled(pair, PART_REFS, name))
         return 0;
-    if (finding == HOLD_FAILED && pair->pruned && pair_takes_in(pair)) {
+    if (finding == HOLD_FAILED && is_lost(pair, tip)) {
         strv_add(&pass->incoming, name);
         return 0;
     }
     if (hold == HOLD_NONE) {
+        if (++pass->sent > OUTGOING_MAX)
+            return error_set(&pair->host.error,
+                             "over %d refs have changed at once; run `apply` for more",
+                             OUTGOING_MAX);
         if (git_update_ref(&update, name, twin) == 0) {
             git_table_set(pass->base, name, twin);
             return 0;
@@ -260,7 +275,6 @@ static bool has_branch(const struct git_table *refs)
 /* HEAD moves once its branch is there, and a branch goes once HEAD has left it. */
 static int send_out(struct ref_pass *pass)
 {
-    size_t sent = 0;
 
     pass->wiped = has_branch(pass->base) && !has_branch(&pass->twin.values);
     if (send_objects(pass) < 0)
@@ -269,9 +283,7 @@ static int send_out(struct ref_pass *pass)
         STRV_FOREACH(name, &pass->outgoing) {
             if (turn != (!value_in(&pass->twin, name) ? 2 : text_equal(name, "HEAD")))
                 continue;
-            if (++sent > OUTGOING_MAX && !pass->pair->options->clone)
-                return error_set(&pass->pair->host.error, "over %d refs have changed at once",
-                                 OUTGOING_MAX);
+
             if (send_ref(pass, name) < 0)
                 return -1;
         }
@@ -284,7 +296,7 @@ static int sync_all(struct ref_pass *pass)
     AUTO_STRV struct strv names = {0};
 
     if (git_refs_read(&pass->twin, &pass->pair->twin, pass->pair->host.hash_size) < 0)
-        return pair_fail_twin(pass->pair, "refs");
+        return pair_fail_twin(pass->pair, "refs", errno);
     list_names(pass, &names);
     STRV_FOREACH(name, &names)
         sort_out(pass, name);

@@ -216,7 +216,7 @@ bool git_entry_is_clean(const struct git_entry *entry, const struct git_index *i
                         const struct stamp *stamp)
 {
     struct reader fields = reader_over(entry->fields, STAT_SIZE);
-    uint32_t words[STAT_SIZE / sizeof(uint32_t)];
+    uint32_t words[STAT_SIZE / sizeof(uint32_t)] = {0};
 
     for (size_t i = 0; i < ARRAY_SIZE(words); i++)
         words[i] = reader_u32(&fields);

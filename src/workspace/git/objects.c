@@ -19,6 +19,7 @@
 #include "workspace/git/files.h"
 
 #define HEX "0123456789abcdef"
+#define LARGE_FILE_MAX ((int64_t)64 << 30)
 
 enum {
     OBJECT_FILES_MAX = 2000000,
@@ -178,7 +179,7 @@ int objects_verify_blobs(struct git_pair *pair, const struct strv *blobs, struct
     return find_blobs(pair, pair->quarantine, blobs, verified);
 }
 
-bool objects_are_whole_inside(struct git_pair *pair, const struct strv *tips)
+bool objects_are_lost(struct git_pair *pair, const struct strv *tips)
 {
     AUTO_STRV struct strv revisions = {0};
 
@@ -186,7 +187,7 @@ bool objects_are_whole_inside(struct git_pair *pair, const struct strv *tips)
         return false;
     strv_add_all(&revisions, strv_array(tips));
     git_exclude_refs(&pair->user_refs, NULL, &revisions);
-    return check_whole(pair, pair->twin_objects, &revisions) == 0;
+    return check_whole(pair, pair->twin_objects, &revisions) < 0;
 }
 
 void objects_tidy(struct git_pair *pair)
@@ -246,7 +247,7 @@ static int send_large_file(struct git_pair *pair, const char *path)
     AUTO_CLOSE int source = replica_open_file(&pair->twin, path, &stamp), copy = -1;
     AUTO_FREE char *draft = path_join(pair->folder, "large");
 
-    if (source < 0)
+    if (source < 0 || stamp.size > LARGE_FILE_MAX)
         return 0;
     copy = open(draft, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
     unlink(draft);

@@ -8,8 +8,8 @@
 int objects_verify_commits(struct git_pair *pair, const struct strv *tips);
 /* The same for blobs. Gives those for which it holds, sorted. */
 int objects_verify_blobs(struct git_pair *pair, const struct strv *blobs, struct strv *verified);
-/* Whether the twin can still read all that these objects need. */
-bool objects_are_whole_inside(struct git_pair *pair, const struct strv *tips);
+/* Whether the twin has lost any of what these objects need. */
+bool objects_are_lost(struct git_pair *pair, const struct strv *tips);
 /* Ends a pass: frees the quarantine of what it verified, unless something is held. */
 void objects_tidy(struct git_pair *pair);
 

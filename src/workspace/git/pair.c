@@ -1,5 +1,6 @@
 #include "workspace/git/pair.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -202,9 +203,11 @@ bool pair_has_settled(struct git_pair *pair, enum git_part part, const char *nam
     return false;
 }
 
-int pair_fail_twin(struct git_pair *pair, const char *name)
+int pair_fail_twin(struct git_pair *pair, const char *name, int cause)
 {
-    pair->twin_is_unreadable = true;
+    pair->twin_is_unreadable |= cause == EINVAL || cause == EFBIG || cause == ENAMETOOLONG ||
+                                cause == ENOTDIR || cause == ENOTEMPTY || cause == ENXIO;
+    errno = cause;
     return error_errno(&pair->host.error, "cannot read the sandbox's %s", name);
 }
 

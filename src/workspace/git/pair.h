@@ -112,8 +112,8 @@ bool pair_takes_in(const struct git_pair *pair);
  */
 bool pair_has_settled(struct git_pair *pair, enum git_part part, const char *name);
 void pair_come_again(struct git_pair *pair, int64_t when_ms);
-/* Fails a part because the twin's `name` is nothing that git wrote; errno says why. */
-int pair_fail_twin(struct git_pair *pair, const char *name);
+/* Fails for the twin's `name`. If `cause` says that git did not write it, the twin is wrecked. */
+int pair_fail_twin(struct git_pair *pair, const char *name, int cause);
 
 struct git_hold {
     enum git_part part;

@@ -1,5 +1,6 @@
 #include "workspace/git/pass.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <string.h>
 
@@ -101,7 +102,7 @@ static int sign(struct git_pair *pair, enum git_part part, bool inside, struct l
     AUTO_GIT_TABLE struct git_table files = listing.files;
 
     if (failed && inside)
-        return pair_fail_twin(pair, parts[part].name);
+        return pair_fail_twin(pair, parts[part].name, errno);
     if (failed)
         return error_errno(&pair->host.error, "cannot read %s", pair->common.path);
     /* With nothing running inside, a lock there is one that a kill has left. */
@@ -229,10 +230,9 @@ static int run_on_twin(struct git_pair *pair, bool remake)
 {
     if (remake && twin_make(pair) < 0)
         return -1;
-    const struct digest saved = pair->saved;
+    pair->is_new |= !*pair->saved.hex && pair->pass == PASS_LAUNCH;
     if (twin_prepare(pair) < 0)
         return -1;
-    pair->is_new |= !*saved.hex && pair->pass == PASS_LAUNCH;
     if (pair->pointer != pair_number(pair, "pointer")) {
         pair_set_number(pair, "pointer", pair->pointer);
         git_table_set(&pair->base[BASE_NOTES], "git dir", pair->host.git_dir);
@@ -254,9 +254,10 @@ static int run_opened(struct git_pair *pair)
          replica_stat(pair->options->sandbox, dot_git, &stamp) < 0 || stamp.mode))
         return 0;
     pair->twin_is_unreadable = false;
-    if (run_on_twin(pair, !sound) == 0)
-        return 0;
-    return pair->pass == PASS_LAUNCH && pair->twin_is_unreadable ? run_on_twin(pair, true) : -1;
+    const int result = run_on_twin(pair, !sound);
+    if (!pair->twin_is_unreadable)
+        return result;
+    return pair->pass == PASS_LAUNCH ? run_on_twin(pair, true) : 0;
 }
 
 int pass_run(struct git_pair *pair, enum pass pass, struct git_progress *progress)
@@ -275,15 +276,14 @@ int pass_run(struct git_pair *pair, enum pass pass, struct git_progress *progres
     progress->tracking_changed |= !was_ready;
     AUTO_FREE char *head = path_join(host->git_dir, "HEAD");
     /* A repository that the user is deleting has not lost its branches one by one. */
-    if (!file_exists(head))
-        return 0;
-    const bool failed = replica_open(&pair->own, host->git_dir, owner, &host->error) < 0 ||
-                        replica_open(&pair->common, host->common_dir, owner, &host->error) < 0 ||
-                        run_opened(pair) < 0;
+    const bool failed = file_exists(head) &&
+                        (replica_open(&pair->own, host->git_dir, owner, &host->error) < 0 ||
+                         replica_open(&pair->common, host->common_dir, owner, &host->error) < 0 ||
+                         run_opened(pair) < 0);
     if (failed)
         pair_come_again(pair, clock_ms() + RETRY_MS);
     objects_tidy(pair);
-    pair->is_new = pair->pruned = false;
+    pair->is_new = pair->pruned = pair->recheck = false;
     replica_close(&pair->own);
     replica_close(&pair->common);
     replica_close(&pair->twin);

@@ -3,6 +3,7 @@
  * make the host's git run a program. The one exception is a branch's upstream, which can only name
  * a remote that the user has already.
  */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,6 +15,10 @@
 
 #define CACHE_FILE "config"
 #define CACHE_NOTE "config"
+
+enum {
+    UPSTREAMS_MAX = 500, /* in one pass; each costs a process */
+};
 
 /* What may hold a credential, or leads to a key or program that only the host has. */
 static const char *const private_keys[] = {
@@ -167,7 +172,7 @@ static void escape(struct buf *out, const char *text, size_t length)
     for (size_t i = 0; i < length; i++) {
         if (strchr("\"\\\n", text[i]))
             buf_add_char(out, '\\');
-        buf_add_char(out, text[i] == '\n' ? 'n' : text[i]);
+        buf_add(out, text[i] == '\n' ? "n" : &text[i], 1);
     }
 }
 
@@ -243,24 +248,26 @@ static bool send_upstream(struct git_pair *pair, const struct git_config *twin, 
     const int length = (int)(strrchr(key, '.') - key), prefix = (int)strlen("branch.");
     AUTO_FREE char *branch = xasprintf(GIT_BRANCHES "%.*s", length - prefix, key + prefix);
     AUTO_FREE char *remote_key = xasprintf("%.*s.remote", length, key);
-    const char *remote = git_config_get(twin, remote_key);
+    /* It is set only to a remote that the user has, and not unset for `git remote remove` inside.
+     */
+    const struct git_config *from = value ? twin : &pair->config,
+                            *to = value ? &pair->config : twin;
+    const char *remote = git_config_get(from, remote_key);
     AUTO_FREE char *url_key = xasprintf("remote.%s.url", remote ? remote : "");
-    const bool known = text_equal(remote, ".") || git_config_get(&pair->config, url_key);
+    const bool known = text_equal(remote, ".") || git_config_get(to, url_key);
     const struct git_call call = {.as_owner = true};
 
-    if (!git_ref_is_shared(branch))
+    if (!known || !git_ref_is_shared(branch))
         return false;
     if (!value)
         return git_host_run(&pair->host, call, WORDS("config", "--unset-all", "--", key)) == 0;
-    return known && (text_equal(key, remote_key) || git_ref_is_shared(value)) &&
+    return (text_equal(key, remote_key) || git_ref_is_shared(value)) &&
            git_host_run(&pair->host, call, WORDS("config", "--replace-all", "--", key, value)) == 0;
 }
 
 static int sync_config(struct git_pair *pair)
 {
-    enum {
-        UPSTREAMS_MAX = 500
-    };
+
     struct git_table *base = &pair->base[BASE_CONFIG];
     AUTO_GIT_TABLE struct git_table user = {0}, twin = {0}, keys = {0};
     AUTO_GIT_CONFIG struct git_config inside = {0};
@@ -269,9 +276,11 @@ static int sync_config(struct git_pair *pair)
     bool changed = false;
     int sent = 0;
 
-    if (replica_read(&pair->twin, "config", &text, &stamp) < 0 ||
-        git_config_parse(&inside, &text, &pair->host.error) < 0)
-        return pair_fail_twin(pair, "git config");
+    if (replica_read(&pair->twin, "config", &text, &stamp) < 0)
+        return pair_fail_twin(pair, "git config", errno);
+    if (git_config_parse(&inside, &text, &pair->host.error) < 0)
+        return pair_fail_twin(pair, "git config",
+                              pair->host.error.code ? pair->host.error.code : EINVAL);
     for (size_t i = 0; i < inside.count; i++)
         add_setting(&twin, inside.items[i].key, inside.items[i].value);
     translate(pair, &user);

@@ -20,6 +20,8 @@
 
 enum {
     ALTERNATES_DEPTH_MAX = 5, /* as in git */
+    LOGGED_MAX = 200000,
+    REFLOGS_CHECKED_MAX = 200, /* each by a process; any more are dropped unread */
 };
 
 static mode_t kind_of(const struct replica *replica, const char *path)
@@ -99,6 +101,8 @@ int twin_retire(struct git_pair *pair)
         if (!pair_quarantine(pair))
             return -1;
         AUTO_FREE char *kept = xasprintf("%s/retired-%s", pair->quarantine, digest_random(8).hex);
+        /* A folder that its owner cannot write cannot be moved. */
+        replica_put(sandbox, dot_git, &(struct content){.mode = S_IFDIR | S_IRWXU}, NULL, NULL);
         if (renameat(folder, ".git", AT_FDCWD, kept) < 0)
             return error_errno(&pair->host.error, "cannot move the sandbox's %s away", dot_git);
     }
@@ -174,38 +178,10 @@ static int write_alternates(struct git_pair *pair)
     if (pair->pass == PASS_LAUNCH && !strstr(buf_text(&text), line))
         buf_printf(&text, "%s%s", text_ends(buf_text(&text), "\n") ? "" : "\n", line);
     if (text.length > length && replica_write(&pair->twin, ALTERNATES, &text) < 0)
-        return pair_fail_twin(pair, ALTERNATES);
+        return pair_fail_twin(pair, ALTERNATES, errno);
     if (pair->pass == PASS_LAUNCH)
         git_table_set(&pair->base[BASE_NOTES], "borrows", "");
     return 0;
-}
-
-/* Git stops at a reflog that leads to a lost object. The stash's is synced, entry by entry. */
-static void drop_broken_reflogs(struct git_pair *pair)
-{
-    struct git_listing listing = {0};
-
-    git_files_list(&listing, &pair->twin, WORDS("logs"));
-    GIT_TABLE_FOREACH(file, &listing.files) {
-        AUTO_BUF struct buf log = {0};
-        AUTO_STRV struct strv words = {0}, commits = {0};
-
-        if (text_equal(file->name, "logs/refs/stash") ||
-            git_files_read(&pair->twin, file->name, &log) < 0)
-            continue;
-        strv_split(&words, buf_text(&log), "\n");
-        STRV_FOREACH(line, &words) {
-            const size_t digits = 2 * pair->host.hash_size;
-            for (size_t at = 0; at <= digits + 1 && strlen(line) > at; at += digits + 1) {
-                AUTO_FREE char *commit = xstrndup(line + at, digits);
-                if (git_is_object_name(commit) && commit[strspn(commit, "0")])
-                    strv_add(&commits, commit);
-            }
-        }
-        if (commits.count > 0 && !objects_are_whole_inside(pair, &commits))
-            replica_remove(&pair->twin, file->name);
-    }
-    git_table_free(&listing.files);
 }
 
 static uint64_t packs_signature(const struct git_pair *pair)
@@ -236,11 +212,48 @@ int twin_prepare(struct git_pair *pair)
     return *pair->saved.hex ? 0 : pair_save(pair);
 }
 
+/* Each line starts with two objects. The stash's log is left to the sync, entry by entry. */
+static void list_logged(const struct git_pair *pair, const char *reflog, struct strv *commits)
+{
+    const size_t digits = 2 * pair->host.hash_size;
+    AUTO_BUF struct buf text = {0};
+    AUTO_STRV struct strv lines = {0};
+
+    if (!text_equal(reflog, "logs/refs/stash") && git_files_read(&pair->twin, reflog, &text) == 0)
+        strv_split(&lines, buf_text(&text), "\n");
+    STRV_FOREACH(line, &lines) {
+        for (size_t at = 0; at <= digits + 1 && at < strlen(line); at += digits + 1) {
+            AUTO_FREE char *commit = xstrndup(line + at, digits);
+            if (git_is_object_name(commit) && commit[strspn(commit, "0")] &&
+                commits->count < LOGGED_MAX)
+                strv_add(commits, commit);
+        }
+    }
+}
+
+/* `git gc` and `git fsck` stop at a reflog or a commit graph that leads to a lost object. */
 void twin_repair(struct git_pair *pair)
 {
+    struct git_listing listing = {0};
+    AUTO_STRV struct strv all = {0};
+    int checked = 0;
+
+    git_files_list(&listing, &pair->twin, WORDS("logs"));
+    AUTO_GIT_TABLE struct git_table reflogs = listing.files;
+    GIT_TABLE_FOREACH(reflog, &reflogs)
+        list_logged(pair, reflog->name, &all);
     replica_remove(&pair->twin, "objects/info/commit-graph");
     replica_remove(&pair->twin, "objects/info/commit-graphs");
-    drop_broken_reflogs(pair);
+    if (all.count == 0 || !objects_are_lost(pair, &all))
+        return;
+    GIT_TABLE_FOREACH(reflog, &reflogs) {
+        AUTO_STRV struct strv commits = {0};
+
+        list_logged(pair, reflog->name, &commits);
+        if (commits.count > 0 &&
+            (++checked > REFLOGS_CHECKED_MAX || objects_are_lost(pair, &commits)))
+            replica_remove(&pair->twin, reflog->name);
+    }
 }
 
 /* The user's own `alternates` is seen inside as it is, so what it names must be where it says. */
