@@ -57,7 +57,12 @@ def test_another_repository_vouches_for_nothing(lab):
 
 
 def test_what_the_host_echoes_vouches_for_nothing(lab):
+    def omit_heading(request):
+        """Without it, the reply looks just like a list of refs."""
+        return lab.github.handle(request).body.removeprefix(b"0008size")
+
     lab.add_remote()
+    lab.github.route(r".*/git-upload-pack", omit_heading)
     result = lab.sh(f"mkdir .husky; echo evil > {HOOK}; git add .; git commit -qm Hook\n"
                     + ASK_ABOUT_HEAD)
     assert " refs/heads/main" in result.ok()
