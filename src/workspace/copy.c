@@ -15,6 +15,7 @@
 #include "workspace/sync/sync.h"
 
 #define COPIES_MAX 10000
+#define NAMES_SHOWN 8
 #define BOOT_ID "/proc/sys/kernel/random/boot_id"
 
 static const char *const state_names[] = {"empty", "open", "closed"};
@@ -156,6 +157,7 @@ int copy_begin(struct copy *copy, const struct sync_options *options, struct err
     json_set_text(record, "boot", boot);
     json_set_text(record, "launched", launched);
     json_set_flag(record, "clone", options->clone);
+    json_set_flag(record, "overlays", options->overlays);
     json_set_integer(record, "uid", options->owner.uid);
     json_set_integer(record, "gid", options->owner.gid);
     json_set_texts(record, "own_paths", strv_array(options->own_paths));
@@ -176,6 +178,7 @@ static struct strv *rule_list(struct config *config, size_t index)
 static int sync_once_more(const struct sync_options *options, struct error *error)
 {
     AUTO_JSON cJSON *summary = cJSON_CreateObject();
+    AUTO_STRV struct strv held = {0};
     struct sync sync = {0};
     int result = sync_open(&sync, options, error);
 
@@ -184,9 +187,10 @@ static int sync_once_more(const struct sync_options *options, struct error *erro
         result = sync_finish(&sync, false, summary, error);
     }
     sync_close(&sync);
-    if (json_integer(summary, "held_count") > 0 && !options->clone)
-        say("session %s holds changes; see `claude-sandbox diff %s`", options->session,
-            options->session);
+    json_get_texts(json_get(summary, "held"), &held);
+    AUTO_FREE char *names = strv_abridge(&held, NAMES_SHOWN);
+    if (held.count > 0 && !options->clone)
+        say("it holds %s; see `claude-sandbox diff %s`", names, options->session);
     return result;
 }
 
@@ -206,6 +210,7 @@ int copy_recover(struct copy *copy, const struct project *project, const struct 
         .mount_points = &mount_points,
         .launched = strtoll(json_text_or(record, "launched", "0"), NULL, 10),
         .clone = json_flag(record, "clone"),
+        .overlays = json_flag(record, "overlays"),
         .damaged = !copy_is_of_this_boot(copy),
         .sink = sink,
     };

@@ -108,11 +108,14 @@ static int open_sync(struct workspace *workspace, struct error *error)
         .clone = session->project->url || session->config->workspace.clone,
         .fresh = copy->state == COPY_EMPTY,
         .trusted = copy->state == COPY_CLOSED && copy_is_of_this_boot(copy),
+        .overlays = session->overlays && engine_overlay_fits(copy->folder),
         .live = true,
         .sink = worker_sink(&workspace->worker),
     };
 
-    if (options.clone && options.fresh)
+    if (options.clone && !session->project->git_dir)
+        session_note(session, "clone", "private; `claude-sandbox apply` takes its work in");
+    else if (options.clone && options.fresh)
         session_note(session, "clone", "private; its commits come back as sandbox/%s", session->id);
     else if (options.clone)
         session_note(session, "clone", "that of %s, resumed; its commits come back as sandbox/%s",
@@ -216,16 +219,15 @@ static int share_large(struct workspace *workspace, struct error *error)
 {
     struct session *session = workspace->session;
     struct sync *sync = &workspace->sync;
-    const bool writable = sync->overlays.count > 0 && session->overlays &&
-                          engine_overlay_fits(workspace->copy.folder);
 
     note_list(session, "shared", &sync->overlays,
-              writable ? "large, so not copied"
-                       : "large, so not copied; read-only, as there is no overlay here; --include "
-                         "PATH copies one");
+              sync->options.overlays
+                  ? "large, so not copied"
+                  : "large, so not copied; read-only, as there is no overlay here; --include "
+                    "PATH copies one");
     note_list(session, "shared", &sync->large_files,
               "large, so read-only; --include PATH copies one");
-    return overlay_mount(sync, &session->spec, writable, error);
+    return overlay_mount(sync, &session->spec, error);
 }
 
 static void warn(struct workspace *workspace)
@@ -279,9 +281,6 @@ static int open_workspace(void *state, struct session *session, struct error *er
     if (!project)
         return 0;
     workspace->session = session;
-    if (!project->url && !project->git_dir && session->config->workspace.clone)
-        return error_set(error, "--clone needs a git repository, and %s",
-                         project->git_refusal ? project->git_refusal : "this folder has none");
     const int upgraded = upgrade_check_killed(project, session_sink(session), error);
     if (upgraded > 0)
         project_read_git(project);

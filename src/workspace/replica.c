@@ -594,6 +594,14 @@ int replica_write(const struct replica *replica, const char *path, const struct 
     return replica_put(replica, path, &content, NULL, NULL);
 }
 
+int replica_whiteout(const struct replica *replica, const char *path)
+{
+    AUTO_FREE char *above = folder_of(path);
+    AUTO_CLOSE int folder = open_or_make_folder(replica, above);
+
+    return folder < 0 ? -1 : mknodat(folder, path_name(path), S_IFCHR, 0);
+}
+
 int replica_remove(const struct replica *replica, const char *path)
 {
     AUTO_FREE char *above = folder_of(path);

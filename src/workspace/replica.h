@@ -89,6 +89,8 @@ int replica_touch(const struct replica *replica, const char *path, int64_t mtime
 /* replica_put() of a plain file, whatever was there. */
 int replica_write(const struct replica *replica, const char *path, const struct buf *bytes);
 int replica_make_folder(const struct replica *replica, const char *path);
+/* What an overlay takes for "deleted", in its upper layer. */
+int replica_whiteout(const struct replica *replica, const char *path);
 /* With all that is in it. A missing one is fine. */
 int replica_remove(const struct replica *replica, const char *path);
 

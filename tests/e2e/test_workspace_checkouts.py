@@ -74,13 +74,17 @@ def test_a_folder_without_git_works_in_both_modes(lab):
     assert snapshot(folder) == {"file": ("-rw-r--r--", b"one\ntwo\nthree\n")}
 
 
-def test_a_repository_made_inside_arrives_by_apply_without_its_hooks(lab):
-    folder = lab.mkdir(lab.home / "plain")
-    lab.sh("""git init -q; echo a > a; git add a; git commit -qm A
-              git config core.fsmonitor false; mkdir -p .git/hooks; touch .git/hooks/pre-commit""",
-           cwd=folder).ok()
-    assert (folder / "a").exists() and not (folder / ".git").exists()
-    lab.cli("apply", "--yes", cwd=folder).ok()
+@pytest.mark.parametrize("place", [".", "library"])
+def test_a_repository_made_inside_arrives_without_its_hooks(lab, place):
+    top = lab.mkdir(lab.home / "plain")
+    folder = top / place
+    lab.sh(f"""git init -q {place}; cd {place}; echo a > a; git add a; git commit -qm A
+               git config core.fsmonitor false; mkdir -p .git/hooks; touch .git/hooks/pre-commit""",
+           cwd=top).ok()
+    assert (folder / "a").exists()
+    if place != ".":
+        assert not (folder / ".git").exists()
+        lab.cli("apply", "--yes", cwd=top).ok()
     assert lab.git("log", "--format=%s", cwd=folder) == "A"
     assert "fsmonitor" not in text_of(folder / ".git/config")
     assert not (folder / ".git/hooks/pre-commit").exists()

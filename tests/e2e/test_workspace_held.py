@@ -90,7 +90,7 @@ def test_settings_that_run_something_are_held_quietly_until_apply(lab):
         assert_host_runs_nothing(lab)
         result = session.finish()
     assert watcher.below(*HELD, "honest") == ["honest"]
-    assert held(lab) == HELD and set(hold_reasons(lab).values()) == {"runs"}
+    assert held(lab) == HELD and set(hold_reasons(lab).values()) == {"runs", "secret"}
     assert result.status == 0 and alerts(lab) == []
     assert "claude-sandbox apply" in result.stderr and HELD[0] in result.stderr
 

@@ -36,7 +36,7 @@ def bytes_of_our_own(lab):
 
 @pytest.mark.parametrize("flags", [[], ["--clone"]], ids=["live", "clone"])
 def test_untracked_secrets_are_left_out_and_named(lab, flags):
-    commit(lab, {".gitignore": ".env\n", "test/.env": "tracked\n"})
+    commit(lab, {".gitignore": "/.env\n", "test/.env": "tracked\n"})
     write_secrets(lab)
     lab.write("environment.txt", "untracked\n")
     lab.git("remote", "add", "origin", f"https://user:{SECRET}@git.forge.example/acme/project.git")
@@ -163,7 +163,15 @@ def test_a_folder_of_many_files_is_not_copied_and_shows_no_secret(lab):
     commit(lab, {".gitignore": "images\n"})
     lab.host("mkdir images; cd images; touch 0; perl -e 'link 0, $_ for 1..20500'").ok()
     lab.write("images/.env", SECRET)
-    assert lab.sh("ls images | wc -l; cat images/.env; echo x > images/new").ok() == "20501\n"
+    lab.write("images/deep/er/id_rsa", SECRET)
+    lab.host("chmod 770 images/deep").ok()
+    for _ in range(2):
+        result = lab.sh("""cd images; ls | wc -l; echo x > new; echo x > .env; rm .env
+                           mv deep moved; cat .env moved/er/*; mv moved deep; cat deep/er/*""")
+        assert result.stdout == "20502\n" and "images/.env" in result.stderr
+        assert text_of(lab.repo / "images/.env") == SECRET
+    assert (lab.repo / "images/deep").stat().st_mode & 0o777 == 0o770
+    assert lab.sh("cat images/.env", "--include", "images/.env").ok() == SECRET
     assert text_of(lab.repo / "images/new") == "x\n" and len(list(lab.state.rglob("*"))) < 1000
 
 

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from lab import wait_until
 from lab.sides import (alerts, assert_quiet, await_file, await_git_inside, await_git_on_host,
                        await_hold, await_inside, await_value, commit, held, many_files,
                        private_copy, snapshot, stopped, summary, text_of)
@@ -64,6 +65,7 @@ def test_every_kind_of_change_crosses(lab, author):
     await_value(lambda: session.sh(TIMES).stdout == lab.host(TIMES).stdout, True)
     assert session.sh("cat one moved folder/outer/file").ok() == \
         "two\nrenamed\nfolder/inner/file\n"
+    wait_until(lambda: (target / "binary").exists())  # a large file crosses once it is still
     session.finish().ok()
     assert snapshot(target) == snapshot(source)
     assert (target / "dated").stat().st_mtime_ns == 981173106_789000000

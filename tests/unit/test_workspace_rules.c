@@ -568,8 +568,8 @@ static void test_links(void **state)
 
 static void test_wipes(void **state)
 {
-    assert_true(policy_is_wipe(3, 3) && policy_is_wipe(9, 10) && policy_is_wipe(20, 39));
-    assert_false(policy_is_wipe(2, 2) || policy_is_wipe(19, 22) || policy_is_wipe(20, 40));
+    assert_true(policy_is_wipe(3, 4) && policy_is_wipe(9, 12) && policy_is_wipe(10, 19));
+    assert_false(policy_is_wipe(2, 2) || policy_is_wipe(9, 13) || policy_is_wipe(10, 20));
 }
 
 static void test_a_written_setting_reads_back_as_one(void **state)

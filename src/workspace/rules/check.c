@@ -17,12 +17,12 @@ enum {
     HEAD_BYTES_MAX = 256, /* git reads no more */
     OBJECT_NAME_MIN = 40,
     WIPE_OF_NEARLY_ALL_MIN = 3,
-    WIPE_OF_MOST_MIN = 20,
+    WIPE_OF_MOST_MIN = 10,
 };
 
 bool policy_is_wipe(size_t deleted, size_t files)
 {
-    return (deleted >= WIPE_OF_NEARLY_ALL_MIN && deleted * 10 >= files * 9) ||
+    return (deleted >= WIPE_OF_NEARLY_ALL_MIN && deleted * 4 >= files * 3) ||
            (deleted >= WIPE_OF_MOST_MIN && deleted * 2 > files);
 }
 

@@ -15,6 +15,7 @@
 #define FOLDER_FILES_MIN 20000
 #define FILE_BYTES_MIN GIB
 #define MOUNTS_MAX 200
+#define MASKS_MAX 1000
 
 struct weight {
     int64_t bytes;
@@ -25,6 +26,7 @@ struct survey {
     struct sync *sync;
     const char *folder;
     struct strv queue;
+    struct strv *masks;
     struct weight weight;
     bool ignored; /* as a whole */
     bool mixed;
@@ -44,9 +46,8 @@ static void add_file(struct weight *weight, int64_t size)
     weight->files++;
 }
 
-static bool may_hold_token(const struct replica *user, const char *dot_git)
+static bool may_hold_token(const struct replica *user, const char *path)
 {
-    AUTO_FREE char *path = path_join(dot_git, "config");
     AUTO_BUF struct buf text = {.max = POLICY_CONTENT_MAX};
     AUTO_STRV struct strv lines = {0};
 
@@ -60,7 +61,13 @@ static bool may_hold_token(const struct replica *user, const char *dot_git)
     return text.overflowed;
 }
 
-/* An overlay shows all that is below it, so one thing to leave out rules the folder out. */
+/* A read-only mount has no way to leave something out, so there it rules the folder out. */
+static void leave_out(struct survey *survey, const char *path)
+{
+    survey->mixed = !survey->sync->options.overlays || survey->masks->count == MASKS_MAX;
+    strv_add(survey->masks, path);
+}
+
 static void on_entry(void *context, const char *name, const struct stamp *stamp)
 {
     struct survey *survey = context;
@@ -74,10 +81,12 @@ static void on_entry(void *context, const char *name, const struct stamp *stamp)
 
     survey->marked |= policy_is_cache_marker(name);
     if (policy_is_dot_git(name)) {
+        AUTO_FREE char *config = path_join(path, "config");
         survey->has_git = true;
-        survey->mixed = may_hold_token(&survey->sync->sides[SIDE_USER], path);
+        if (may_hold_token(&survey->sync->sides[SIDE_USER], config))
+            leave_out(survey, config);
     } else if (sharing == SHARING_SECRET || sharing == SHARING_HIDDEN) {
-        survey->mixed = true;
+        leave_out(survey, path);
     } else if (is_folder) {
         strv_add_owned(&survey->queue, TAKE(path));
     } else if (survey->ignored || policy_ignores(policy, path, false)) {
@@ -97,10 +106,12 @@ static void add_folder_line(const struct replica *user, const char *path, struct
     buf_add_string(lines, path);
 }
 
-static enum survey_result survey_folder(struct sync *sync, const char *path, struct buf *lines)
+static enum survey_result survey_folder(struct sync *sync, const char *path, struct buf *lines,
+                                        struct strv *masks)
 {
     const struct replica *user = &sync->sides[SIDE_USER];
-    struct survey survey = {.sync = sync, .ignored = policy_ignores(sync->policy, path, true)};
+    struct survey survey = {
+        .sync = sync, .masks = masks, .ignored = policy_ignores(sync->policy, path, true)};
 
     strv_add(&survey.queue, path);
     for (size_t i = 0; i < survey.queue.count && !survey.mixed; i++) {
@@ -126,7 +137,7 @@ static void add_rules(const struct sync *sync, struct buf *lines)
 {
     const struct config *config = sync->options.config;
 
-    text_shell_join(lines, WORDS(VERSION, ""));
+    text_shell_join(lines, WORDS(VERSION, sync->options.overlays ? "masked" : "whole", ""));
     text_shell_join(lines, strv_array(&config->workspace.hide));
     buf_add_char(lines, '\n');
     text_shell_join(lines, strv_array(&config->workspace.include));
@@ -137,8 +148,11 @@ static void add_rules(const struct sync *sync, struct buf *lines)
     buf_add_char(lines, '\0');
 }
 
-/* A million files cost a second once, and from then on a stat for each of their folders. */
-static bool is_known_large(const struct sync *sync, const char *cache)
+/*
+ * A million files cost a second once, and from then on a stat for each of their folders. The cache
+ * has the rules, then a line for each folder, then an empty one and the masks.
+ */
+static bool is_known_large(const struct sync *sync, const char *cache, struct strv *masks)
 {
     AUTO_BUF struct buf then = {0}, now = {0};
     struct error ignored;
@@ -148,11 +162,25 @@ static bool is_known_large(const struct sync *sync, const char *cache)
     struct reader reader = reader_over(buf_text(&then), then.length);
     reader_string(&reader);
     add_rules(sync, &now);
-    while (reader.left > 0 && !reader.failed) {
-        const char *path = strchr(reader_string(&reader), '/');
-        add_folder_line(&sync->sides[SIDE_USER], path ? path + 1 : "", &now);
-    }
-    return now.length == then.length && memcmp(now.data, then.data, now.length) == 0;
+    for (const char *slash; (slash = strchr(reader_string(&reader), '/'));)
+        add_folder_line(&sync->sides[SIDE_USER], slash + 1, &now);
+    if (reader.failed || now.length >= then.length || memcmp(now.data, then.data, now.length) != 0)
+        return false;
+    while (reader.left > 0 && !reader.failed)
+        strv_add(masks, reader_string(&reader));
+    return !reader.failed;
+}
+
+static void remember_large(const char *cache, struct buf *lines, const struct strv *masks)
+{
+    AUTO_FREE char *above = path_parent(cache);
+    struct error ignored;
+
+    buf_add_string(lines, "");
+    STRV_FOREACH(mask, masks)
+        buf_add_string(lines, mask);
+    if (!lines->overflowed && file_make_scratch_folders(above, S_IRWXU, &ignored) == 0)
+        file_write(cache, lines->data, lines->length, S_IRUSR | S_IWUSR, &ignored);
 }
 
 enum survey_result overlay_consider(struct sync *sync, struct node *folder, const char *path)
@@ -163,20 +191,24 @@ enum survey_result overlay_consider(struct sync *sync, struct node *folder, cons
         return SURVEY_SMALL;
 
     AUTO_FREE char *cache = own_file(sync, path, "folders");
+    AUTO_STRV struct strv masks = {0};
     AUTO_BUF struct buf lines = {0};
-    struct error ignored;
 
-    if (!is_known_large(sync, cache)) {
+    if (!is_known_large(sync, cache, &masks)) {
         add_rules(sync, &lines);
-        const enum survey_result result = survey_folder(sync, path, &lines);
+        const enum survey_result result = survey_folder(sync, path, &lines, &masks);
         if (result != SURVEY_LARGE)
             return result;
-        AUTO_FREE char *above = path_parent(cache);
-        if (!lines.overflowed && file_make_scratch_folders(above, S_IRWXU, &ignored) == 0)
-            file_write_scratch(cache, lines.data, lines.length, S_IRUSR | S_IWUSR, &ignored);
+        remember_large(cache, &lines, &masks);
     }
     folder->flags |= NODE_OVERLAY;
     strv_add(&sync->overlays, path);
+    STRV_FOREACH(mask, &masks) {
+        if (policy_sharing(sync->policy, mask, false, false) == SHARING_SECRET)
+            strv_add(&sync->secrets, mask);
+        strv_add(&sync->masks, mask);
+    }
+    strv_sort(&sync->masks);
     return SURVEY_LARGE;
 }
 
@@ -200,7 +232,43 @@ bool overlay_takes_file(struct sync *sync, const struct node *node, const char *
     return true;
 }
 
-static int mount_folder(const struct sync *sync, struct spec *spec, const char *path, bool writable,
+/* With the user's modes, or the difference would pass for a change of the sandbox's. */
+static int make_folders_above(const struct sync *sync, const char *path)
+{
+    for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
+        AUTO_FREE char *folder = xstrndup(path, (size_t)(slash - path));
+        struct stamp users;
+
+        if (replica_stat(&sync->sides[SIDE_USER], folder, &users) < 0 ||
+            (S_ISDIR(users.mode) &&
+             replica_put(&sync->sides[SIDE_SANDBOX], folder, &(struct content){.mode = users.mode},
+                         NULL, NULL) < 0))
+            return -1;
+    }
+    return 0;
+}
+
+/*
+ * A whiteout in the upper layer hides that name in the lower one, whatever the user puts there
+ * later. The sandbox cannot get rid of it: it cannot reach the layer but through the overlay, which
+ * leaves a whiteout for whatever is removed.
+ */
+static int mask(struct sync *sync, const char *path)
+{
+    const struct replica *sandbox = &sync->sides[SIDE_SANDBOX];
+    struct node *node = archive_find(&sync->archive, path, true);
+
+    if (replica_remove(sandbox, path) < 0 || !node)
+        return -1;
+    if (policy_includes(sync->policy, path, false) && !policy_hides(sync->policy, path))
+        return 0;
+    node->sharing = SHARING_HIDDEN;
+    for (; node->parent; node = node->parent)
+        node->flags |= node->base[SIDE_SANDBOX].mode ? 0 : NODE_DIVERGED;
+    return make_folders_above(sync, path) < 0 ? -1 : replica_whiteout(sandbox, path);
+}
+
+static int mount_folder(const struct sync *sync, struct spec *spec, const char *path,
                         struct error *error)
 {
     AUTO_FREE char *lower = path_join(sync->sides[SIDE_USER].path, path);
@@ -211,7 +279,7 @@ static int mount_folder(const struct sync *sync, struct spec *spec, const char *
     /* This also shows that no link lies on the way, which the engine would follow. */
     if (replica_make_folder(&sync->sides[SIDE_SANDBOX], path) < 0)
         return error_errno(error, "cannot create %s", upper);
-    if (!writable) {
+    if (!sync->options.overlays) {
         spec_mount(spec, MOUNT_BIND, lower, target, true);
         return 0;
     }
@@ -219,11 +287,15 @@ static int mount_folder(const struct sync *sync, struct spec *spec, const char *
     return file_make_scratch_folders(work, S_IRWXU, error);
 }
 
-int overlay_mount(struct sync *sync, struct spec *spec, bool writable, struct error *error)
+int overlay_mount(struct sync *sync, struct spec *spec, struct error *error)
 {
     STRV_FOREACH(path, &sync->overlays) {
-        if (mount_folder(sync, spec, path, writable, error) < 0)
+        if (mount_folder(sync, spec, path, error) < 0)
             return -1;
+    }
+    STRV_FOREACH(path, &sync->masks) {
+        if (mask(sync, path) < 0)
+            return error_errno(error, "cannot keep %s out of the sandbox", path);
     }
     STRV_FOREACH(path, &sync->large_files) {
         AUTO_FREE char *source = path_join(sync->sides[SIDE_USER].path, path);

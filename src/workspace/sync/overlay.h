@@ -11,7 +11,7 @@
 
 enum survey_result {
     SURVEY_SMALL,
-    SURVEY_MIXED, /* it holds work, or something to leave out; a folder in it may be large still */
+    SURVEY_MIXED, /* it holds work; a folder in it may be large still */
     SURVEY_LARGE,
 };
 
@@ -20,8 +20,7 @@ enum survey_result overlay_consider(struct sync *sync, struct node *folder, cons
 /* Whether a file is one to mount. The first scan decides. */
 bool overlay_takes_file(struct sync *sync, const struct node *node, const char *path,
                         const struct stamp now[SIDE_COUNT]);
-/* Without `writable`, the folders are mounted read-only too. */
-int overlay_mount(struct sync *sync, struct spec *spec, bool writable, struct error *error);
+int overlay_mount(struct sync *sync, struct spec *spec, struct error *error);
 /* At the end, removes from the copy what has arrived and will not be copied again. */
 void overlay_evict(struct sync *sync);
 

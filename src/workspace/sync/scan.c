@@ -285,6 +285,8 @@ static enum sharing sharing_of(struct walk *walk, const struct scanned *entry, s
     const enum sharing sharing = policy_sharing(
         sync->policy, walk->path, S_ISDIR(user) || S_ISDIR(entry->now[SIDE_SANDBOX].mode), false);
 
+    if (scope.overlaid && strv_sorted_contains(&sync->masks, walk->path))
+        return SHARING_HIDDEN;
     if (sharing != SHARING_SYNCED)
         return sharing;
     if ((user && !S_ISREG(user) && !S_ISDIR(user) && !S_ISLNK(user)) ||

@@ -27,10 +27,11 @@ struct sync_options {
     const struct strv *mount_points; /* of the user's own mounts, relative to the work tree */
     int64_t launched;                /* on the clock of stamps */
     bool clone;
-    bool fresh;   /* the copy is empty */
-    bool trusted; /* nothing has happened in it that its archive does not know of */
-    bool damaged; /* perhaps: the machine went down while it was in use */
-    bool live;    /* the sandbox is going to run */
+    bool fresh;    /* the copy is empty */
+    bool trusted;  /* nothing has happened in it that its archive does not know of */
+    bool damaged;  /* perhaps: the machine went down while it was in use */
+    bool overlays; /* can be had; without them, large folders are mounted read-only */
+    bool live;     /* the sandbox is going to run */
     struct record_sink sink;
 };
 
@@ -59,6 +60,7 @@ struct sync {
     bool surveying;
     struct strv secrets;
     struct strv overlays;
+    struct strv masks; /* sorted: what the overlays must not show */
     struct strv large_files;
     struct strv shadows;
     struct strv unreadable;

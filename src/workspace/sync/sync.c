@@ -122,6 +122,7 @@ void sync_close(struct sync *sync)
         replica_close(&sync->sides[side]);
     strv_free(&sync->secrets);
     strv_free(&sync->overlays);
+    strv_free(&sync->masks);
     strv_free(&sync->large_files);
     strv_free(&sync->shadows);
     strv_free(&sync->unreadable);
@@ -206,7 +207,7 @@ static void pass_over_git(struct sync *sync, enum pass pass)
     if (repositories_sync(sync->repositories, pass, &progress, &failure) < 0)
         sync->failure = failure;
     if (progress.again_ms)
-        sync_schedule(sync, progress.again_ms);
+        sync_schedule(sync, progress.again_ms - clock_ms());
     if (pass != PASS_LAUNCH)
         reconsider(sync, &progress);
 }
