@@ -23,6 +23,10 @@ struct launch {
     int (*provide_image)(const struct launch *launch, const char *image, struct error *error);
     void (*on_ready)(const struct launch *launch, const char *container);
     void *context;
+
+    /* These tell how it went. */
+    char session[32]; /* its id */
+    bool interrupted; /* a signal asked the launcher itself to end */
 };
 
 /* Returns the exit status, or -1 if nothing ran. */

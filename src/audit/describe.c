@@ -149,6 +149,8 @@ static void describe_file(struct buf *out, const cJSON *event, const char *actio
         describe_count(out, json_integer(event, "changed"), "file");
         buf_add_text(out, " changed, ");
         describe_count(out, json_integer(event, "commits"), "commit");
+        if (json_integer(event, "held_count") > 0)
+            buf_printf(out, ", %" PRId64 " held", json_integer(event, "held_count"));
         return;
     }
     buf_printf(out, "File %s", action);

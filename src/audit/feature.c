@@ -97,6 +97,8 @@ static void on_finish(void *state, const struct session_result *result)
 
     if (result->summarized)
         journal_say_summary(audit->journal);
+    else if (result->logged)
+        summary_say_held(journal_stats(audit->journal));
     if (result->logged) {
         journal_free(audit->journal);
         return;

@@ -88,6 +88,50 @@ static void add_files(struct strv *rows, const cJSON *files)
     summary_add_row(rows, "clone", &text);
 }
 
+/* The held paths with the reason at `first`, which is the first of that reason. */
+static void add_held_group(struct strv *rows, const char *label, const struct strv *paths,
+                           const struct strv *reasons, size_t first)
+{
+    AUTO_BUF struct buf text = {0};
+    struct counter group = {0};
+
+    for (size_t i = first; i < paths->count && i < reasons->count; i++) {
+        if (text_equal(reasons->items[i], reasons->items[first]))
+            counter_add(&group, paths->items[i]);
+    }
+    counter_describe(&text, &group, 2 * (size_t)NAMES_SHOWN, false);
+    counter_free(&group);
+    buf_printf(&text, " (%s)", reasons->items[first]);
+    summary_add_row(rows, label, &text);
+}
+
+/* What has not reached the user's folder. */
+static void add_held(struct strv *rows, const struct log_stats *stats)
+{
+    const char *id = json_text_or(stats->start, "session", "");
+    const int64_t count = json_integer(stats->files, "held_count");
+    AUTO_STRV struct strv paths = {0}, reasons = {0}, done = {0};
+    AUTO_BUF struct buf text = {0};
+
+    json_get_texts(json_get(stats->files, "held"), &paths);
+    json_get_texts(json_get(stats->files, "held_reasons"), &reasons);
+    for (size_t i = 0; i < paths.count && i < reasons.count; i++) {
+        if (!strv_contains(&done, reasons.items[i]))
+            add_held_group(rows, i == 0 ? "held" : "", &paths, &reasons, i);
+        strv_add_unique(&done, reasons.items[i]);
+    }
+    if (count > (int64_t)paths.count)
+        buf_printf(&text, "%" PRId64 " in all", count);
+    summary_add_row(rows, "", &text);
+    if (count > 0)
+        buf_printf(&text, "read: claude-sandbox diff %s; take in: claude-sandbox apply %s", id, id);
+    summary_add_row(rows, "", &text);
+    if (json_text(stats->files, "unfinished"))
+        buf_printf(&text, "%s; the next `run` or `apply` brings the rest",
+                   json_text(stats->files, "unfinished"));
+    summary_add_row(rows, "unfinished", &text);
+}
+
 /* Only those that never answered: a long session loses a request now and then. */
 static void add_unanswered(struct strv *rows, const struct log_stats *stats)
 {
@@ -128,6 +172,8 @@ void summary_rows(struct strv *rows, const struct log_stats *stats)
 
     add_commands(rows, stats);
     add_files(rows, stats->files);
+    add_held(rows, stats);
+    /* These two are in the logs of release 0.1. */
     counter_describe(&text, &stats->set_aside, NAMES_SHOWN, false);
     if (text.length > 0)
         buf_add_text(&text, " (see: claude-sandbox restore)");
@@ -182,6 +228,22 @@ static void say_serious_alerts(const struct log_stats *stats)
     }
 }
 
+static void say_rows(const struct strv *rows)
+{
+    for (size_t i = 0; i < rows->count; i += 2)
+        say_more("%-9s %s", rows->items[i], rows->items[i + 1]);
+}
+
+void summary_say_held(const struct log_stats *stats)
+{
+    AUTO_STRV struct strv rows = {0};
+
+    add_held(&rows, stats);
+    if (rows.count > 0)
+        say("some of the session's changes are not in your folder");
+    say_rows(&rows);
+}
+
 void summary_say(const struct log_stats *stats, const char *final_hash)
 {
     const char *id = json_text_or(stats->start, "session", "");
@@ -197,8 +259,7 @@ void summary_say(const struct log_stats *stats, const char *final_hash)
     say("session %s", buf_text(&headline));
     say_serious_alerts(stats);
     summary_rows(&rows, stats);
-    for (size_t i = 0; i < rows.count; i += 2)
-        say_more("%-9s %s", rows.items[i], rows.items[i + 1]);
+    say_rows(&rows);
     say_more("%-9s claude-sandbox logs %s", "review", id);
     say_more("%-9s %s", "log hash", final_hash ? final_hash : "none: the log could not be sealed");
 }

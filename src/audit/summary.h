@@ -14,5 +14,7 @@ void summary_alert_counts(struct buf *out, const struct log_stats *stats);
 void summary_ending(struct buf *out, const struct log_stats *stats);
 /* Says it all on stderr. `final_hash` is NULL if the log could not be sealed. */
 void summary_say(const struct log_stats *stats, const char *final_hash);
+/* Says only what is held or unfinished, if anything is. */
+void summary_say_held(const struct log_stats *stats);
 
 #endif

@@ -6,13 +6,9 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/log_folders.h"
+#include "workspace/retention.h"
 
 #define DEFAULT_AGE "30d"
-
-struct retention {
-    int64_t age_max; /* seconds */
-    int64_t size_max;
-};
 
 /* A bare number would mean seconds or bytes, and delete far more than was meant. */
 static bool lacks_unit(const char *text)
@@ -69,6 +65,8 @@ static int run_prune(const struct invocation *call, struct error *error)
     }
     printf("%s %zu of %zu sessions' logs: %s freed, %s kept\n", verb, removed, catalog.count,
            units_size(freed).text, units_size(total - freed).text);
+    if (!invocation_has(call, "log-dir") && !retention_prune(&retention, dry_run))
+        status = STATUS_ERROR;
     return status;
 }
 
@@ -76,16 +74,19 @@ const struct command command_prune = {
     .name = "prune",
     .group = GROUP_REVIEW,
     .usage = "[OPTIONS]",
-    .summary = "delete old logs",
+    .summary = "delete old logs, histories and private copies",
     .description =
-        "Deletes the logs of past sessions, by age or by total size. With neither option, "
-        "it deletes those older than " DEFAULT_AGE ". A running session's log is never deleted.",
+        "Deletes the logs of past sessions, the histories that `diff` and `undo` need, and idle "
+        "private copies, by age or by total size. With neither option, it deletes those older "
+        "than " DEFAULT_AGE
+        ". It never deletes what a running session uses, or work that has not reached your folder.",
     .examples = WORDS("claude-sandbox prune --older-than 7d",
                       "claude-sandbox prune --max-size 1g --dry-run"),
     .options =
         (const struct command_option[]){
-            {"older-than", 0, "AGE", "delete logs last written this long ago"},
-            {"max-size", 0, "SIZE", "delete the oldest until all together fit in this size"},
+            {"older-than", 0, "AGE", "delete what was last written this long ago"},
+            {"max-size", 0, "SIZE",
+             "delete the oldest until the logs fit in this size, and the rest does too"},
             {"dry-run", 'n', NULL, "only say what would be deleted"},
             OPTION_LOG_DIR,
             {0},

@@ -3,6 +3,7 @@
 #include "agent/image.h"
 #include "base/text.h"
 #include "cli/setup.h"
+#include "workspace/changes.h"
 
 static int build_image(const struct launch *launch, const char *image, struct error *error)
 {
@@ -36,7 +37,10 @@ static int run(const struct invocation *call, struct error *error)
     setup.launch.entrypoint = true;
     setup.launch.quiet = invocation_has(call, "quiet");
     setup.launch.provide_image = build_image;
-    return launch_run(&setup.launch, error);
+    const int status = launch_run(&setup.launch, error);
+    if (status >= 0 && !setup.launch.interrupted)
+        changes_offer(&setup.project, setup.config, setup.launch.session);
+    return status;
 }
 
 const struct command command_run = {

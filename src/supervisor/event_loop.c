@@ -317,6 +317,11 @@ void event_loop_await_messages(struct event_loop *loop)
     loop_forget(&loop->messages_out);
 }
 
+bool event_loop_is_interrupted(const struct event_loop *loop)
+{
+    return loop->interrupted;
+}
+
 void event_loop_free(struct event_loop *loop)
 {
     forget_container(loop);

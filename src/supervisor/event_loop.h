@@ -10,6 +10,8 @@ struct event_loop;
 struct event_loop *event_loop_new(struct supervisor *supervisor);
 /* Once init is connected: watches it, the container, the output and the time limit. */
 void event_loop_watch_container(struct event_loop *loop);
+/* Whether a signal has asked the launcher itself to end. */
+bool event_loop_is_interrupted(const struct event_loop *loop);
 void event_loop_free(struct event_loop *loop);
 
 /* These run the loop. Both give up on a stopped session whose engine or reader does not follow. */

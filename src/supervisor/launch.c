@@ -181,7 +181,7 @@ static int run(struct supervisor *supervisor, struct event_loop *loop, struct er
                      supervisor->end.reason ? supervisor->end.reason : "its init ended early");
 }
 
-static int supervise(struct supervisor *supervisor, struct error *error)
+static int supervise(struct supervisor *supervisor, struct launch *launch, struct error *error)
 {
     /* Until the loop exists, a signal just ends us: there is no container to see to. */
     int result = prepare(supervisor, error);
@@ -195,6 +195,8 @@ static int supervise(struct supervisor *supervisor, struct error *error)
 
     engine_async_detach(supervisor->launch->engine);
     event_loop_await_messages(loop);
+    memcpy(launch->session, supervisor->session.id, sizeof launch->session);
+    launch->interrupted = interrupted || event_loop_is_interrupted(loop);
     event_loop_free(loop);
     return result < 0 && !interrupted ? -1 : status;
 }
@@ -256,7 +258,7 @@ int launch_run(struct launch *launch, struct error *error)
         .freezer.held_verdict = -1,
     };
     launch->spec = (struct spec){0};
-    const int status = supervise(&supervisor, error);
+    const int status = supervise(&supervisor, launch, error);
     supervisor_free(&supervisor);
     console_close();
     return status;

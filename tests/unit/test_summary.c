@@ -68,9 +68,21 @@ static void a_program_counts_once_and_only_if_it_ran(void **state)
                  "'type':'exec','refused':true"));
 }
 
+static void held_changes_are_named_by_reason(void **state)
+{
+    expect(NO_COMMANDS
+           "|held|a, c (runs)||b (secret)||9 in all||read: claude-sandbox diff s; take in: "
+           "claude-sandbox apply s|unfinished|no room; the next `run` or `apply` brings the rest",
+           WORDS("'type':'session','action':'start','session':'s'",
+                 ("'type':'file','action':'summary','held':['a','b','c'],'held_count':9,"
+                  "'held_reasons':['runs','secret','runs'],'unfinished':'no room'")));
+    expect(NO_COMMANDS, WORDS("'type':'file','action':'summary','held':[],'held_count':0"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(held_changes_are_named_by_reason),
         cmocka_unit_test(a_host_is_reached_only_if_it_answers),
         cmocka_unit_test(only_a_harmless_name_is_offered_for_allowing),
         cmocka_unit_test(a_program_counts_once_and_only_if_it_ran),

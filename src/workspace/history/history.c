@@ -193,6 +193,19 @@ int history_store(struct history *history, const struct buf *bytes, mode_t mode,
     return versions_add(&history->versions, &content, version);
 }
 
+void history_import(struct history *history, const struct history *source, struct version *version)
+{
+    const struct replica *folder = &source->versions.folder;
+    struct version imported = {0};
+    struct stamp stamp;
+
+    if (history == source || !*version->stored)
+        return;
+    if (replica_stat(folder, version->stored, &stamp) == 0)
+        history_link(history, folder, version->stored, &stamp, &imported);
+    memcpy(version->stored, imported.stored, sizeof version->stored);
+}
+
 void history_discard(struct history *history, struct version *version)
 {
     versions_remove(&history->versions, version->stored);
@@ -383,12 +396,19 @@ void history_mark_delivered(struct history *history)
     append(history, ledger_record("delivered", NULL));
 }
 
-bool history_is_spare(const struct history *history, const struct change *hold)
+bool history_is_passed_on(const struct history *history, const struct change *hold)
 {
-    const bool stays_inside = hold->hold != HOLD_WIPE && hold->hold != HOLD_IGNORED &&
-                              hold->hold != HOLD_CONFLICT && hold->hold != HOLD_FAILED;
+    return history->ledger.passed_on && hold_stays_inside(hold->hold);
+}
 
-    return history->ledger.delivered || (history->ledger.passed_on && stays_inside);
+bool history_is_delivered(const struct history *history)
+{
+    return history->ledger.delivered;
+}
+
+const char *history_folder(const struct history *history)
+{
+    return history->folder;
 }
 
 const struct change *history_held(const struct history *history, const struct change_key *key)

@@ -83,6 +83,8 @@ int history_link(struct history *history, const struct replica *replica, const c
                  const struct stamp *stamp, struct version *version);
 int history_store(struct history *history, const struct buf *bytes, mode_t mode,
                   struct version *version);
+/* Makes a version of another history's one of this one's; without its bytes, if that fails. */
+void history_import(struct history *history, const struct history *source, struct version *version);
 struct version history_describe(const struct stamp *stamp);
 void history_discard(struct history *history, struct version *version);
 /* As replica_content(). ENOENT if the bytes were not kept. */
@@ -134,7 +136,9 @@ void history_each(const struct history *history,
 char *history_objects(const struct history *history, const char *repository, struct error *error);
 /* Every change of a clone's is in the branches that came back, so `prune` may drop them. */
 void history_mark_delivered(struct history *history);
-/* Whether a hold was passed on or delivered, so that this history is not alone in keeping it. */
-bool history_is_spare(const struct history *history, const struct change *hold);
+/* Whether those two calls have been made; the first covers only the holds that stay inside. */
+bool history_is_passed_on(const struct history *history, const struct change *hold);
+bool history_is_delivered(const struct history *history);
+const char *history_folder(const struct history *history);
 
 #endif

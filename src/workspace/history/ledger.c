@@ -96,7 +96,7 @@ static struct version parse_version(const cJSON *object)
     return version;
 }
 
-static int compare_keys(const void *left_key, const void *right_key)
+int change_key_compare(const void *left_key, const void *right_key)
 {
     const struct change_key *left = left_key, *right = right_key;
 
@@ -108,7 +108,7 @@ static int compare_keys(const void *left_key, const void *right_key)
 
 struct ledger_entry *ledger_find(const struct ledger *ledger, const struct change_key *key)
 {
-    struct ledger_entry *const *found = tfind(key, &ledger->entries, compare_keys);
+    struct ledger_entry *const *found = tfind(key, &ledger->entries, change_key_compare);
 
     return found ? *found : NULL;
 }
@@ -153,7 +153,7 @@ static void drop_if_void(struct ledger *ledger, struct ledger_entry *entry)
     if (!entry || entry->key.kind != CHANGE_FILE || entry->held || entry->count > 1 ||
         (entry->count && (entry->crossed->before.mode || entry->crossed->after.mode)))
         return;
-    tdelete(entry, &ledger->entries, compare_keys);
+    tdelete(entry, &ledger->entries, change_key_compare);
     free_entry(entry);
 }
 
@@ -168,7 +168,7 @@ static struct ledger_entry *add_entry(struct ledger *ledger, const struct change
     entry->key.name = memcpy(texts, key->name, name_size);
     if (key->kind != CHANGE_FILE)
         entry->key.repository = memcpy(texts + name_size, repository, repository_size);
-    if (!tsearch(entry, &ledger->entries, compare_keys))
+    if (!tsearch(entry, &ledger->entries, change_key_compare))
         alloc_fail();
     return entry;
 }

@@ -41,6 +41,8 @@ struct ledger_entry *ledger_find(const struct ledger *ledger, const struct chang
 void ledger_each(const struct ledger *ledger,
                  void (*visit)(void *context, const struct ledger_entry *entry), void *context);
 
+/* Of two `struct change_key`, as tsearch() and qsort() want it. */
+int change_key_compare(const void *left_key, const void *right_key);
 const char *change_kind_name(enum change_kind kind);
 /* Whether two versions look the same from outside. The sandbox can make two files do that. */
 bool version_alike(const struct version *left, const struct version *right);

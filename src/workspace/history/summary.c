@@ -48,7 +48,8 @@ static void tally_hold(struct history_tally *tally, const struct change *change)
 
     /* A folder goes without saying, and so does the staged entry of a file that is named. */
     if (change->key.kind == CHANGE_FILE
-            ? !is_about_a_file(change) && change->hold != HOLD_REPOSITORY
+            ? !is_about_a_file(change) && change->hold != HOLD_REPOSITORY &&
+                  hold_can_apply(change->hold)
             : change->key.kind == CHANGE_STAGED && history_held(tally->history, &file))
         return;
     tally->held_count++;
@@ -58,7 +59,7 @@ static void tally_hold(struct history_tally *tally, const struct change *change)
         add_name(&tally->clone_work, name);
     } else if (tally->held.count < NAMES_MAX) {
         strv_add(&tally->held, name);
-        strv_add(&tally->reasons, hold_name(change->hold));
+        strv_add(&tally->reasons, hold_reason(change->hold));
     }
 }
 
@@ -93,7 +94,7 @@ void history_summarize(const struct history *history, cJSON *summary)
     history_each(history, tally_change, &tally);
     for (size_t i = 0; i < tally.clone_work.count && tally.held.count < NAMES_MAX; i++) {
         strv_add(&tally.held, tally.clone_work.items[i]);
-        strv_add(&tally.reasons, hold_name(HOLD_CLONE));
+        strv_add(&tally.reasons, hold_reason(HOLD_CLONE));
     }
     strv_free(&tally.clone_work);
     json_set_integer(summary, "changed", tally.changed);
@@ -142,7 +143,7 @@ static void look_for_pending(void *context, const struct change *change)
 {
     struct pending_search *search = context;
 
-    search->found = search->found || (!history_is_spare(search->history, change) &&
+    search->found = search->found || (!history_is_passed_on(search->history, change) &&
                                       history_is_pending(search->history, change, search->user));
 }
 
@@ -150,6 +151,7 @@ bool history_has_pending(const struct history *history, const struct replica *us
 {
     struct pending_search search = {history, user, false};
 
-    history_each(history, look_for_pending, &search);
+    if (!history_is_delivered(history))
+        history_each(history, look_for_pending, &search);
     return search.found;
 }

@@ -1,0 +1,21 @@
+/* Changes as people read them. */
+#ifndef WORKSPACE_HISTORY_DIFF_H
+#define WORKSPACE_HISTORY_DIFF_H
+
+#include <stdio.h>
+
+#include "workspace/history/selection.h"
+
+struct diff_style {
+    FILE *out;
+    bool stat;    /* a line for each file */
+    bool bounded; /* a few screens at most */
+};
+
+/*
+ * Prints patches that `git apply` takes, with all else on lines that start with "#". On a terminal
+ * the sandbox's text is escaped.
+ */
+int diff_print(const struct selection *selection, struct diff_style style, struct error *error);
+
+#endif
