@@ -71,7 +71,7 @@ static void find_roots(struct strv *roots, const struct session *session)
 {
     const struct project *project = session->project;
     AUTO_FREE char *state = path_state(NULL);
-    AUTO_FREE char *copy = project->copy ? path_parent(project->copy) : xstrdup(project->work_tree);
+    AUTO_FREE char *copy = path_parent(project->copy);
     AUTO_FREE char *history = path_join(project->state, "history");
 
     add_root(roots, copy);
