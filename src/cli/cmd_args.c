@@ -76,9 +76,9 @@ static int run(const struct invocation *call, struct error *error)
     launch->spec.tty = isatty(STDIN_FILENO);
     add_variables(&launch->spec, setup.config);
     print_command(&launch->spec, invocation_has(call, "json"));
-    say("this container is hardened, but has no network and no audit, and writes in your folder "
-        "itself, where nothing is held or can be undone; `claude-sandbox run` gives it a private "
-        "copy, and the other two");
+    say("this container is hardened, but has no network, no audit and no private copy: it writes "
+        "in your folder itself, with nothing held and no undo; `claude-sandbox run` gives all "
+        "three");
     return 0;
 }
 

@@ -107,6 +107,7 @@ def test_the_user_is_claude_with_the_launchers_ids(box, module_lab):
     assert box.sh("id -un; id -u; id -g; echo $HOME").ok().split() == [
         "claude", str(module_lab.uid), str(module_lab.gid), "/home/claude"]
     box.sh("touch mine").ok()
+    wait_until((module_lab.repo / "mine").exists)
     assert (module_lab.repo / "mine").stat().st_uid == module_lab.uid
 
 
