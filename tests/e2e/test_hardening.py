@@ -240,8 +240,7 @@ def hardening_of(container):
                             for option in host["SecurityOpt"]]
     found["Mounts"] = {(mount["Source"], mount["Destination"], mount["RW"])
                        for mount in container["Mounts"]
-                       if mount["Destination"].startswith(("/workspace", "/mnt"))
-                       or mount["Destination"] == "/home/claude"}
+                       if mount["Destination"] in ("/mnt", "/home/claude")}
     return {**found, **{key: container["Config"][key] for key in ("User", "WorkingDir")},
             "AppArmor": container["AppArmorProfile"]}
 

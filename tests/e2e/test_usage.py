@@ -51,12 +51,20 @@ def test_the_disk_limit_warns_pauses_and_is_raised(lab):
     lab.cli("resume", "--disk", "60m").ok()
     session.result().ok()
 
-    session.begin(fill("a", 20))
+    wait_until(lambda: [path.stat().st_size for path in lab.repo.glob("a")] == [27 << 20])
+    session.begin(fill("~/b", 20))
     wait_until(lambda: is_paused(lab))
     (lab.repo / "a").unlink()
-    lab.cli("resume").ok()
+    wait_until(lambda: lab.cli("resume").status == 0)
     session.result().ok()
     assert "resume --disk" in session.finish().stderr
+
+
+def test_what_the_history_keeps_counts_against_the_disk_limit(lab):
+    lab.write("mine", b"x" * (30 << 20))
+    session = lab.session("--disk", "20m")
+    session.begin(f"rm mine; {fill('mine', 30)}")
+    wait_until(lambda: is_paused(lab))
 
 
 def test_a_locked_folder_does_not_hide_growth(lab):
