@@ -166,9 +166,9 @@ def test_a_folder_of_many_files_is_not_copied_and_shows_no_secret(lab):
     lab.write("images/deep/er/id_rsa", SECRET)
     lab.host("chmod 770 images/deep").ok()
     for _ in range(2):
-        result = lab.sh("""cd images; ls | wc -l; echo x > new; echo x > .env; rm .env
+        result = lab.sh("""cd images; echo x > new; ls | wc -l; echo x > .env; rm .env
                            mv deep moved; cat .env moved/er/*; mv moved deep; cat deep/er/*""")
-        assert result.stdout == "20502\n" and "images/.env" in result.stderr
+        assert result.stdout == "20503\n" and "images/.env" in result.stderr
         assert text_of(lab.repo / "images/.env") == SECRET
     assert (lab.repo / "images/deep").stat().st_mode & 0o777 == 0o770
     assert lab.sh("cat images/.env", "--include", "images/.env").ok() == SECRET

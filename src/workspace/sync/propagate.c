@@ -158,6 +158,23 @@ static void reset_for_launch(struct sync *sync, struct node *node)
     transfer_reset(&transfer);
 }
 
+/* A folder that only the sandbox has stays for the sake of what is still in it, if anything is. */
+static bool keeps_folder_at_launch(struct transfer *transfer)
+{
+    struct sync *sync = transfer->sync;
+    struct node *node = transfer->node;
+
+    if (sync->phase != SYNC_LAUNCH || sync_is_detached(sync) || policy_is_dot_git(node->name) ||
+        !S_ISDIR(transfer->now[SIDE_SANDBOX].mode) || S_ISDIR(transfer->now[SIDE_USER].mode) ||
+        (transfer->action != SYNC_OUTWARD && transfer->action != SYNC_CONFLICT))
+        return false;
+    if (node->children)
+        return true;
+    transfer_reset(transfer);
+    transfer_end(transfer);
+    return !transfer_begin(transfer, sync, node);
+}
+
 static void report_progress(struct sync *sync)
 {
     if (++sync->copied % LISTEN_EVERY != 0)
@@ -217,7 +234,8 @@ static void propagate(struct sync *sync, struct node *node)
         if (child->flags & (NODE_PENDING | NODE_PENDING_BELOW))
             propagate(sync, child);
     }
-    if (!node->parent || !transfer_begin(&transfer, sync, node))
+    if (!node->parent || !transfer_begin(&transfer, sync, node) ||
+        keeps_folder_at_launch(&transfer))
         return;
     if (transfer.action != SYNC_OUTWARD || transfer.now[SIDE_SANDBOX].mode)
         node->flags &= (uint16_t)~NODE_DELETED;

@@ -59,6 +59,12 @@ bool transfer_begin(struct transfer *transfer, struct sync *sync, struct node *n
     transfer->aliased = now[SIDE_USER].mode && !sync_is_detached(sync) && !node_is_users_name(node);
     if (transfer->aliased || policy_is_dot_git(node->name))
         now[SIDE_USER] = (struct stamp){0};
+    /* A folder that outlived its deletion, for what was in it then, is a new one once it is empty.
+     */
+    if (!node->children && !base[SIDE_USER].mode != !base[SIDE_SANDBOX].mode &&
+        S_ISDIR(base[SIDE_USER].mode | base[SIDE_SANDBOX].mode) &&
+        !node_is_below(node, NODE_OVERLAY))
+        base[SIDE_USER] = base[SIDE_SANDBOX] = (struct stamp){0};
     if (!base[SIDE_SANDBOX].mode && node_is_below(node, NODE_OVERLAY))
         see_through(transfer, base);
     if (node->sharing == SHARING_SECRET || sync_is_detached(sync))
@@ -130,8 +136,10 @@ bool transfer_if_same(struct transfer *transfer, enum side to)
     if (now[to].mode != now[from].mode || now[to].size != now[from].size ||
         !replica_same_bytes(&sides[to], &sides[from], transfer->path, &now[to], &now[from]))
         return false;
+    /* Tools reload their settings when those are touched, so there not even the time crosses. */
     if (now[to].mtime != now[from].mtime && !sync_is_detached(transfer->sync) &&
-        transfer->node->sharing == SHARING_SYNCED)
+        transfer->node->sharing == SHARING_SYNCED &&
+        (to == SIDE_SANDBOX || !policy_reads(transfer->sync->policy, transfer->path, now[to].mode)))
         replica_touch(&sides[to], transfer->path, now[from].mtime, &now[to]);
     agree_on_copy(transfer, from, racy);
     return true;
@@ -179,7 +187,9 @@ static enum hold check(const struct transfer *transfer, const struct buf *after)
         return HOLD_REPOSITORY;
     enum hold hold = policy_check(sync->policy, &proposal);
     if ((hold == HOLD_RUNS || hold == HOLD_LINK || hold == HOLD_SECRET) &&
-        transfer->node->sharing == SHARING_SYNCED && policy_trusts_history(transfer->path) &&
+        policy_trusts_history(transfer->path) &&
+        !policy_guards_secret(sync->policy, transfer->path) &&
+        transfer->node->sharing == SHARING_SYNCED &&
         (proposal.mode
              ? after && repositories_vouch(sync->repositories, transfer->path, after)
              : repositories_explain(sync->repositories, transfer->path) == ABSENCE_CHECKED_OUT))
