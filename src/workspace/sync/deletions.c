@@ -144,7 +144,7 @@ static void put_back(struct sync *sync, const char *path, const struct version *
         history_content(sync->history, version, &content, &storage) < 0)
         return;
     AUTO_CLOSE int source = content.fd;
-    change.after = (struct version){version->mode, version->size, version->mtime, "", NULL};
+    change.after = *version;
     if (history_put(sync->history, &sync->sides[SIDE_USER], &change, &content, &(struct stamp){0},
                     &written) < 0)
         return;
