@@ -1,6 +1,8 @@
 /* What may not cross between a twin and the user's repository, and how `apply` and `undo` go on. */
 #include "git_pair_lab.h"
 
+#include "workspace/history/summary.h"
+
 #define MAIN "refs/heads/main"
 
 static void a_hook_in_any_commit_holds_its_refs_and_no_others(void **state)
@@ -86,6 +88,15 @@ static void the_index_makes_no_secret_or_hidden_file_tracked(void **state)
     assert_string_equal(inside("rm src/b; git status -s -uno"), "");
     inside("git add .env node_modules; git update-index --force-remove src/b; rmdir src; put src; "
            "put c; git add c src");
+    sync_pass(PASS_FINAL);
+    assert_string_equal(host("git ls-files"), "a\nc\nsrc/b");
+}
+
+static void an_intent_to_add_tracks_no_more_than_one_file(void **state)
+{
+    host("put .env token; put deploy/.env token; put c");
+    launch();
+    inside("rm -r deploy; put deploy; git add -N .env deploy c");
     sync_pass(PASS_FINAL);
     assert_string_equal(host("git ls-files"), "a\nc\nsrc/b");
 }
@@ -256,14 +267,14 @@ static void a_clone_comes_back_as_branches(void **state)
     assert_string_equal(inside("git log --all --grep users; git ls-files users"), "");
     assert_int_equal(held(CHANGE_REF, "refs/heads/side"), HOLD_CLONE);
     assert_int_equal(held(CHANGE_REF, MAIN), HOLD_RUNS);
+    assert_true(history_has_pending(lab.history, &lab.user));
     assert_int_equal(repositories_conclude(lab.repositories, summary, &error), 0);
     assert_string_equal(
         host("git fsck --no-dangling; git branch --format='%(refname:short) %(subject)'"),
         "main users\nsandbox/s1 " HOOK "\nsandbox/s1-side d");
     assert_string_equal(json_text(summary, "branch"), "sandbox/s1");
     assert_int_equal(json_integer(summary, "commits"), 3);
-    assert_true(history_is_spare(
-        lab.history, history_held(lab.history, &(struct change_key){CHANGE_REF, "", MAIN})));
+    assert_false(history_has_pending(lab.history, &lab.user));
 }
 
 int main(void)
@@ -274,6 +285,7 @@ int main(void)
         TEST(the_users_own_version_passes),
         TEST(the_remote_vouches_but_not_for_what_a_sandbox_pushed),
         TEST(the_index_makes_no_secret_or_hidden_file_tracked),
+        TEST(an_intent_to_add_tracks_no_more_than_one_file),
         TEST(forged_and_missing_objects_do_not_cross),
         TEST(a_wrecked_twin_changes_nothing_and_is_made_anew),
         TEST(a_todo_list_that_runs_something_stays_inside),

@@ -217,8 +217,9 @@ static void set_beside(struct ref_pass *pass, const char *name, const char *tip)
     if (held && held->hold == HOLD_CONFLICT &&
         (text_equal(held->after.value, tip) || (now && !text_equal(held->after.value, now))))
         return;
-    if (!text_equal(now, tip) && !strv_contains(&pass->user->elsewhere, beside))
-        git_update_ref(&update, beside, tip);
+    if (!text_equal(now, tip) && !strv_contains(&pass->user->elsewhere, beside) &&
+        git_update_ref(&update, beside, tip) == 0)
+        alloc_replace(&pass->pair->beside, beside + strlen(GIT_BRANCHES));
 }
 
 /* Whether the user's `git gc` has taken objects that it needs, so that it must give way. */
@@ -246,9 +247,7 @@ static int send_ref(struct ref_pass *pass, const char *name)
     }
     if (hold == HOLD_NONE) {
         if (++pass->sent > OUTGOING_MAX)
-            return error_set(&pair->host.error,
-                             "over %d refs have changed at once; run `apply` for more",
-                             OUTGOING_MAX);
+            return error_set(&pair->host.error, "over %d refs have changed at once", OUTGOING_MAX);
         if (git_update_ref(&update, name, twin) == 0) {
             git_table_set(pass->base, name, twin);
             return 0;

@@ -104,7 +104,7 @@ static bool is_staged_by_user(struct git_pair *pair, const struct git_delta *del
     const struct git_span span = git_index_find(index, delta->path);
     if (span.count != 1)
         return span.count == 0 && !delta->mode;
-    return span.first->mode == delta->mode &&
+    return !span.first->intent_to_add && span.first->mode == delta->mode &&
            text_equal(git_entry_object(span.first, index->hash_size).hex, delta->object.hex);
 }
 

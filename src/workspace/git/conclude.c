@@ -35,22 +35,21 @@ void conclude_list_commits(struct git_pair *pair, const struct git_refs *twin, s
     }
 }
 
-/* Returns 1 if `tip` has a commit that neither the clone's start nor `other` (or NULL) had. */
-static int has_work(struct git_pair *pair, const char *tip, const char *other)
+/* The commits below `tips` that neither the clone's start nor `other` (or NULL) had, sorted. */
+static int list_work(struct git_pair *pair, const struct strv *tips, const char *other,
+                     struct strv *commits)
 {
     const struct git_refs start = {.values = pair->base[BASE_REFS]};
-    AUTO_STRV struct strv revisions = {0}, commits = {0};
+    AUTO_STRV struct strv revisions = {0};
 
-    strv_add(&revisions, tip);
-    if (objects_verify_commits(pair, &revisions) < 0)
-        return -1;
+    strv_add_all(&revisions, strv_array(tips));
     git_exclude_refs(&start, NULL, &revisions);
     if (other)
         strv_printf(&revisions, "^%s", other);
-    if (git_host_lines(&pair->host, pair->quarantine, &revisions,
-                       WORDS("rev-list", "-1", "--ignore-missing", "--stdin"), &commits) < 0)
-        return -1;
-    return commits.count > 0;
+    const int result = git_host_lines(&pair->host, pair->quarantine, &revisions,
+                                      WORDS("rev-list", "--ignore-missing", "--stdin"), commits);
+    strv_sort(commits);
+    return result;
 }
 
 /* These branches are the product of the session and not one of its changes, so no journal has them.
@@ -120,7 +119,7 @@ static void look_for(void *context, const struct change *change)
         return;
     if (key->kind == CHANGE_FILE)
         delivery->whole = is_in_tree(delivery, change);
-    else if (key->kind == CHANGE_STATE || *key->repository)
+    else if (key->kind == CHANGE_STATE || change->hold == HOLD_FAILED || *key->repository)
         delivery->whole = false;
     else if (key->kind == CHANGE_STAGED)
         delivery->whole =
@@ -154,29 +153,46 @@ static void mark_if_delivered(struct git_pair *pair, const char *head)
     git_table_free(&delivery.tree);
 }
 
+static const char *branch_tip(const struct git_refs *twin, const char *name)
+{
+    return text_starts(name, GIT_BRANCHES)
+               ? git_refs_resolve(twin, git_table_get(&twin->values, name))
+               : NULL;
+}
+
+/* The final pass has held each ref that moved, and put its objects into the quarantine. */
 int conclude_clone(struct git_pair *pair, const struct git_refs *twin, cJSON *summary)
 {
+    const struct git_table *held = &pair->base[BASE_HOLDS + PART_REFS];
     const char *head = head_of(twin);
-    int result = 0, branches = 0;
+    AUTO_STRV struct strv tips = {0}, own_work = {0}, other_work = {0};
+    int branches = 0;
 
-    if (pair->base[BASE_HOLDS + PART_REFS].count == 0)
+    if (held->count == 0)
         return 0;
-    const int head_has_work = head ? has_work(pair, head, NULL) : 0;
-    if (head_has_work < 0 || (head_has_work && bring_back(pair, NULL, head, summary) < 0))
-        result = -1;
-    GIT_TABLE_FOREACH(held, &pair->base[BASE_HOLDS + PART_REFS]) {
-        const char *branch = text_after(held->name, GIT_BRANCHES);
-        const char *tip = git_refs_resolve(twin, git_table_get(&twin->values, held->name));
+    if (head)
+        strv_add(&tips, head);
+    if (!pair_quarantine(pair) || !pair_user_refs(pair))
+        return -1;
+    bool failed = head && (objects_verify_commits(pair, &tips) < 0 ||
+                           list_work(pair, &tips, NULL, &own_work) < 0 ||
+                           (own_work.count > 0 && bring_back(pair, NULL, head, summary) < 0));
+    GIT_TABLE_FOREACH(ref, held) {
+        if (branch_tip(twin, ref->name))
+            strv_add(&tips, branch_tip(twin, ref->name));
+    }
+    if (list_work(pair, &tips, failed ? NULL : head, &other_work) < 0)
+        return -1;
+    GIT_TABLE_FOREACH(ref, held) {
+        const char *tip = branch_tip(twin, ref->name);
 
-        if (!branch || !tip || text_equal(tip, head))
+        if (!tip || !strv_sorted_contains(&other_work, tip))
             continue;
         if (++branches > CLONE_BRANCHES_MAX)
             return error_set(&pair->host.error, "it has over %d new branches", CLONE_BRANCHES_MAX);
-        const int work = has_work(pair, tip, result == 0 ? head : NULL);
-        if (work < 0 || (work && bring_back(pair, branch, tip, summary) < 0))
-            result = -1;
+        failed |= bring_back(pair, ref->name + strlen(GIT_BRANCHES), tip, summary) < 0;
     }
-    if (result == 0 && head)
+    if (!failed && head)
         mark_if_delivered(pair, head);
-    return result;
+    return failed ? -1 : 0;
 }

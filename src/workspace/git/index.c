@@ -225,19 +225,14 @@ bool git_entry_is_clean(const struct git_entry *entry, const struct git_index *i
            words[9] == (uint32_t)stamp->size && stamp->mtime < index->stamp.mtime;
 }
 
-bool git_span_is_empty(struct git_span span)
-{
-    return span.count == 0 || span.first->intent_to_add;
-}
-
 bool git_span_equal(struct git_span left, struct git_span right, size_t hash_size)
 {
-    if (git_span_is_empty(left) || git_span_is_empty(right))
-        return git_span_is_empty(left) == git_span_is_empty(right);
+
     for (size_t i = 0; i < left.count && i < right.count; i++) {
         const struct git_entry *first = &left.first[i], *second = &right.first[i];
 
         if (first->mode != second->mode || first->stage != second->stage ||
+            first->intent_to_add != second->intent_to_add ||
             memcmp(first->fields + STAT_SIZE, second->fields + STAT_SIZE, hash_size) != 0)
             return false;
     }
@@ -248,8 +243,10 @@ char *git_span_value(struct git_span span, size_t hash_size)
 {
     struct buf value = {0};
 
-    if (git_span_is_empty(span))
+    if (span.count == 0)
         return NULL;
+    if (span.first->intent_to_add)
+        return xstrdup(GIT_INTENT_TO_ADD);
     for (size_t i = 0; i < span.count; i++)
         buf_printf(&value, "%s%06o %s %u", i ? "," : "", span.first[i].mode,
                    git_entry_object(&span.first[i], hash_size).hex, span.first[i].stage);

@@ -7,6 +7,7 @@
 
 #define AUTO_GIT_INDEX __attribute__((cleanup(git_index_free)))
 #define GIT_MODE_SUBMODULE 0160000
+#define GIT_INTENT_TO_ADD "intent"
 
 enum {
     GIT_SHA1_SIZE = 20,
@@ -60,10 +61,9 @@ struct digest git_entry_object(const struct git_entry *entry, size_t hash_size);
 /* Whether git saw no change in the file that had this stamp, when it wrote `index`. */
 bool git_entry_is_clean(const struct git_entry *entry, const struct git_index *index,
                         const struct stamp *stamp);
-/* An intent to add counts as no entry in these three. */
-bool git_span_is_empty(struct git_span span);
+
 bool git_span_equal(struct git_span left, struct git_span right, size_t hash_size);
-/* "MODE OBJECT STAGE", joined by commas, for the caller to free; NULL if it is empty. */
+/* For the caller to free: each "MODE OBJECT STAGE", with commas; GIT_INTENT_TO_ADD; or NULL. */
 char *git_span_value(struct git_span span, size_t hash_size);
 
 /* Start from {0}, with `hash_size`; add entries in order; finish; free `bytes`. */

@@ -146,8 +146,14 @@ static int take_in(const struct operation_pass *pass)
     /* `git am --abort` goes back to it. Any reset writes it, so it is no part of the value. */
     if (git_table_get(&pass->user.files, "rebase-apply"))
         result |= git_files_copy(&pair->own, &pair->twin, "ORIG_HEAD");
-    pair->parts[PART_OPERATION].open |= result < 0;
-    return result < 0 ? 0 : set_base(pair, pass->user.value);
+    /* The user's git may have gone on meanwhile, and half a copy must not pass for the sandbox's.
+     */
+    struct operation copy = {0};
+    const bool whole = result == 0 && read_operation(&pair->twin, &copy, NULL) == 0 &&
+                       text_equal(copy.value, pass->user.value);
+    git_table_free(&copy.files);
+    pair->parts[PART_OPERATION].open |= !whole;
+    return whole ? set_base(pair, pass->user.value) : 0;
 }
 
 static bool is_changed(const struct operation_pass *pass, const struct git_row *file)

@@ -67,6 +67,7 @@ void pair_free(struct git_pair *pair)
     strv_free(&pair->imported);
     git_config_free(&pair->config);
     git_host_free(&pair->host);
+    free(pair->beside);
     free(pair->quarantine);
     free(pair->folder);
     free(pair);

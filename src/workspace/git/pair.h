@@ -56,6 +56,7 @@ struct git_pair {
     struct git_table
         commits; /* that the sandbox had first: "new", or "carried" from a session before */
     struct strv first_refs; /* excludes what both sides had before any of those */
+    char *beside;           /* the latest branch that a conflict has made */
 
     /* Of the pass under way. */
     enum pass pass;

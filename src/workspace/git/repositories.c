@@ -286,6 +286,8 @@ int repositories_conclude(struct repositories *repositories, cJSON *summary, str
             }
         }
         replica_close(&pair->twin);
+        if (!json_text(summary, "branch"))
+            json_set_text(summary, "branch", pair->beside);
     }
     json_set_integer(summary, "commits", (int64_t)commits.count);
     if (commits.count > 0) {

@@ -59,7 +59,7 @@ static enum way choose_way(const struct index_pass *pass, struct difference *dif
         is_skipped(difference->user) ||
         (hidden && difference->user.count == 1 && !difference->user.first->stage);
     if (git_span_equal(difference->user, difference->twin, size)) {
-        if (!git_span_is_empty(difference->user) &&
+        if (difference->user.count > 0 &&
             (difference->skip_worktree != is_skipped(difference->base) ||
              (hidden && difference->skip_worktree != is_skipped(difference->twin))))
             return in;
@@ -95,7 +95,7 @@ static void compare(struct index_pass *pass)
         next.base = git_index_take(sides[2], &places[2], next.path);
         if (next.twin.count && next.twin.first->mode == S_IFDIR)
             left_out = next.path;
-        if (git_span_is_empty(next.user) != git_span_is_empty(next.base))
+        if ((next.user.count == 0) != (next.base.count == 0))
             pass->pair->progress->tracking_changed = true;
         if ((left_out && text_starts(next.path, left_out)) ||
             (next.way = choose_way(pass, &next)) == WAY_NONE)
@@ -134,11 +134,11 @@ static enum hold check_entries(struct git_pair *pair, const struct difference *d
     struct git_delta delta = {.path = difference->path};
     enum hold hold = HOLD_NONE;
 
-    if (!git_span_is_empty(difference->user)) {
+    if (difference->user.count > 0) {
         delta.old_mode = difference->user.first->mode;
         delta.old_object = git_entry_object(difference->user.first, size);
     }
-    if (git_span_is_empty(difference->twin)) {
+    if (difference->twin.count == 0) {
         hold = check_delta(pair, &delta);
         return hold != HOLD_NONE && check_is_checked_out(pair, delta.path) ? HOLD_NONE : hold;
     }
@@ -156,7 +156,7 @@ static enum hold check_entries(struct git_pair *pair, const struct difference *d
 
 static bool is_removal(const struct difference *difference)
 {
-    return difference->way == WAY_OUT && git_span_is_empty(difference->twin);
+    return difference->way == WAY_OUT && difference->twin.count == 0;
 }
 
 /* Removals that neither a move nor a checkout explains. */
@@ -166,7 +166,7 @@ static void hold_wipe(struct index_pass *pass)
 
     FOREACH_DIFFERENCE(difference, pass) {
         removed += is_removal(difference);
-        added += difference->way == WAY_OUT && git_span_is_empty(difference->base);
+        added += difference->way == WAY_OUT && difference->base.count == 0;
     }
     if (removed <= added || !policy_is_wipe(removed - added, pass->base.count))
         return;

@@ -225,6 +225,25 @@ static int keep_staged(const struct git_update *update, const struct git_staging
     return keep_objects(update, &loose, "--incremental");
 }
 
+/* Only `git add` can record an intent. Of a folder it would add every file, the secret ones too. */
+static void add_intents(struct git_host *host, const struct git_staging *changes, size_t count)
+{
+    AUTO_BUF struct buf paths = {0};
+    struct stat status;
+
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *file = path_join(host->work_tree, changes[i].path);
+
+        if (text_equal(changes[i].to, GIT_INTENT_TO_ADD) && lstat(file, &status) == 0 &&
+            !S_ISDIR(status.st_mode))
+            buf_add_string(&paths, changes[i].path);
+    }
+    if (paths.length > 0)
+        write_git(host, &paths,
+                  WORDS("add", "--intent-to-add", "--force", "--pathspec-from-file=-",
+                        "--pathspec-file-nul"));
+}
+
 static int write_index(struct git_host *host, const struct stamp *seen,
                        const struct git_staging *changes, size_t count)
 {
@@ -237,7 +256,8 @@ static int write_index(struct git_host *host, const struct stamp *seen,
 
         /* Mode 0 first, which removes every stage. */
         strv_printf(&stages, "0 %0*d 0", (int)(2 * host->hash_size), 0);
-        strv_split(&stages, changes[i].to ? changes[i].to : "", ",");
+        if (changes[i].to && !text_equal(changes[i].to, GIT_INTENT_TO_ADD))
+            strv_split(&stages, changes[i].to, ",");
         STRV_FOREACH(stage, &stages) {
             buf_printf(&entries, "%s\t", stage);
             buf_add_string(&entries, changes[i].path);
@@ -254,6 +274,7 @@ static int write_index(struct git_host *host, const struct stamp *seen,
         return -1;
     if (skipped.length > 0)
         write_git(host, &skipped, WORDS("update-index", "-z", "--skip-worktree", "--stdin"));
+    add_intents(host, changes, count);
     return 0;
 }
 
