@@ -29,7 +29,7 @@ static void work_crosses_both_ways(void **state)
         "put a; git stash -q; put a; git stash -q; put a; git stash -q",
         "git stash drop -q stash@{1}",
         "git stash clear; git tag -d $(git tag)",
-        "put later; git add -N later",
+        "put ../user/later; put ../tree/later; git add -N later",
         "git rm -qf later",
         "git mv a d; put src/b; git add -u; git update-index --chmod=+x d",
         "git reset -q --hard; git rm -qr src; put src; git add src",

@@ -47,7 +47,7 @@ static bool is_skipped(struct git_span span)
 
 static enum way choose_way(const struct index_pass *pass, struct difference *difference)
 {
-    const struct git_pair *pair = pass->pair;
+    struct git_pair *pair = pass->pair;
     const size_t size = pair->host.hash_size;
     AUTO_FREE char *joined =
         *pair->host.folder ? path_join(pair->host.folder, difference->path) : NULL;
@@ -70,6 +70,10 @@ static enum way choose_way(const struct index_pass *pass, struct difference *dif
     if (hidden)
         return pair->pass == PASS_LAUNCH ? in : WAY_NONE;
     AUTO_FREE char *value = git_span_value(difference->twin, size);
+    /* An intent to add needs its file, which may not have crossed yet. */
+    if (text_equal(value, GIT_INTENT_TO_ADD) &&
+        !pair_has_settled(pair, PART_INDEX, difference->path))
+        return WAY_NONE;
     return pair_gives_way(pair, PART_INDEX, difference->path, value) ? in : WAY_OUT;
 }
 

@@ -67,11 +67,11 @@ int git_update_objects(const struct git_update *update, const char *quarantine,
                        const struct strv *tips)
 {
     struct git_host *host = update->host;
-    AUTO_FREE char *folder = path_join(quarantine, "outgoing"), *stem = NULL;
     AUTO_STRV struct strv revisions = {0};
 
     if (tips->count == 0)
         return 0;
+    AUTO_FREE char *folder = path_join(quarantine, "outgoing"), *stem = NULL;
     strv_add_all(&revisions, strv_array(tips));
     git_exclude_refs(update->refs, NULL, &revisions);
     /* What a partial clone fetched inside lacks blobs, which git must know to be the remote's. */

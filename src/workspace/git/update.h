@@ -25,7 +25,7 @@ struct git_update {
     const char *reason; /* for the reflog */
 };
 
-/* Copies what `tips` need from a folder of verified objects. */
+/* Copies what `tips` need from a folder of verified objects; without tips it may be NULL. */
 int git_update_objects(const struct git_update *update, const char *quarantine,
                        const struct strv *tips);
 /* Fails unless the ref is still as update->refs has it. NULL deletes it. */
