@@ -11,7 +11,8 @@ static void a_hook_in_any_commit_holds_its_refs_and_no_others(void **state)
     inside("git switch -qc honest; commit c; git switch -q main;"
            "commit " HOOK " evil; git rm -q " HOOK "; git commit -qm gone; git tag -am v v1;"
            "git update-ref refs/remotes/origin/x HEAD; git switch -qc other;"
-           "put " HOOK " evil; git stash -qu; git tag tree HEAD~^{tree}");
+           "put " HOOK " evil; git stash -qu; git tag tree HEAD~^{tree};"
+           "git branch orphan $(git commit-tree -m x tree)");
     sync_pass(PASS_FINAL);
     assert_string_equal(
         host("git for-each-ref --format='%(refname) %(subject)'; git branch --show-current"),
@@ -104,15 +105,18 @@ static void an_intent_to_add_tracks_no_more_than_one_file(void **state)
 static void forged_and_missing_objects_do_not_cross(void **state)
 {
     launch();
-    inside("loose() { echo .git/objects/$(id $1 | sed 's|..|&/|'); };"
-           "git switch -qc forged; commit c real; git switch -qc missing main; commit d; rm "
-           "$(loose :d);"
-           "cp -f $(loose $(echo fake | git hash-object -w --stdin)) $(loose forged:c);"
-           "t=$(printf '100644 blob %s\\t.git\\n' $(id :a) | git mktree);"
-           "git branch dotgit $(git commit-tree -m x $t);"
-           "git branch honest $(git commit-tree -m x -p main main^{tree});"
-           "git update-ref refs/replace/$(id main) honest; echo ref: refs/heads/main "
-           ">.git/refs/heads/s");
+    inside(
+        "loose() { echo .git/objects/$(id $1 | sed 's|..|&/|'); };"
+        "git switch -qc forged; commit c real; git switch -qc missing main; commit d; rm "
+        "$(loose :d);"
+        "cp -f $(loose $(echo fake | git hash-object -w --stdin)) $(loose forged:c);"
+        "t=$(printf '100644 blob %s\\t.git\\n' $(id :a) | git mktree);"
+        "git branch malformed $(printf 'tree %s\\nauthor x\\ncommitter x\\n\\n' $(id main^{tree}) |"
+        " git hash-object -t commit -w --literally --stdin);"
+        "git branch dotgit $(git commit-tree -m x $t);"
+        "git branch honest $(git commit-tree -m x -p main main^{tree});"
+        "git update-ref refs/replace/$(id main) honest; echo ref: refs/heads/main "
+        ">.git/refs/heads/s");
     sync_pass(PASS_FINAL);
     assert_string_equal(
         host("git fsck --no-dangling; git for-each-ref --format='%(refname)'; git ls-files"),
