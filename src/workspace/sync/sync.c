@@ -101,6 +101,7 @@ int sync_open(struct sync *sync, const struct sync_options *options, struct erro
         .history = sync->history,
         .watch = sync->watch,
         .clone = options->clone,
+        .hide = &options->config->workspace.hide,
         .find_synced = find_synced,
         .report = report,
         .context = sync,
