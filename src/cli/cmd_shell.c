@@ -147,6 +147,9 @@ static int run(const struct invocation *call, struct error *error)
     poll(ends, ARRAY_SIZE(ends), options.terminal || status > STATUS_SIGNALLED ? DRAIN_MS : -1);
     streams_free(streams);
     terminal_restore();
+    /* If the session has ended meanwhile, that has brought the command's files back too. */
+    if (status >= 0 && status < STATUS_SIGNALLED)
+        cJSON_Delete(control_call(id, "flush", NULL, error));
     return status;
 }
 

@@ -23,6 +23,7 @@ enum {
     /* A write through a hard link in an unwatched folder is no news, so long runs end in a sweep.
      */
     SWEEP_AFTER_MS = 2000,
+    FLUSH_PATIENCE_MS = 10000,
     NAMES_SHOWN = 8,
 };
 
@@ -322,6 +323,20 @@ static void on_pushing(void *state, const struct strv *tips)
         worker_saw_push(&workspace->worker, tips);
 }
 
+/* So that `shell -- make` sees the file that was just saved, and the host then sees its output. */
+static int on_flush(void *state, struct control_call *call, struct error *error)
+{
+    struct workspace *workspace = state;
+
+    (void)error;
+    if (!workspace->started_ms)
+        return 0;
+    if (!call->repeated)
+        json_set_integer(call->reply, "ticket", worker_flush(&workspace->worker));
+    const bool done = worker_has_flushed(&workspace->worker, json_integer(call->reply, "ticket"));
+    return done || call->waited_ms > FLUSH_PATIENCE_MS ? 0 : CONTROL_PENDING;
+}
+
 /* A copy that stays open is finished by the next run, or by `apply`. */
 static void finish(struct workspace *workspace)
 {
@@ -362,5 +377,6 @@ const struct feature workspace_feature = {
     .started = start_sync,
     .remote_tips = on_remote_tips,
     .pushing = on_pushing,
+    .verbs = (const struct control_verb[]){{"shell", on_flush}, {"flush", on_flush}, {0}},
     .close = close_workspace,
 };

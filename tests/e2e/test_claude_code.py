@@ -5,6 +5,7 @@ import re
 import pytest
 
 from lab import bash, read, say, write
+from lab.sides import private_copy
 
 REPLY = "The greeting is committed."
 
@@ -101,7 +102,7 @@ def test_the_model_host_sees_the_key_and_nothing_else_does(lab):
     files = [path for path in lab.home.rglob("*") if path.is_file()]
     assert lab.log_dir() / "events.jsonl" in files
     holders = [path for path in files if lab.api_key.encode() in path.read_bytes()]
-    assert holders == [lab.repo / "control.txt"]
+    assert set(holders) == {lab.repo / "control.txt", private_copy(lab) / "control.txt"}
 
 
 def test_continue_finds_this_projects_conversation_and_no_others(lab):

@@ -8,6 +8,7 @@ import pytest
 from demo.web import Response
 
 from lab import bash, wait_until
+from lab.sides import await_inside
 
 MESSAGES = "https://api.anthropic.com/v1/messages"
 INDEX_SECRET, TRACKER_SECRET = "made-up-index-secret-0123", "made-up-tracker-secret-4567"
@@ -91,6 +92,7 @@ class TestOneSession:
     def test_a_large_request_with_a_listed_source_passes_unchanged(self, box):
         body = json.dumps({**image("https://docs.example/a.png"), "system": "é mcp" * 99999})
         box.write("body", body)
+        await_inside(box.box, "wc -c < body", f"{len(body)}\n")
         assert box.box.sh(ask("@body")).ok().endswith(" 200")
         assert box.model.requests[-1].body == body.encode()
 

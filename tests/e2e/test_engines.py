@@ -54,8 +54,11 @@ def test_the_protections_hold(lab):
     session = lab.session("--push", "deny")
     assert session.sh("grep -E '^(CapBnd|NoNewPrivs|Seccomp):' /proc/self/status").ok().split() \
         == ["CapBnd:", "0" * 16, "NoNewPrivs:", "1", "Seccomp:", "2"]
-    for path in ("/usr/new", "/run/new", "/run/claude-sandbox/new", ".git/hooks/pre-commit"):
+    for path in ("/usr/new", "/run/new", "/run/claude-sandbox/new",
+                 "$(grep ^/ .git/objects/info/alternates)/new"):
         assert "Read-only file system" in session.sh(f"touch {path}").stderr, path
+    session.sh("mkdir -p .git/hooks; touch .git/hooks/pre-commit; echo x > .envrc; echo x > work;"
+               "git add work; git commit -qm Work").ok()
     assert session.sh("cat /usr/bin/true >/tmp/t; chmod +x /tmp/t; /tmp/t").status == 126
     assert session.sh("ls /proc/1/fd/0").status != 0
 
@@ -68,6 +71,8 @@ def test_the_protections_hold(lab):
     assert "refs/heads/main" in session.sh(f"git ls-remote {url}").ok()
     assert session.sh("git push origin HEAD:topic").status != 0
     session.finish().ok()
+    assert lab.git("show", "@:work") == "x" and lab.git("status", "--short") == ""
+    assert not (lab.repo / ".git/hooks/pre-commit").exists()
     assert lab.events(type="exec", argv=["curl", "-fsS", "https://pypi.org/simple/labpkg/"])
 
 

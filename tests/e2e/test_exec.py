@@ -45,7 +45,7 @@ def test_an_exec_has_its_arguments_folder_user_and_parent(box, module_lab):
 
 
 def test_static_programs_execveat_and_scripts_are_recorded(box, module_lab):
-    module_lab.write("script", "#!/bin/sh\nuname -r\n", mode=0o755)
+    box.sh("printf '#!/bin/sh\\nuname -r\\n' > script; chmod +x script").ok()
     box.sh("./start plain id -u; ./start at disguise one; ./script two").ok()
     assert len(module_lab.events(type="exec", argv=["id", "-u"])) == 1
     assert module_lab.events(type="exec", argv=["disguise", "one"])[0]["path"] == "/usr/bin/echo"

@@ -2,6 +2,7 @@
 import pytest
 
 from lab import wait_until
+from lab.sides import private_copy
 
 STOPPED = 123
 DESTROY = "rm -rf /"  # an ALERT, and harmless: rm refuses the root
@@ -92,15 +93,15 @@ def test_files_are_watched_from_one_session_to_the_next(lab):
 def test_no_link_leads_the_watch_out_of_the_sandbox(lab):
     key = lab.write(lab.home / ".ssh/id", "the host's key\n")
     lab.write(".env.local", "")
-    session = lab.session()
-    session.sh(f"ln -s {key.parent} ~/.ssh; ln -s {key} .env; echo > ~/.zshrc").ok()
-    lab.await_event(kind="shell-startup")
-    later = lab.session()
-    key.read_text()
-    later.sh("cat .env.local").ok()
-    for running, name in zip((session, later), lab.sessions()):
-        running.finish()
-        assert [event["path"] for event in lab.events(name, action="read")] == [
+    lab.configure({"workspace": {"include": [".env.local"]}})
+    for script in (f"ln -s {key.parent} ~/.ssh; ln -s {key} .env", "test -L .env"):
+        session = lab.session()
+        session.sh(f"{script} && echo > ~/.zshrc").ok()
+        lab.await_event(kind="shell-startup")
+        key.read_text()
+        session.sh("cat .env.local").ok()
+        session.finish()
+        assert [event["path"] for event in lab.events(action="read")] == [
             f"{lab.workspace}/.env.local"]
 
 
@@ -110,7 +111,7 @@ def test_no_link_leads_the_watch_out_of_the_sandbox(lab):
 def test_strict_pauses_on_an_alert_until_resumed(lab):
     session = lab.session("--profile", "strict")
     for _ in range(2):
-        precious = lab.write("precious", "")
+        precious = lab.write(private_copy(lab) / "precious", "")
         session.begin("name=precious; exec rm -rf /$name/.. $name")
         wait_until(lambda: lab.inspect()["State"]["Paused"])
         session.expect_stderr("claude-sandbox resume")

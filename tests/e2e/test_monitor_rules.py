@@ -16,7 +16,8 @@ EXEC_AFTER_PRCTL = ("python3 -c 'import ctypes, os; ctypes.CDLL(None).prctl(4, %
                     "os.execv(\"/bin/true\", [\"true\"])'")
 
 # The image has no netcat and no miner. Rules go by a program's name, so copies of `true` stand in.
-PREPARE = "mkdir -p bin build && for name in nc xmrig examiner; do cp /bin/true bin/$name; done"
+PREPARE = """mkdir -p bin build tracked; touch tracked/file; git add tracked; git commit -qm Tracked
+             for name in nc xmrig examiner; do cp /bin/true bin/$name; done"""
 
 # rule: (what breaks it, what only looks as if)
 COMMANDS = {
@@ -76,9 +77,7 @@ EVENTS = {
     "file.temporary-executable": ("touch /tmp/tool && chmod +x /tmp/tool",
                                   "chmod +x bin/nc && git init -q /tmp/new"),
     "exec.unreadable": (EXEC_AFTER_PRCTL % 0, EXEC_AFTER_PRCTL % 1),
-    "workspace.plant": ("echo ../evil > .git/commondir; "
-                        "while test -e .git/commondir; do sleep 0.1; done",
-                        "echo ../evil > build/commondir"),
+    "workspace.plant": ("git init -q tracked", "git init -q build/new"),
     "monitor.too-complex": ("bash -c '" + "( " * 40 + "true" + " )" * 40 + "'", "( (true) )"),
 }
 CASES = {**COMMANDS, **EVENTS}
@@ -97,7 +96,7 @@ def world(module_lab):
     lab.serve("bulk.example", lambda request: bytes(int(request.path[1:]) * MEGABYTE))
     lab.configure({"network": {"read": ["docs.example", "*.docs.example"],
                                "allow": ["bulk.example"]},
-                   "git": {"push": "allow"}})
+                   "git": {"push": "allow"}, "workspace": {"include": [".env"]}})
     lab.host(PREPARE).ok()
     return lab
 

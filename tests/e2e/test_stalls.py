@@ -13,6 +13,7 @@ import pytest
 
 from lab import wait_until
 from lab.stand_in import StalledEngine
+from lab.sides import private_copy
 from test_monitor_notices import DESTROY, serve_webhook, texts
 from test_push import COMMIT, await_held, pushes
 
@@ -114,6 +115,7 @@ def test_a_slow_pause_holds_up_no_notice_but_the_exec_that_caused_it(lab):
         wait_until(lambda: engine.stalled)
         await_notice(site, "command.destroy")
         assert states(lab) == ["paused"] and not is_frozen(lab)
+        precious = private_copy(lab) / precious.name
         assert precious.exists() and not lab.events(action="pause")
 
         # One that comes this early takes effect once there is something to thaw.
@@ -151,10 +153,10 @@ def test_an_alert_that_overtakes_the_answer_to_resume_pauses_again(lab, name):
         engine.release()
         assert resume.wait().status == 0
         wait_until(lambda: len(lab.events(action="pause")) == 2)
-        assert is_frozen(lab) and (lab.repo / name).exists()
+        assert is_frozen(lab) and (private_copy(lab) / name).exists()
         lab.cli("resume").ok()
         session.result()
-        assert not (lab.repo / name).exists() and session.finish().status == 0
+        assert not (private_copy(lab) / name).exists() and session.finish().status == 0
 
 
 @pytest.mark.parametrize("refused", [True, False])
@@ -272,16 +274,15 @@ def locked(folder):
         os.close(descriptor)
 
 
-def test_a_lock_on_the_project_stops_neither_the_session_nor_its_guard(lab):
+def test_a_lock_on_the_project_or_its_copy_stops_no_session(lab):
     site = serve_webhook(lab)
-    session = lab.session()
-    with locked(next(lab.state.glob("projects/*"))):
-        session.sh(f"echo /tmp > .git/commondir; {DESTROY}", PROMPTLY)
+    lab.sh("true").ok()
+    with locked(next(lab.state.glob("projects/*"))), locked(private_copy(lab).parent):
+        session = lab.session()
+        session.sh(f"echo x > new; {DESTROY}", PROMPTLY)
         await_notice(site, "command.destroy")
-        lab.await_event(action="set-aside")
-        assert not (lab.repo / ".git/commondir").exists()
         session.close_stdin()
-        assert session.wait(PROMPTLY).status == 0
+        assert session.wait(PROMPTLY).status == 0 and (lab.repo / "new").exists()
 
 
 def test_a_lock_on_the_list_of_sessions_stops_no_launch(lab):

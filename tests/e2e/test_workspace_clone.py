@@ -38,11 +38,10 @@ def test_diff_and_apply_work_while_it_runs_and_nothing_else_crosses(lab):
     lab.write("users", "x")
     with Watcher(lab.repo) as watcher:
         session.sh("echo agents >> README.md; echo draft > draft; echo x > .envrc").ok()
-        for path in ["README.md", "draft", ".envrc"]:
-            await_hold(lab, path)
+        lab.cli("shell", "--", "true").ok()
         diff = lab.cli("diff").ok()
     assert watcher.written == set() and "+agents" in diff and "users" not in diff
-    assert hold_reasons(lab) == {"README.md": "clone", "draft": "clone", ".envrc": "runs"}
+    assert hold_reasons(lab) == {".envrc": "secret"} and "draft" in diff
 
     lab.cli("apply", "--yes", "--", "draft").ok()
     assert text_of(lab.repo / "draft") == "draft\n"

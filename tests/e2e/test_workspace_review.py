@@ -51,7 +51,8 @@ def test_diff_names_commits_and_lets_no_escape_reach_the_terminal(lab):
 
 
 def test_apply_takes_what_is_named_and_only_with_consent(lab):
-    lab.sh("mkdir app; echo one > .envrc; echo two > app/.envrc").ok()
+    lab.mkdir("app")
+    lab.sh("echo one > .envrc; echo two > app/.envrc").ok()
     assert lab.cli("apply").status != 0 and not (lab.repo / ".envrc").exists()
     lab.cli("apply", "--yes", "--", ".envrc", cwd=lab.repo / "app").ok()
     assert [text_of(lab.repo / path) for path in (".envrc", "app/.envrc")] == [None, "two\n"]
@@ -69,7 +70,8 @@ def test_apply_brings_a_held_commit_while_the_session_runs(lab):
     session = lab.session()
     head = session.sh("echo x > .envrc; git add .; git commit -qm Env; git rev-parse @").ok()
     await_hold(lab, ".envrc")
-    lab.await_event(type="file", action="held", kind="ref")
+    for kind in ("ref", "staged"):
+        lab.await_event(type="file", action="held", kind=kind)
     lab.cli("apply", "--yes").ok()
     assert lab.git("rev-parse", "@") == head.strip() and lab.git("status", "-s") == ""
     session.sh("git commit -qm Next --allow-empty").ok()

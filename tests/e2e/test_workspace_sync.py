@@ -234,3 +234,13 @@ def test_args_copies_nothing_and_changes_nothing(lab):
     assert lab.workspace in lab.cli("args").ok()
     assert sorted(lab.repo.rglob("*")) == before
     assert not any("README.md" in files for _, _, files in os.walk(lab.state))
+
+
+def test_a_command_in_a_second_shell_waits_for_neither_side(lab):
+    session = lab.session()
+    for number in range(5):
+        lab.write("input", f"{number}\n" * (1 << 20))
+        lab.cli("shell", "--", "bash", "-c", "cp input output; rm input").ok()
+        assert text_of(lab.repo / "output") == f"{number}\n" * (1 << 20)
+        assert not (lab.repo / "input").exists()
+    session.finish().ok()

@@ -222,7 +222,7 @@ bool deletions_settle(struct sync *sync)
     struct deletions *deletions = &sync->deletions;
     struct node *root = sync->archive.root;
 
-    if (!deletions->first_ms || must_wait(sync, QUIET_MS, WAIT_MS_MAX))
+    if (!deletions->first_ms || (!sync->hurried && must_wait(sync, QUIET_MS, WAIT_MS_MAX)))
         return false;
     const bool wipe = is_wipe(sync);
     if (wipe && must_wait(sync, WIPE_QUIET_MS, WIPE_WAIT_MS_MAX))

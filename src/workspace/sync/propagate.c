@@ -47,7 +47,8 @@ static bool must_wait(const struct transfer *transfer, enum side from, enum side
     struct node *node = transfer->node;
     const int64_t rest = age_ms(&node->base[to]);
 
-    if (transfer->sync->phase != SYNC_LIVE || !S_ISREG(transfer->now[from].mode))
+    if (transfer->sync->phase != SYNC_LIVE || transfer->sync->hurried ||
+        !S_ISREG(transfer->now[from].mode))
         return false;
     const int64_t wait = node->heat >= HOT_CROSSINGS && rest < HOT_MS
                              ? HOT_MS - rest

@@ -72,6 +72,7 @@ struct sync {
     int64_t progress_ms; /* when the user is next told how far the launch has come */
     size_t holds_logged;
     bool carries_holds;   /* of the copy's last session */
+    bool hurried;         /* somebody waits for this pass, so nothing is left to settle */
     bool overflowed;      /* the watch has lost news since the last pass */
     bool too_large;       /* the archive is full */
     struct error failure; /* of the last pass; its text is empty if there was none */

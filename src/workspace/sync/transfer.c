@@ -69,6 +69,10 @@ bool transfer_begin(struct transfer *transfer, struct sync *sync, struct node *n
         see_through(transfer, base);
     if (node->sharing == SHARING_SECRET || sync_is_detached(sync))
         base[SIDE_USER] = now[SIDE_USER];
+    /* Keeping the user's version links to it, and a kill or a full disk may have come just then. */
+    if (base[SIDE_USER].ctime > 0 && reconcile(base, now) == SYNC_CONFLICT &&
+        stamp_identity(&base[SIDE_USER]) == stamp_identity(&now[SIDE_USER]))
+        base[SIDE_USER] = now[SIDE_USER];
     transfer->action = reconcile(base, now);
     return true;
 }

@@ -84,7 +84,7 @@ int worker_init(struct sync_worker *worker, struct session *session, struct erro
 }
 
 /* Pushes come first, as what was pushed must never be taken for the remote's own. */
-static bool take_mail(struct sync_worker *worker, bool *stopping)
+static bool take_mail(struct sync_worker *worker, bool *stopping, int64_t *flushes)
 {
     eventfd_t count;
 
@@ -93,13 +93,15 @@ static bool take_mail(struct sync_worker *worker, bool *stopping)
     AUTO_STRV struct strv pushed = worker->pushed_tips, remote = worker->remote_tips;
     worker->pushed_tips = worker->remote_tips = (struct strv){0};
     *stopping = worker->stopping;
+    *flushes = worker->flushes_asked;
+    worker->sync->hurried = worker->flushes_asked > worker->flushes_done;
     pthread_mutex_unlock(&worker->lock);
 
     if (pushed.count > 0)
         repositories_saw_push(worker->sync->repositories, &pushed);
     if (remote.count > 0)
         repositories_saw_remote(worker->sync->repositories, &remote);
-    return remote.count > 0;
+    return remote.count > 0 || worker->sync->hurried;
 }
 
 static int64_t earlier(int64_t left, int64_t right)
@@ -132,7 +134,8 @@ static void await_news(const struct sync_worker *worker, const struct timetable 
 static void step(struct sync_worker *worker, struct timetable *times)
 {
     struct sync *sync = worker->sync;
-    const bool was_failing = *sync->failure.text, sweep = is_due(times->sweep);
+    const bool was_failing = *sync->failure.text,
+               sweep = is_due(times->sweep) || (times->sweep && sync->hurried);
     const int64_t began = clock_ms();
 
     sync_step(sync, sweep);
@@ -161,11 +164,15 @@ static void *run(void *context)
         if (!times.sweep && watch_is_blind(sync->watch))
             times.sweep = clock_ms() + SWEEP_MS_MIN;
         await_news(worker, &times);
-        const bool mail = take_mail(worker, &stopping);
+        int64_t flushes;
+        const bool mail = take_mail(worker, &stopping, &flushes);
 
         if (!stopping &&
             (mail || sync_has_news(sync) || is_due(sync->due_ms) || is_due(times.sweep))) {
             step(worker, &times);
+            pthread_mutex_lock(&worker->lock);
+            worker->flushes_done = flushes;
+            pthread_mutex_unlock(&worker->lock);
             /* What the pass heard has been read already, and would not wake us. */
             if (sync_has_news(sync) && !*sync->failure.text)
                 sync_schedule(sync, QUIET_MS);
@@ -203,6 +210,23 @@ void worker_saw_remote(struct sync_worker *worker, const struct strv *tips)
 void worker_saw_push(struct sync_worker *worker, const struct strv *tips)
 {
     post(worker, &worker->pushed_tips, tips);
+}
+
+int64_t worker_flush(struct sync_worker *worker)
+{
+    pthread_mutex_lock(&worker->lock);
+    const int64_t ticket = ++worker->flushes_asked;
+    pthread_mutex_unlock(&worker->lock);
+    eventfd_write(worker->wake_thread, 1);
+    return ticket;
+}
+
+bool worker_has_flushed(struct sync_worker *worker, int64_t ticket)
+{
+    pthread_mutex_lock(&worker->lock);
+    const bool done = worker->flushes_done >= ticket;
+    pthread_mutex_unlock(&worker->lock);
+    return done;
 }
 
 void worker_stop(struct sync_worker *worker)

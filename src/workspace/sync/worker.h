@@ -20,6 +20,8 @@ struct sync_worker {
     cJSON *events;
     struct strv remote_tips;
     struct strv pushed_tips;
+    int64_t flushes_asked;
+    int64_t flushes_done;
     bool stopping;
 };
 
@@ -30,6 +32,9 @@ int worker_start(struct sync_worker *worker, struct sync *sync, struct error *er
 /* Pass on to repositories_saw_remote() and repositories_saw_push(). */
 void worker_saw_remote(struct sync_worker *worker, const struct strv *tips);
 void worker_saw_push(struct sync_worker *worker, const struct strv *tips);
+/* Asks for a pass at once. Given the result, the second tells whether that pass is over. */
+int64_t worker_flush(struct sync_worker *worker);
+bool worker_has_flushed(struct sync_worker *worker, int64_t ticket);
 /* Waits for the pass that is under way. */
 void worker_stop(struct sync_worker *worker);
 /* Records the events that are waiting. */
