@@ -265,17 +265,20 @@ static bool have_same_bytes(int left, int right)
     }
 }
 
-bool replica_same_bytes(const struct replica *left, const struct replica *right, const char *path,
-                        const struct stamp *left_stamp, const struct stamp *right_stamp)
+bool replica_same_bytes(const struct replica *left, const char *left_path,
+                        const struct stamp *left_stamp, const struct replica *right,
+                        const char *right_path, const struct stamp *right_stamp)
 {
     AUTO_BUF struct buf left_target = {0}, right_target = {0};
     struct content first = {.fd = -1}, second = {.fd = -1};
     struct stamp left_now, right_now;
-    const bool opened = replica_content(left, path, &first, &left_target, &left_now) == 0 &&
-                        replica_content(right, path, &second, &right_target, &right_now) == 0;
+    const bool opened = replica_content(left, left_path, &first, &left_target, &left_now) == 0 &&
+                        replica_content(right, right_path, &second, &right_target, &right_now) == 0;
     AUTO_CLOSE int left_fd = first.fd, right_fd = second.fd;
 
-    if (!opened || !stamp_equal(&left_now, left_stamp) || !stamp_equal(&right_now, right_stamp))
+    if (!opened || left_now.size != right_now.size ||
+        (left_stamp && !stamp_equal(&left_now, left_stamp)) ||
+        (right_stamp && !stamp_equal(&right_now, right_stamp)))
         return false;
     return first.bytes ? text_equal(first.bytes, second.bytes) : have_same_bytes(left_fd, right_fd);
 }

@@ -68,9 +68,10 @@ int replica_read(const struct replica *replica, const char *path, struct buf *ou
 /* Opens a file or link as content. A link's target lies in `storage`; the caller closes `fd`. */
 int replica_content(const struct replica *replica, const char *path, struct content *content,
                     struct buf *storage, struct stamp *stamp);
-/* Whether two replicas have the same file or link at a path, each as its stamp says. */
-bool replica_same_bytes(const struct replica *left, const struct replica *right, const char *path,
-                        const struct stamp *left_stamp, const struct stamp *right_stamp);
+/* Whether two files or links have the same bytes, each as its stamp says unless that is NULL. */
+bool replica_same_bytes(const struct replica *left, const char *left_path,
+                        const struct stamp *left_stamp, const struct replica *right,
+                        const char *right_path, const struct stamp *right_stamp);
 
 /*
  * Replaces what is at `path` in one step, and makes missing folders above it. It is a

@@ -243,7 +243,8 @@ int history_read(const struct history *history, const struct version *version, s
 bool history_matches(const struct history *history, const struct version *version,
                      const struct replica *replica, const char *path)
 {
-    return versions_match(&history->versions, version, replica, path);
+    return *version->stored && replica_same_bytes(&history->versions.folder, version->stored, NULL,
+                                                  replica, path, NULL);
 }
 
 static void add_stored(struct strv *names, const struct change *change)
@@ -435,11 +436,10 @@ struct change_walk {
  */
 static bool comes_to_nothing(const struct history *history, const struct change *change)
 {
-    const struct versions *versions = &history->versions;
-
     return version_alike(&change->before, &change->after) &&
            (!change->after.mode || S_ISDIR(change->after.mode) || change->after.value ||
-            versions_match(versions, &change->before, &versions->folder, change->after.stored));
+            history_matches(history, &change->before, &history->versions.folder,
+                            change->after.stored));
 }
 
 static void visit_entry(void *context, const struct ledger_entry *entry)

@@ -10,8 +10,7 @@
 #include "base/path.h"
 
 enum {
-    PREFIX_DIGITS = 12,
-    COMPARE_CHUNK = 32768,
+    PREFIX_DIGITS = 12
 };
 
 int versions_open(struct versions *versions, const char *history, struct error *error)
@@ -104,38 +103,4 @@ int versions_keep(struct versions *versions, const struct replica *replica, cons
     struct stamp linked = stamp_of(&status);
     linked.ctime = stamp->ctime;
     return stamp_equal(&linked, stamp) ? 0 : give_up(versions, version, ESTALE);
-}
-
-static bool same_bytes(int left, int right)
-{
-    char lefts[COMPARE_CHUNK], rights[COMPARE_CHUNK];
-
-    for (;;) {
-        const ssize_t count = read(left, lefts, sizeof lefts);
-
-        if (count < 0 || read(right, rights, sizeof rights) != count ||
-            memcmp(lefts, rights, (size_t)count) != 0)
-            return false;
-        if (count == 0)
-            return true;
-    }
-}
-
-bool versions_match(const struct versions *versions, const struct version *version,
-                    const struct replica *replica, const char *path)
-{
-    AUTO_BUF struct buf kept_target = {0}, other_target = {0};
-    struct content kept, other;
-    struct stamp kept_stamp, other_stamp;
-
-    if (!*version->stored ||
-        replica_content(&versions->folder, version->stored, &kept, &kept_target, &kept_stamp) < 0)
-        return false;
-    AUTO_CLOSE int kept_fd = kept.fd;
-    if (replica_content(replica, path, &other, &other_target, &other_stamp) < 0)
-        return false;
-    AUTO_CLOSE int other_fd = other.fd;
-    if ((kept_fd < 0) != (other_fd < 0) || kept_stamp.size != other_stamp.size)
-        return false;
-    return kept_fd < 0 ? strcmp(kept.bytes, other.bytes) == 0 : same_bytes(kept_fd, other_fd);
 }

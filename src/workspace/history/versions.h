@@ -23,8 +23,5 @@ int versions_add(struct versions *versions, const struct content *content, struc
 int versions_keep(struct versions *versions, const struct replica *replica, const char *path,
                   const struct stamp *stamp, enum keeping how, struct version *version);
 void versions_remove(const struct versions *versions, const char *stored);
-/* Whether a stored version has the bytes of a file or link. A failure to look is a no. */
-bool versions_match(const struct versions *versions, const struct version *version,
-                    const struct replica *replica, const char *path);
 
 #endif

@@ -138,7 +138,8 @@ bool transfer_if_same(struct transfer *transfer, enum side to)
     const bool racy = is_racy(&now[from]);
 
     if (now[to].mode != now[from].mode || now[to].size != now[from].size ||
-        !replica_same_bytes(&sides[to], &sides[from], transfer->path, &now[to], &now[from]))
+        !replica_same_bytes(&sides[to], transfer->path, &now[to], &sides[from], transfer->path,
+                            &now[from]))
         return false;
     /* Tools reload their settings when those are touched, so there not even the time crosses. */
     if (now[to].mtime != now[from].mtime && !sync_is_detached(transfer->sync) &&
