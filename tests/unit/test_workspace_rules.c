@@ -322,6 +322,30 @@ static void test_shadowing(void **state)
     assert_sharing("out", true, SHARING_SHADOWED);
 }
 
+static void test_an_editors_copy_is_as_secret_as_its_original(void **state)
+{
+    start();
+    for (const char *const *path = WORDS(".env~", "#.env#", ".env.swp", ".id_rsa.swp",
+                                         "prod.env.bak", ".netrc___jb_old___");
+         *path; path++)
+        assert_sharing(*path, false, SHARING_SECRET);
+    for (const char *const *path = WORDS("~", "##", ".bak", "env~", ".env.example~", "a.c.orig");
+         *path; path++)
+        assert_sharing(*path, false, SHARING_SYNCED);
+}
+
+static void test_settings_stay_readable(void **state)
+{
+    AUTO_BUF struct buf text = {0};
+    struct proposal chmod = {".claude/settings.json", S_IFREG | 0600, FILE_MODE, &text, &text};
+
+    start();
+    buf_add_text(&text, "{\"permissions\": {\"deny\": [\"Bash\"]}}");
+    assert_int_equal(policy_check(policy, &chmod), HOLD_NONE);
+    chmod.mode = S_IFREG | 0044;
+    assert_int_equal(policy_check(policy, &chmod), HOLD_RUNS);
+}
+
 static void test_secrets(void **state)
 {
     put("server.key", KEY);
@@ -611,6 +635,8 @@ int main(void)
         TEST(test_our_own_folders_are_out_of_reach),
         TEST(test_shadowing),
         TEST(test_secrets),
+        TEST(test_an_editors_copy_is_as_secret_as_its_original),
+        TEST(test_settings_stay_readable),
         TEST(test_settings_files_are_judged_by_what_changed),
         TEST(test_settings_too_large_to_judge_are_held),
         TEST(test_modes_folders_and_deletions),

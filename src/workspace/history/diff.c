@@ -166,7 +166,7 @@ static bool read_before(const struct selection *selection, const struct change *
     if (replica_read(&selection->user, change->key.name, out, &stamp) < 0)
         return false;
     const struct version found = history_describe(&stamp);
-    return version_alike(&found, &change->before);
+    return change->hold == HOLD_CONFLICT || version_alike(&found, &change->before);
 }
 
 /* Returns why the versions are not to be shown, or NULL. */
@@ -175,9 +175,9 @@ static const char *read_versions(const struct selection *selection, const struct
 {
     const struct change *change = item->change;
 
-    /* What is held for its contents must be seen, and editors' settings are often ignored. */
-    if (change->ignored && change->hold != HOLD_RUNS && change->hold != HOLD_SECRET &&
-        change->hold != HOLD_LINK && change->hold != HOLD_REPOSITORY)
+    /* Editors' settings are often ignored, and what is held as a conflict was never judged. */
+    if (change->ignored && (!change->hold || change->hold == HOLD_CLONE ||
+                            change->hold == HOLD_IGNORED || change->hold == HOLD_WIPE))
         return "ignored by git";
     if ((item->before && change->before.size > PATCH_FILE_MAX) ||
         (item->after && change->after.size > PATCH_FILE_MAX))

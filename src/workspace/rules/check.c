@@ -178,7 +178,8 @@ static bool runs_as(const struct policy *policy, const char *name, const struct 
         return true;
     if (!S_ISREG(proposal->mode))
         return settings_rules_restricts(listed);
-    return !proposal->after ||
+    /* Settings that their owner cannot read restrict nothing. */
+    return !proposal->after || (proposal->old_mode & ~proposal->mode & S_IRUSR) ||
            settings_rules_runs(listed, S_ISREG(proposal->old_mode) ? proposal->before : NULL,
                                proposal->after);
 }

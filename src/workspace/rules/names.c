@@ -77,7 +77,7 @@ bool names_is_cache(const char *name)
     return *name == '.' ? is_among(name + 1, dot_caches) : is_among(name, caches);
 }
 
-enum secrecy names_secrecy(const char *name)
+static enum secrecy secrecy_of(const char *name)
 {
     const char *dot = strrchr(name, '.'), *ending = dot ? dot + 1 : "";
 
@@ -91,6 +91,33 @@ enum secrecy names_secrecy(const char *name)
     if (is_among(ending, WORDS("pem", "key", "p8")))
         return SECRECY_IF_KEY;
     return is_among(name, WORDS(".npmrc", ".yarnrc.yml")) ? SECRECY_IF_TOKEN : SECRECY_NONE;
+}
+
+/* The length of what an editor, or a careful user, appends to the name of a file's copy. */
+static size_t copy_suffix(const char *name, size_t length)
+{
+    const char *dot = strrchr(name, '.');
+
+    if (length > 1 && strchr("~#", name[length - 1]))
+        return 1;
+    if (length > 1 && name[length - 1] == '_' && names_fit(name, WORDS("*___jb_???___")))
+        return strlen("___jb_tmp___");
+    return dot && is_among(dot + 1, WORDS("swp", "swo", "bak", "orig", "old", "save")) ? strlen(dot)
+                                                                                       : 0;
+}
+
+enum secrecy names_secrecy(const char *name)
+{
+    const size_t length = strlen(name), suffix = copy_suffix(name, length);
+
+    if (suffix == 0)
+        return secrecy_of(name);
+    AUTO_FREE char *original = xstrndup(name, length - suffix);
+    const enum secrecy secrecy = secrecy_of(original);
+    /* Vim puts a dot before the name too, and Emacs a hash. */
+    return secrecy == SECRECY_NONE && (*original == '.' || *original == '#')
+               ? secrecy_of(original + 1)
+               : secrecy;
 }
 
 bool names_holds_secret(enum secrecy secrecy, const struct buf *bytes)

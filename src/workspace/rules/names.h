@@ -18,6 +18,7 @@ char *names_fold(const char *path);
 
 /* Whether a package manager or a tool fills this folder, and can fill it again. */
 bool names_is_cache(const char *name);
+/* An editor's backup or swap file is as secret as its original. */
 enum secrecy names_secrecy(const char *name);
 bool names_holds_secret(enum secrecy secrecy, const struct buf *bytes);
 

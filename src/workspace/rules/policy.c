@@ -26,6 +26,7 @@ static void hide_link_target(struct policy *policy, size_t rule)
 
     if (links.count > 0 && !text_is_empty(target) && file_exists(path)) {
         strv_add(&policy->hidden, target);
+        references_add(&policy->references, path, CONFIG_REPOSITORY_FILE);
         policy->hide_is_used[rule] = true;
     }
 }

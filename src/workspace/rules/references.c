@@ -6,6 +6,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "config/config.h"
 #include "workspace/rules/host_file.h"
 #include "workspace/rules/names.h"
 
@@ -34,8 +35,9 @@ void references_add(struct references *references, const char *path, const char 
     AUTO_STRV struct strv links = {0};
     AUTO_FREE char *target = host_file_follow(references->user, path, &links);
 
+    /* Without a link on its way a restriction would be gone, so not even its deletion passes. */
     STRV_FOREACH(link, &links)
-        add_item(references, link, NULL);
+        add_item(references, link, text_equal(name, CONFIG_REPOSITORY_FILE) ? name : NULL);
     if (target)
         add_item(references, target, name);
 }
