@@ -1,4 +1,4 @@
-"""What a sandbox leaves in its copy lets no secret in, leads no mount astray and stops no launch."""
+"""What a sandbox leaves in its copy lets no secret in, misleads no mount and stops no launch."""
 import pytest
 
 from lab.sides import (QUESTION, await_file, await_inside, await_value, commit, held, many_files,
