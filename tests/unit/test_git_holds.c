@@ -43,15 +43,17 @@ static void the_users_own_version_passes(void **state)
 {
     AUTO_BUF struct buf bytes = {0};
 
-    host("commit " HOOK " old; commit " HOOK " new");
+    host("commit .husky/pre-push/x old; git rm -qr .husky; commit " HOOK " old; commit " HOOK
+         " new");
     launch();
     inside("git revert --no-edit HEAD");
     sync_pass(PASS_FINAL);
     assert_in_step();
     assert_true(repositories_base_blob(lab.repositories, HOOK, &bytes));
     assert_string_equal(buf_text(&bytes), "old\n");
-    assert_true(repositories_vouch(lab.repositories, HOOK, &bytes));
-    assert_false(repositories_vouch(lab.repositories, ".husky/pre-push", &bytes));
+    assert_true(repositories_vouch_as(lab.repositories, HOOK, S_IFREG, &bytes));
+    assert_false(repositories_vouch_as(lab.repositories, HOOK, S_IFLNK, &bytes));
+    assert_false(repositories_vouch_as(lab.repositories, ".husky/pre-push", S_IFREG, &bytes));
 }
 
 static void tell(void (*saw)(struct repositories *, const struct strv *), const char *tip)
@@ -157,6 +159,9 @@ static void a_todo_list_that_runs_something_stays_inside(void **state)
         "echo evil >strategy",
         "echo pick $(id hooked) >>git-rebase-todo",
         "id hooked >orig-head",
+        "echo fixup -C $(id hooked) >>git-rebase-todo",
+        "n=$(id hooked | cut -c-9); git tag $n main; echo pick $n >>git-rebase-todo",
+        "mkdir ../sequencer; printf '[options]\\n\\tstrategy = evil\\n' >../sequencer/opts",
         ":",
     };
 
@@ -171,7 +176,7 @@ static void a_todo_list_that_runs_something_stays_inside(void **state)
         sync_pass(PASS_FINAL);
         assert_int_equal(*host("ls -d .git/rebase-merge || :") != '\0',
                          i + 1 == ARRAY_SIZE(plants));
-        inside("git rebase --quit; git switch -qf main");
+        inside("git rebase --quit; rm -rf .git/sequencer; git switch -qf main");
     }
 }
 

@@ -8,14 +8,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "workspace/git/objects.h"
 #include "workspace/git/tips.h"
 
+#define RAW_DELTAS                                                                                 \
+    "--root", "--raw", "-z", "--no-abbrev", "--no-renames", "--ignore-submodules=none"
+
 enum {
+    /* A dozen trees that name each other ten times are a billion paths. */
+    DIFF_MS = 8000,
+    DIFF_MS_PER_COMMIT = 10,
     LOOKUPS_MAX = 2000, /* in one pass; beyond that, nothing is read or vouched for */
     SPLITS_MAX = 256,
+    SLOW_SPLIT = 32, /* what a check that fails after DIFF_MS counts for */
     FINDINGS_MAX = 50,
 };
 
@@ -36,24 +44,55 @@ static bool list_vouching(struct git_pair *pair, const char *prefix, struct strv
     return true;
 }
 
-bool check_is_vouched(struct git_pair *pair, const char *path, const char *blob)
+/* A colon for each parent, their modes and the new one, the same for objects, a status; the path.
+ */
+static bool read_delta(struct reader *reader, struct git_delta *delta)
 {
-    AUTO_FREE char *key = xasprintf("%s %s", blob, path);
+    const char *line = reader_string(reader);
+    const size_t parents = strspn(line, ":");
+    AUTO_STRV struct strv words = {0};
+
+    *delta = (struct git_delta){.path = reader_string(reader)};
+    strv_split(&words, line + parents, " ");
+    if (reader->failed || words.count != 2 * parents + 3)
+        return false;
+    delta->old_mode = (mode_t)strtoul(words.items[0], NULL, 8);
+    delta->mode = (mode_t)strtoul(words.items[parents], NULL, 8);
+    strncpy(delta->old_object.hex, words.items[parents + 1], sizeof delta->object.hex - 1);
+    strncpy(delta->object.hex, words.items[2 * parents + 1], sizeof delta->object.hex - 1);
+    return true;
+}
+
+/*
+ * Git finds a blob whatever its mode, and below the path too. But the sandbox can get any bytes
+ * into the user's history as a harmless file, and then offer them as a link or one folder up.
+ */
+bool check_is_vouched(struct git_pair *pair, const char *path, mode_t mode, const char *blob)
+{
+    AUTO_FREE char *key = xasprintf("%o %s %s", mode & S_IFMT, blob, path);
     AUTO_FREE char *wanted = xasprintf("--find-object=%s", blob);
-    AUTO_STRV struct strv tips = {0}, found = {0};
+    AUTO_STRV struct strv tips = {0};
+    AUTO_BUF struct buf raw = {0};
     const char *known = git_table_get(&pair->vouched, key);
+    struct git_delta delta;
+    bool found = false;
 
     if (known)
         return *known;
     if (pair->lookups++ >= LOOKUPS_MAX || !list_vouching(pair, "", &tips) || tips.count == 0)
         return false;
-    git_host_lines(&pair->host, pair->quarantine, &tips,
-                   WORDS("-c", "log.follow=false", "log", "-1", "--format=%H", "--no-patch",
-                         "--no-show-signature", "--no-renames", "--full-history", "-m", "--root",
-                         wanted, "--ignore-missing", "--stdin", "--", path),
-                   &found);
-    git_table_set(&pair->vouched, key, found.count > 0 ? "yes" : "");
-    return found.count > 0;
+    git_host_run(&pair->host,
+                 (struct git_call){.objects = pair->quarantine, .lines = &tips, .output = &raw},
+                 WORDS("-c", "log.follow=false", "-c", "log.diffMerges=separate", "log", "-1",
+                       "--format=", RAW_DELTAS, "--no-show-signature", "--full-history", "-m",
+                       wanted, "--ignore-missing", "--stdin", "--", path));
+    for (struct reader reader = reader_over(buf_text(&raw), raw.length);
+         !found && read_delta(&reader, &delta);)
+        found = text_equal(delta.path, path) &&
+                ((text_equal(delta.object.hex, blob) && !((delta.mode ^ mode) & S_IFMT)) ||
+                 (text_equal(delta.old_object.hex, blob) && !((delta.old_mode ^ mode) & S_IFMT)));
+    git_table_set(&pair->vouched, key, found ? "yes" : "");
+    return found;
 }
 
 static bool list_built_on(struct git_pair *pair)
@@ -122,6 +161,14 @@ static bool is_users_file(const struct git_pair *pair, const char *path,
            text_equal(git_blob_name(&bytes, pair->host.hash_size).hex, delta->object.hex);
 }
 
+static bool is_users_repository(const struct git_pair *pair, const char *path)
+{
+    AUTO_FREE char *dot_git = path_join(path, ".git");
+    struct stamp stamp;
+
+    return replica_stat(pair->options->user, dot_git, &stamp) == 0 && stamp.mode;
+}
+
 static mode_t file_mode(mode_t mode)
 {
     return mode == GIT_MODE_SUBMODULE ? S_IFDIR | S_IRWXU : mode;
@@ -147,32 +194,22 @@ enum hold check_delta(struct git_pair *pair, const struct git_delta *delta)
         proposal.before = read_version(pair, delta->old_mode, &delta->old_object, &before);
         proposal.after = read_version(pair, delta->mode, &delta->object, &after);
     }
-    const enum hold hold = policy_check(policy, &proposal);
+    enum hold hold = policy_check(policy, &proposal);
+    /* `git submodule update` clones files that nobody has checked, so it counts as a link would. */
+    if (hold == HOLD_NONE && delta->mode == GIT_MODE_SUBMODULE &&
+        !is_users_repository(pair, path)) {
+        buf_add_text(&after, "submodule");
+        hold = policy_check(policy, &(struct proposal){path, S_IFLNK, .after = &after});
+    }
     if (hold == HOLD_NONE || is_staged_by_user(pair, delta))
         return HOLD_NONE;
     /* Having a secret or shadowed file is no leave to track it, which would make it shared. */
     if ((hold == HOLD_RUNS || hold == HOLD_LINK) && is_users_file(pair, path, delta))
         return HOLD_NONE;
     return delta->mode && policy_trusts_history(path) && !policy_guards_secret(policy, path) &&
-                   check_is_vouched(pair, delta->path, delta->object.hex)
+                   check_is_vouched(pair, delta->path, delta->mode, delta->object.hex)
                ? HOLD_NONE
                : hold;
-}
-
-/* A colon for each parent, then their modes and the new one, the same for objects, and a status. */
-static bool parse_delta(const char *line, struct git_delta *delta)
-{
-    const size_t parents = strspn(line, ":");
-    AUTO_STRV struct strv words = {0};
-
-    strv_split(&words, line + parents, " ");
-    if (words.count != 2 * parents + 3)
-        return false;
-    delta->old_mode = (mode_t)strtoul(words.items[0], NULL, 8);
-    delta->mode = (mode_t)strtoul(words.items[parents], NULL, 8);
-    strncpy(delta->old_object.hex, words.items[parents + 1], sizeof delta->object.hex - 1);
-    strncpy(delta->object.hex, words.items[2 * parents + 1], sizeof delta->object.hex - 1);
-    return true;
 }
 
 /* Without `findings`, several tips are checked at once, and any doubt is enough. */
@@ -183,10 +220,9 @@ static enum hold check_deltas(struct git_pair *pair, const struct buf *raw, stru
     enum hold first = HOLD_NONE;
 
     while (reader.left > 0 && found < (findings ? FINDINGS_MAX : 1)) {
-        const char *line = reader_string(&reader);
-        struct git_delta delta = {.path = reader_string(&reader)};
+        struct git_delta delta;
 
-        if (reader.failed || !parse_delta(line, &delta))
+        if (!read_delta(&reader, &delta))
             return HOLD_FAILED;
         deleted += !delta.mode;
         added += findings && !delta.old_mode;
@@ -206,20 +242,22 @@ static enum hold check_deltas(struct git_pair *pair, const struct buf *raw, stru
 static enum hold check_commits(struct git_pair *pair, const struct strv *tips, struct buf *findings)
 {
     AUTO_STRV struct strv revisions = {0}, commits = {0};
-    AUTO_BUF struct buf input = {0}, raw = {0};
+    AUTO_BUF struct buf raw = {0};
 
     strv_add_all(&revisions, strv_array(tips));
     if (objects_verify_commits(pair, tips) < 0 || !list_vouching(pair, "^", &revisions) ||
         git_host_lines(&pair->host, pair->quarantine, &revisions,
                        WORDS("rev-list", "--ignore-missing", "--stdin"), &commits) < 0)
         return HOLD_FAILED;
-    STRV_FOREACH(commit, &commits)
-        buf_printf(&input, "%s\n", commit);
-    const struct git_call call = {.objects = pair->quarantine, .input = &input, .output = &raw};
-    if (commits.count > 0 && git_host_run(&pair->host, call,
-                                          WORDS("diff-tree", "--stdin", "-r", "-c", "--root",
-                                                "--raw", "-z", "--no-abbrev", "--no-commit-id",
-                                                "--no-renames", "--ignore-submodules=none")) < 0)
+    const struct git_call call = {
+        .objects = pair->quarantine,
+        .lines = &commits,
+        .output = &raw,
+        .timeout_ms = DIFF_MS + DIFF_MS_PER_COMMIT * (int64_t)commits.count,
+    };
+    if (commits.count > 0 &&
+        git_host_run(&pair->host, call,
+                     WORDS("diff-tree", "--stdin", "-r", "-c", "--no-commit-id", RAW_DELTAS)) < 0)
         return HOLD_FAILED;
     return check_deltas(pair, &raw, findings);
 }
@@ -243,7 +281,12 @@ static void check_some(struct git_pair *pair, char *const *tips, size_t count, i
 
     for (size_t i = 0; i < count; i++)
         strv_add(&some, tips[i]);
+    const int64_t start_ms = clock_ms();
     const enum hold hold = check_commits(pair, &some, count == 1 ? &findings : NULL);
+    const bool slow = hold == HOLD_FAILED && clock_ms() - start_ms >= DIFF_MS;
+    *splits += slow ? SLOW_SPLIT : 0;
+    if (slow && count == 1)
+        git_table_set(&pair->too_slow, tips[0], "");
     if (hold != HOLD_NONE && count > 1 && ++*splits <= SPLITS_MAX) {
         check_some(pair, tips, count / 2, splits, held);
         check_some(pair, tips + count / 2, count - count / 2, splits, held);
@@ -263,7 +306,9 @@ void check_tips(struct git_pair *pair, const struct strv *tips, struct git_table
     strv_add_all(&sorted, strv_array(tips));
     strv_sort(&sorted);
     for (size_t i = 0; i < sorted.count; i++) {
-        if (i == 0 || !text_equal(sorted.items[i - 1], sorted.items[i]))
+        if (git_table_get(&pair->too_slow, sorted.items[i]))
+            git_table_set(held, sorted.items[i], hold_name(HOLD_FAILED));
+        else if (i == 0 || !text_equal(sorted.items[i - 1], sorted.items[i]))
             strv_add(&unique, sorted.items[i]);
     }
     if (unique.count > 0)

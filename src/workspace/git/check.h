@@ -20,8 +20,8 @@ struct git_delta {
 /* Verifies and checks each tip, and gives hold_name() for those that may not cross. */
 void check_tips(struct git_pair *pair, const struct strv *tips, struct git_table *held);
 enum hold check_delta(struct git_pair *pair, const struct git_delta *delta);
-/* Whether a commit that is not the agent's has this blob at this path. */
-bool check_is_vouched(struct git_pair *pair, const char *path, const char *blob);
+/* Whether a commit that is not the agent's has this blob at this path, as this type. */
+bool check_is_vouched(struct git_pair *pair, const char *path, mode_t mode, const char *blob);
 /* Whether the newest commit of that kind below the twin's HEAD lacks the path. */
 bool check_is_checked_out(struct git_pair *pair, const char *path);
 /* `out` has its cap. */

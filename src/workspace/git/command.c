@@ -6,10 +6,11 @@
 #include <unistd.h>
 
 #include "base/process.h"
-#include "base/strv.h"
 #include "base/text.h"
 
 #define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin"
+/* A few bytes of the sandbox's objects can stand for more than the machine's memory. In KiB. */
+#define LIMIT_MEMORY "ulimit -d 3145728 2>/dev/null; exec \"$0\" \"$@\""
 
 enum {
     ERRORS_MAX = 16384
@@ -96,6 +97,8 @@ static void become_owner(const char *folder, struct strv *argv)
 static struct process_options prepare(const struct git_call *call, const char *const *arguments,
                                       struct strv *argv, struct strv *env)
 {
+    if (call->objects)
+        strv_add_all(argv, WORDS("/bin/sh", "-c", LIMIT_MEMORY));
     strv_add_owned(argv, find_program("git"));
     strv_add_all(argv, WORDS("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"));
     if (call->git_dir)
@@ -121,14 +124,19 @@ static const char *command_name(const char *const *arguments)
 int git_run(const struct git_call *call, const char *const *arguments, struct error *error)
 {
     AUTO_STRV struct strv argv = {0}, env = {0};
-    AUTO_BUF struct buf errors = {.max = ERRORS_MAX};
+    AUTO_BUF struct buf errors = {.max = ERRORS_MAX}, lines = {0};
+    const struct buf *input = call->input ? call->input : &lines;
 
+    for (size_t i = 0; call->lines && i < call->lines->count; i++)
+        buf_printf(&lines, "%s\n", call->lines->items[i]);
+    if (input->overflowed)
+        return error_set(error, "there is too much to hand to git");
     if (call->as_owner)
         become_owner(call->git_dir, &argv);
     const struct process_options options = prepare(call, arguments, &argv, &env);
     const struct process_io io = {
-        .input = call->input ? buf_text(call->input) : NULL,
-        .input_length = call->input ? call->input->length : 0,
+        .input = input->data,
+        .input_length = input->length,
         .output = call->output,
         .errors = &errors,
         .timeout_ms = call->timeout_ms ? call->timeout_ms : GIT_QUICK_MS,

@@ -9,6 +9,7 @@
 
 #include "base/buf.h"
 #include "base/error.h"
+#include "base/strv.h"
 
 #define GIT_QUICK_MS 5000
 
@@ -21,6 +22,7 @@ struct git_call {
     bool as_owner; /* under root, as the owner of `git_dir`: for any call that writes there */
     bool as_user;  /* with the user's environment and global settings */
     const struct buf *input;
+    const struct strv *lines; /* in place of `input` */
     struct buf *output;
     int64_t timeout_ms; /* 0 stands for GIT_QUICK_MS */
 };

@@ -11,7 +11,7 @@
 #include "workspace/git/layout.h"
 
 /* Enough to pack a large repository. It bounds what hostile objects can cost. */
-#define GIT_PATIENT_MS (5 * 60 * 1000)
+#define GIT_PATIENT_MS ((int64_t)5 * 60 * 1000)
 
 void git_host_init(struct git_host *host, const struct replica *user, const char *folder)
 {
@@ -61,27 +61,30 @@ bool git_host_is_partial(const struct git_host *host)
     return false;
 }
 
+const char *git_host_missing(const struct git_host *host)
+{
+    return git_host_is_partial(host) ? "--missing=allow-any" : "--missing=error";
+}
+
 int git_host_run(struct git_host *host, struct git_call call, const char *const *arguments)
 {
     AUTO_FREE char *own_objects = path_join(host->common_dir, "objects");
 
-    if (call.input && call.input->overflowed)
-        return error_set(&host->error, "there is too much to hand to git");
     call.git_dir = host->git_dir;
     call.work_tree = host->work_tree;
     call.alternate = call.objects ? own_objects : NULL;
-    call.timeout_ms = GIT_PATIENT_MS;
+    if (!call.timeout_ms || call.timeout_ms > GIT_PATIENT_MS)
+        call.timeout_ms = GIT_PATIENT_MS;
     return git_run(&call, arguments, &host->error) == 0 ? 0 : -1;
 }
 
 int git_host_lines(struct git_host *host, const char *objects, const struct strv *input,
                    const char *const *arguments, struct strv *output)
 {
-    AUTO_BUF struct buf in = {0}, out = {0};
-    const struct git_call call = {.objects = objects, .input = &in, .output = output ? &out : NULL};
+    AUTO_BUF struct buf out = {0};
+    const struct git_call call = {
+        .objects = objects, .lines = input, .output = output ? &out : NULL};
 
-    for (size_t i = 0; input && i < input->count; i++)
-        buf_printf(&in, "%s\n", input->items[i]);
     if (git_host_run(host, call, arguments) < 0)
         return -1;
     if (output)
@@ -90,7 +93,7 @@ int git_host_lines(struct git_host *host, const char *objects, const struct strv
 }
 
 /* Its file will do, and saves a process, unless the refs are in a reftable. */
-static int read_head(struct git_host *host, struct git_refs *refs)
+int git_host_read_head(struct git_host *host, struct git_refs *refs)
 {
     AUTO_FREE char *path = path_join(host->git_dir, "HEAD");
     AUTO_BUF struct buf text = {0};
@@ -135,7 +138,7 @@ int git_host_read_refs(struct git_host *host, struct git_refs *refs)
     AUTO_STRV struct strv lines = {0};
     bool has_stash = false;
 
-    if (read_head(host, refs) < 0 ||
+    if (git_host_read_head(host, refs) < 0 ||
         git_host_lines(host, NULL, NULL, WORDS("for-each-ref", format), &lines) < 0)
         return -1;
     STRV_FOREACH(line, &lines) {

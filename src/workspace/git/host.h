@@ -28,6 +28,8 @@ int git_host_locate(struct git_host *host);
 void git_host_free(struct git_host *host);
 /* Whether it is a partial clone, where objects may be missing by design. */
 bool git_host_is_partial(const struct git_host *host);
+/* What rev-list and pack-objects are therefore to do about a missing object. */
+const char *git_host_missing(const struct git_host *host);
 
 /* Runs git there. With call.objects it still reads the user's objects, and writes none of them. */
 int git_host_run(struct git_host *host, struct git_call call, const char *const *arguments);
@@ -35,6 +37,7 @@ int git_host_run(struct git_host *host, struct git_call call, const char *const 
 int git_host_lines(struct git_host *host, const char *objects, const struct strv *input,
                    const char *const *arguments, struct strv *output);
 
+int git_host_read_head(struct git_host *host, struct git_refs *refs);
 int git_host_read_refs(struct git_host *host, struct git_refs *refs);
 /* A split or sparse index is read from a plain copy, which is kept below the folder `scratch`. */
 int git_host_read_index(struct git_host *host, const char *scratch, struct git_index *index);

@@ -85,7 +85,8 @@ static bool is_sane(const struct git_entry *entry)
         if (end - name <= 2 && strspn(name, ".") == (size_t)(end - name))
             return false;
     }
-    if (name == entry->path || name - entry->path >= PATH_MAX)
+    if (name == entry->path || name - entry->path >= PATH_MAX ||
+        (entry->intent_to_add && entry->stage))
         return false;
     if (name[-1] == '/')
         return entry->mode == S_IFDIR;

@@ -23,6 +23,7 @@
 
 enum {
     OBJECT_FILES_MAX = 2000000,
+    LARGE_FILE_RATIO_MAX = 1000, /* of its size to what it takes on a disk that may compress */
 };
 
 static bool is_object_file(const char *folder, const char *name)
@@ -122,10 +123,9 @@ static int import(struct git_pair *pair, const struct strv *revisions)
 
 static int check_whole(struct git_pair *pair, const char *objects, const struct strv *revisions)
 {
-    const char *missing = git_host_is_partial(&pair->host) ? "--missing=allow-any" : NULL;
-
-    return git_host_lines(&pair->host, objects, revisions,
-                          WORDS("rev-list", "--objects", "--quiet", "--stdin", missing), NULL);
+    return git_host_lines(
+        &pair->host, objects, revisions,
+        WORDS("rev-list", "--objects", "--quiet", "--stdin", git_host_missing(&pair->host)), NULL);
 }
 
 int objects_verify_commits(struct git_pair *pair, const struct strv *tips)
@@ -247,7 +247,9 @@ static int send_large_file(struct git_pair *pair, const char *path)
     AUTO_CLOSE int source = replica_open_file(&pair->twin, path, &stamp), copy = -1;
     AUTO_FREE char *draft = path_join(pair->folder, "large");
 
-    if (source < 0 || stamp.size > LARGE_FILE_MAX)
+    /* Holes cost the sandbox nothing, and us the time to hash them in every pass. */
+    if (source < 0 || stamp.size > LARGE_FILE_MAX || fstat(source, &status) < 0 ||
+        status.st_size > (status.st_blocks + 1) * S_BLKSIZE * LARGE_FILE_RATIO_MAX)
         return 0;
     copy = open(draft, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
     unlink(draft);

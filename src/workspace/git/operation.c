@@ -52,6 +52,9 @@ static bool is_inert_step(const char *line, struct strv *commits)
     strv_split(&words, line, " \t");
     if (words.count == 0 || *words.items[0] == '#' || text_in(line, WORDS("break", "noop")))
         return true;
+    if (words.count >= 3 && text_in(words.items[0], WORDS("fixup", "f")) &&
+        text_in(words.items[1], WORDS("-C", "-c")))
+        return add_commit(words.items[2], commits);
     return words.count >= 2 &&
            text_in(words.items[0], WORDS("pick", "p", "reword", "r", "edit", "e", "squash", "s",
                                          "fixup", "f", "drop", "d", "revert")) &&
@@ -67,13 +70,24 @@ bool operation_file_is_inert(const char *path, const char *text, struct strv *co
     if (text_in(path, WORDS("MERGE_MODE", "MERGE_MSG", "SQUASH_MSG")) ||
         (rebase &&
          text_in(rebase,
-                 WORDS("author-script", "current-fixups", "done", "drop_redundant_commits", "end",
-                       "git-rebase-todo.backup", "interactive", "keep_redundant_commits", "message",
-                       "message-fixup", "message-squash", "msgnum", "no-reschedule-failed-exec",
-                       "patch", "quiet", "rewritten-list", "rewritten-pending", "signoff",
-                       "stopped-sha", "verbose"))))
+                 WORDS("allow_rerere_autoupdate", "author-script", "cdate_is_adate",
+                       "current-fixups", "done", "drop_redundant_commits", "end",
+                       "git-rebase-todo.backup", "ignore_date", "interactive",
+                       "keep_redundant_commits", "message", "message-fixup", "message-squash",
+                       "msgnum", "no-reschedule-failed-exec", "patch", "quiet", "rewritten-list",
+                       "rewritten-pending", "signoff", "stopped-sha", "strategy_opts", "verbose"))))
         return true;
+    /* Any other strategy is a program. */
+    if (text_equal(rebase, "strategy"))
+        return text_in(text, WORDS("ort\n", "recursive\n"));
     strv_split(&lines, text, "\n");
+    if (text_equal(path, "sequencer/opts")) {
+        STRV_FOREACH(line, &lines)
+            inert &= text_in(line, WORDS("[options]", "\tallow-empty = true", "\tedit = false",
+                                         "\tedit = true", "\tmainline = 1", "\tno-commit = true",
+                                         "\trecord-origin = true", "\tsignoff = true"));
+        return inert;
+    }
     if (text_equal(rebase, "head-name"))
         return lines.count == 1 &&
                (text_equal(lines.items[0], "detached HEAD") ||
@@ -81,11 +95,12 @@ bool operation_file_is_inert(const char *path, const char *text, struct strv *co
     const bool is_todo = text_in(path, WORDS("rebase-merge/git-rebase-todo", "sequencer/todo"));
     STRV_FOREACH(line, &lines)
         inert &= is_todo ? is_inert_step(line, commits) : add_commit(line, commits);
-    return inert && (is_todo || text_in(path, WORDS("CHERRY_PICK_HEAD", "MERGE_AUTOSTASH",
-                                                    "MERGE_HEAD", "REBASE_HEAD", "REVERT_HEAD",
-                                                    "rebase-merge/amend", "rebase-merge/autostash",
-                                                    "rebase-merge/onto", "rebase-merge/orig-head",
-                                                    "sequencer/abort-safety", "sequencer/head")));
+    return inert &&
+           (is_todo || text_in(path, WORDS("CHERRY_PICK_HEAD", "MERGE_AUTOSTASH", "MERGE_HEAD",
+                                           "REBASE_HEAD", "REVERT_HEAD", "rebase-merge/amend",
+                                           "rebase-merge/autostash", "rebase-merge/onto",
+                                           "rebase-merge/orig-head", "rebase-merge/squash-onto",
+                                           "sequencer/abort-safety", "sequencer/head")));
 }
 
 /* What is checked and written is this one reading. `texts`, if given, gets the files without NULs.
@@ -161,6 +176,21 @@ static bool is_changed(const struct operation_pass *pass, const struct git_row *
     return !text_equal(git_table_get(&pass->user.files, file->name), file->value);
 }
 
+/* Git prefers a ref to a short name, so the check would be of the ref, which can go later. */
+static bool names_a_ref(const struct git_refs *refs, const struct strv *commits)
+{
+    AUTO_STRV struct strv names = {0};
+
+    GIT_TABLE_FOREACH(ref, &refs->values)
+        strv_split(&names, text_starts(ref->name, GIT_STASHES) ? "" : ref->name, "/");
+    strv_sort(&names);
+    STRV_FOREACH(commit, commits) {
+        if (strv_sorted_contains(&names, commit))
+            return true;
+    }
+    return false;
+}
+
 static enum hold judge(const struct operation_pass *pass, struct strv *commits)
 {
     struct git_pair *pair = pass->pair;
@@ -178,6 +208,8 @@ static enum hold judge(const struct operation_pass *pass, struct strv *commits)
                   : text && operation_file_is_inert(file->name, text, commits)))
             return HOLD_RUNS;
     }
+    if (!pair_user_refs(pair) || names_a_ref(&pair->user_refs, commits))
+        return HOLD_RUNS;
     check_tips(pair, commits, &held);
     /* It would tell of a HEAD that the user does not have. */
     if (held.count > 0 || git_table_get(held_refs, "HEAD") ||

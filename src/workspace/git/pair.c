@@ -63,6 +63,7 @@ void pair_free(struct git_pair *pair)
     git_table_free(&pair->commits);
     git_table_free(&pair->holds);
     git_table_free(&pair->unstaged);
+    git_table_free(&pair->too_slow);
     strv_free(&pair->first_refs);
     strv_free(&pair->imported);
     git_config_free(&pair->config);

@@ -76,6 +76,7 @@ struct git_pair {
     struct git_index user_index;
     bool has_user_index;
     struct git_table vouched;
+    struct git_table too_slow; /* tips that this session does not try to check again */
     struct git_index twin_index;
     bool has_twin_index;
     struct strv built_on;      /* the files of the commit that the sandbox builds on, sorted... */

@@ -31,8 +31,6 @@ struct repositories_options {
 
     /* Both sides' stamps of a file, if they had the same bytes then; for the sandbox's index. */
     bool (*find_synced)(void *context, const char *path, struct stamp *user, struct stamp *sandbox);
-    /* Takes an event for the session's log. */
-    void (*report)(void *context, cJSON *event);
     void *context;
 };
 
@@ -82,8 +80,11 @@ bool repositories_have_news(const struct repositories *repositories);
 /* Frees what was only kept for speed. */
 void repositories_rest(struct repositories *repositories);
 
-/* Whether a commit of the user's, or of the workspace's own remote, has these bytes at this path.
+/* Whether a commit of the user's, or of the workspace's remote, has this file or link at this path.
  */
+bool repositories_vouch_as(struct repositories *repositories, const char *path, mode_t mode,
+                           const struct buf *bytes);
+/* The same for the type that the sandbox has there now, which it may have changed since a read. */
 bool repositories_vouch(struct repositories *repositories, const char *path,
                         const struct buf *bytes);
 

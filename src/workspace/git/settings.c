@@ -1,7 +1,9 @@
 /*
  * Config, hooks and the files in info/. They flow in and never out, since nearly any of them can
  * make the host's git run a program. The one exception is a branch's upstream, which can only name
- * a remote that the user has already.
+ * a remote that the user has already. Even so it decides what `git pull` brings, and the sandbox
+ * may have pushed anything to a branch of its own. So a branch that has an upstream can get no
+ * other than its namesake, and loses it only when it goes itself.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -241,6 +243,18 @@ int settings_write_first(struct git_pair *pair)
     return write_config(pair, &table, NULL);
 }
 
+static bool has_gone(struct git_pair *pair, const char *branch)
+{
+    AUTO_GIT_REFS struct git_refs twin = {0};
+
+    if (git_refs_read(&twin, &pair->twin, pair->host.hash_size) < 0 ||
+        git_table_get(&twin.values, branch) || !pair_user_refs(pair))
+        return false;
+    const bool gone = !git_table_get(&pair->user_refs.values, branch);
+    pair->parts[PART_SETTINGS].open |= !gone;
+    return gone;
+}
+
 /* `key` is branch.NAME.remote or branch.NAME.merge, and the twin's config has changed it. */
 static bool send_upstream(struct git_pair *pair, const struct git_config *twin, const char *key)
 {
@@ -248,20 +262,20 @@ static bool send_upstream(struct git_pair *pair, const struct git_config *twin, 
     const int length = (int)(strrchr(key, '.') - key), prefix = (int)strlen("branch.");
     AUTO_FREE char *branch = xasprintf(GIT_BRANCHES "%.*s", length - prefix, key + prefix);
     AUTO_FREE char *remote_key = xasprintf("%.*s.remote", length, key);
-    /* It is set only to a remote that the user has, and not unset for `git remote remove` inside.
-     */
-    const struct git_config *from = value ? twin : &pair->config,
-                            *to = value ? &pair->config : twin;
-    const char *remote = git_config_get(from, remote_key);
+    const char *remote = git_config_get(twin, remote_key);
     AUTO_FREE char *url_key = xasprintf("remote.%s.url", remote ? remote : "");
-    const bool known = text_equal(remote, ".") || git_config_get(to, url_key);
     const struct git_call call = {.as_owner = true};
 
-    if (!known || !git_ref_is_shared(branch))
+    if (!git_ref_is_shared(branch))
         return false;
     if (!value)
-        return git_host_run(&pair->host, call, WORDS("config", "--unset-all", "--", key)) == 0;
-    return (text_equal(key, remote_key) || git_ref_is_shared(value)) &&
+        return has_gone(pair, branch) &&
+               git_host_run(&pair->host, call, WORDS("config", "--unset-all", "--", key)) == 0;
+    const bool is_first = !git_config_get(&pair->config, key) && git_ref_is_shared(value) &&
+                          text_starts(value, GIT_BRANCHES) &&
+                          !text_starts(value, GIT_SANDBOX_BRANCHES);
+    return (text_equal(remote, ".") || git_config_get(&pair->config, url_key)) &&
+           (text_equal(key, remote_key) || text_equal(value, branch) || is_first) &&
            git_host_run(&pair->host, call, WORDS("config", "--replace-all", "--", key, value)) == 0;
 }
 

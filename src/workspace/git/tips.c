@@ -66,7 +66,8 @@ void tips_add_pushed(const char *state, const struct strv *tips)
 
 /*
  * The sandbox could launder a commit by pushing it and fetching it back, or by waiting for the user
- * to fetch it; and what --clone brings back under sandbox/ has passed no check.
+ * to fetch it, which brings tags too; and what --clone brings back under sandbox/ has passed no
+ * check.
  */
 void tips_list_vouching(const char *state, const struct git_refs *user, const char *prefix,
                         struct strv *revisions)
@@ -78,7 +79,8 @@ void tips_list_vouching(const char *state, const struct git_refs *user, const ch
     for (size_t i = 0; user && i < user->values.count; i++) {
         const struct git_row *ref = &user->values.rows[i];
 
-        if (text_starts(ref->name, "refs/remotes/"))
+        if (text_starts(ref->name, "refs/remotes/") || text_starts(ref->name, "refs/tags/") ||
+            text_starts(ref->name, "refs/notes/"))
             strv_add(&remote, ref->value);
         else if (git_is_object_name(ref->value) && !text_starts(ref->name, GIT_SANDBOX_BRANCHES))
             strv_printf(revisions, "%s%s", prefix, ref->value);

@@ -31,7 +31,7 @@ int git_pack(struct git_host *host, const char *objects, const struct strv *revi
         git_host_lines(host, objects, revisions,
                        WORDS("-c", "pack.packSizeLimit=0", "-c", "pack.writeReverseIndex=false",
                              "pack-objects", "--quiet", "--revs", "--non-empty", "--window=0",
-                             "--missing=allow-any", filter, prefix),
+                             git_host_missing(host), filter, prefix),
                        &names) < 0)
         return -1;
     if (names.count > 0)
@@ -75,12 +75,12 @@ int git_update_objects(const struct git_update *update, const char *quarantine,
     strv_add_all(&revisions, strv_array(tips));
     git_exclude_refs(update->refs, NULL, &revisions);
     /* What a partial clone fetched inside lacks blobs, which git must know to be the remote's. */
-    const bool lacking = git_host_lines(host, quarantine, &revisions,
-                                        WORDS("rev-list", "--objects", "--quiet", "--stdin",
-                                              "--missing=allow-promisor"),
-                                        NULL) < 0;
-    if ((lacking && !git_host_is_partial(host)) ||
-        git_pack(host, quarantine, &revisions, "--local", folder, &stem) < 0)
+    const bool lacking =
+        git_host_is_partial(host) && git_host_lines(host, quarantine, &revisions,
+                                                    WORDS("rev-list", "--objects", "--quiet",
+                                                          "--stdin", "--missing=allow-promisor"),
+                                                    NULL) < 0;
+    if (git_pack(host, quarantine, &revisions, "--local", folder, &stem) < 0)
         return -1;
     const int result = stem ? receive_pack(host, stem, lacking) : 0;
     git_pack_remove(stem);
@@ -157,9 +157,14 @@ static int move_ref(const struct git_update *update, const char *name, const cha
     const char *stashed = text_after(name, GIT_STASHES);
     const char *target = to ? text_after(to, GIT_SYMBOLIC) : NULL;
     const char *old = git_refs_resolve(update->refs, from), *reason = update->reason;
+    AUTO_GIT_REFS struct git_refs now = {0};
 
     if (stashed)
         return to ? store_stash(update, stashed) : drop_stash(update, stashed);
+    /* symbolic-ref takes no old value, and to update-ref two branches at one commit are alike. */
+    if (text_equal(name, "HEAD") && (git_host_read_head(update->host, &now) < 0 ||
+                                     !text_equal(git_table_get(&now.values, name), from)))
+        return error_set(&update->host->error, "HEAD has moved meanwhile");
     if (target)
         return write_git(update->host, NULL, WORDS("symbolic-ref", "-m", reason, name, target));
     if (!to)

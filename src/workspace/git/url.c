@@ -5,21 +5,14 @@
 
 #include "base/text.h"
 
-static const char *after_scheme(const char *url, const char *const *schemes)
-{
-    const char *rest = NULL;
-
-    for (; *schemes && !rest; schemes++)
-        rest = text_after(url, *schemes);
-    return rest;
-}
-
 bool git_url_is_network(const char *url)
 {
-    const char *rest = after_scheme(url, WORDS("https://", "http://", "ssh://", "git://"));
-
-    if (rest)
-        return isalnum((unsigned char)*rest) || *rest == '[';
+    for (const char *const *scheme = WORDS("https://", "http://", "ssh://", "git://"); *scheme;
+         scheme++) {
+        const char *rest = text_after(url, *scheme);
+        if (rest)
+            return isalnum((unsigned char)*rest) || *rest == '[';
+    }
     /* SSH's short form, HOST:PATH. A second colon or "//" would name a helper or a scheme. */
     const char *colon = url + strcspn(url, ":/ ");
     return isalnum((unsigned char)*url) && *colon == ':' && colon[1] && colon[1] != ':' &&
@@ -48,8 +41,11 @@ char *git_url_name(const char *url)
 
 char *git_url_without_secret(const char *url)
 {
-    const char *host = after_scheme(url, WORDS("https://", "http://"));
-    const char *at = host ? memrchr(host, '@', strcspn(host, "/")) : NULL;
+    const char *scheme_end = strstr(url, "://"), *host = scheme_end ? scheme_end + 3 : "";
+    const char *at = memrchr(host, '@', strcspn(host, "/"));
 
+    if (at && scheme_end - url >= 3 && text_starts(scheme_end - 3, "ssh") &&
+        !memchr(host, ':', (size_t)(at - host)))
+        at = NULL;
     return at ? xasprintf("%.*s%s", (int)(host - url), url, at + 1) : xstrdup(url);
 }

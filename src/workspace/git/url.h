@@ -10,7 +10,8 @@ bool git_url_is_network(const char *url);
 bool git_url_is_url(const char *url);
 /* The folder name that a clone would get. */
 char *git_url_name(const char *url);
-/* Without the user and password that an HTTP URL may hold. */
+/* Without its user and password, as either may be a token. SSH's user stays if it has no password.
+ */
 char *git_url_without_secret(const char *url);
 
 #endif

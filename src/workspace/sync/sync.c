@@ -103,7 +103,6 @@ int sync_open(struct sync *sync, const struct sync_options *options, struct erro
         .clone = options->clone,
         .hide = &options->config->workspace.hide,
         .find_synced = find_synced,
-        .report = report,
         .context = sync,
     });
     return 0;
