@@ -85,6 +85,19 @@ static enum deletion_kind kind_of(struct sync *sync, const struct node *node, co
     return absence == ABSENCE_CHECKED_OUT ? DELETION_HARMLESS : DELETION_LOSS;
 }
 
+/* What has come back since, from either side, is no loss. */
+static void forget_returned(struct sync *sync)
+{
+    AUTO_STRV struct strv paths = sync->deletions.crossed;
+
+    sync->deletions.crossed = (struct strv){0};
+    STRV_FOREACH(path, &paths) {
+        const struct node *node = archive_find(&sync->archive, path, false);
+        if (!node || !node_has_base(node))
+            strv_add(&sync->deletions.crossed, path);
+    }
+}
+
 static bool is_wipe(struct sync *sync)
 {
     const struct node *root = sync->archive.root;
@@ -224,6 +237,7 @@ bool deletions_settle(struct sync *sync)
 
     if (!deletions->first_ms || (!sync->hurried && must_wait(sync, QUIET_MS, WAIT_MS_MAX)))
         return false;
+    forget_returned(sync);
     const bool wipe = is_wipe(sync);
     if (wipe && must_wait(sync, WIPE_QUIET_MS, WIPE_WAIT_MS_MAX))
         return false;
