@@ -1,4 +1,6 @@
 """What a sandbox leaves in its copy lets no secret in, misleads no mount and stops no launch."""
+import os
+
 import pytest
 
 from lab.sides import (QUESTION, await_file, await_inside, await_value, commit, held, many_files,
@@ -8,7 +10,8 @@ SECRET = "made-up-secret"
 SEARCH = "find /workspace -type f -size -64k -exec grep -l made-up-secre[t] {} +; true"
 
 
-@pytest.mark.parametrize("made", ["ln -s / .env", "mkfifo .env"])
+@pytest.mark.parametrize("made",
+                         ["mkdir .env", "mkdir -p .env/inner", "ln -s / .env", "mkfifo .env"])
 def test_what_stands_in_a_secrets_place_does_not_let_it_in_later(lab, made):
     lab.write(".env", SECRET)
     lab.sh(made).ok()
@@ -33,24 +36,88 @@ def test_a_link_on_the_way_to_a_hidden_file_cannot_be_changed(lab, change):
     assert lab.sh(SEARCH).ok() == ""
 
 
-@pytest.mark.parametrize("name", ["a,b:c", r"a\\b\"c", r"a\nb"])
+def test_a_token_written_in_place_stays_out_of_a_large_folder(lab):
+    commit(lab, {".gitignore": "data\n"})
+    os.truncate(lab.write("data/corpus", ""), 300 << 20)
+    lab.write("data/.npmrc", "fund=false\n")
+    assert lab.sh("cat data/.npmrc").ok() == "fund=false\n"
+    lab.host(f"echo _authToken={SECRET} >> data/.npmrc").ok()
+    assert lab.sh(SEARCH).ok() == ""
+
+
+def test_a_large_files_name_cannot_lead_its_mount_to_a_secret(lab):
+    commit(lab, {".gitignore": "*.bin\n"})
+    lab.write(".env", SECRET)
+    lab.sh(r"truncate -s 1G $'\xff.bin'; ln -s .env $'\xef\xbf\xbd.bin'").ok()
+    assert SECRET not in lab.sh("head -qc 20 .env *.bin | tr -d '\\0'").ok()
+
+
+def test_a_large_folders_name_cannot_lead_its_overlay_out_of_the_copy(lab):
+    commit(lab, {".gitignore": "data*\n"})
+    lab.write(lab.home / "outside/mine", SECRET)
+    session = lab.session()
+    session.sh(r"""mkdir $'data\xff' $'data\xef\xbf\xbd'; truncate -s 300M $'data\xff/large'
+                   echo x > $'data\xef\xbf\xbd/small'""").ok()
+    await_file(lab.repo / "data\ufffd/small", "x\n")
+    session.sh(r"rm -r $'data\xef\xbf\xbd'").ok()
+    await_value((lab.repo / "data\ufffd").exists, False)
+    session.sh(r"mkdir other; ln -s other $'data\xef\xbf\xbd'").ok()
+    await_value((lab.repo / "data\ufffd").is_symlink, True)
+    session.sh(rf"ln -sfn {lab.home}/outside $'data\xef\xbf\xbd'").ok()
+    session.finish().ok()
+    result = lab.sh(r"cat data*/mine; echo x > $'data\xef\xbf\xbd/planted'; true")
+    assert (os.listdir(lab.home / "outside"), result.ok()) == (["mine"], "")
+
+
+@pytest.mark.parametrize("name", ["a,b:c", r"a\\b\"c", r"a\nb", r"a\xffb"])
 def test_no_name_of_something_large_stops_later_launches(lab, name):
     commit(lab, {".gitignore": "a*\n"})
     lab.sh(f"mkdir $'{name}'; truncate -s 300M $'{name}/large'; truncate -s 1G $'{name}.bin'").ok()
     assert lab.sh("stat -c %s a*/large a*.bin").ok() == f"{300 << 20}\n{1 << 30}\n"
 
 
+def test_another_sandbox_cannot_swap_a_large_file_for_a_link_during_a_launch(lab):
+    commit(lab, {".gitignore": "*.bin\n"})
+    lab.write(".env", SECRET)
+    first = lab.session()
+    first.sh("truncate -s 1G large.bin").ok()
+    await_value((lab.repo / "large.bin").exists, True)
+    second = lab.pty("run", "--", "bash", "-c", "head -c 20 large.bin; true")
+    second.expect(QUESTION)
+    first.sh("ln -sf .env large.bin").ok()
+    await_value((lab.repo / "large.bin").is_symlink, True)
+    second.send("n\n")
+    assert SECRET not in second.wait().stdout
+
+
 @pytest.mark.parametrize("script", [
+    "chmod 0 /workspace",
     "chmod 0 .",
     "chmod 500 .",
     "chmod -R 0 src",
     "mkdir -p $(printf 'd/%.0s' {1..300})",
-], ids=["top", "read-only", "all", "deep"])
+    "mkdir src/c; touch src/c/{CACHEDIR.TAG,x}; sleep 1; rm src/c/CACHEDIR.TAG; chmod 555 src",
+], ids=["above", "top", "read-only", "all", "deep", "in-read-only"])
 def test_no_mode_or_depth_stops_later_launches(lab, script):
     commit(lab, many_files(3))
     lab.sh(script)
     lab.write("later", "yes\n")
     assert lab.sh("cat later").ok() == "yes\n"
+
+
+def test_a_huge_file_of_holes_does_not_delay_the_exit(lab):
+    session = lab.session()
+    session.sh("truncate -s 1T holes").ok()
+    await_value((lab.repo / "holes").exists, True)
+    session.sh("touch holes").ok()
+    session.close_stdin()
+    session.wait(timeout=15).ok()
+
+
+def test_work_in_a_folder_that_was_a_cache_for_a_while_is_not_lost(lab):
+    lab.sh("""mkdir tool; touch tool/pyvenv.cfg; sleep 1; rm tool/pyvenv.cfg
+              echo work > tool/main.py""").ok()
+    assert lab.sh("cat tool/main.py").stdout == "work\n"
 
 
 def test_a_conflict_in_ignored_settings_is_shown_before_it_is_applied(lab):
@@ -74,6 +141,16 @@ def test_a_rebuild_of_ignored_output_is_not_held(lab):
     await_inside(session, "cat dist/js/users.js", "mine\n")
     session.finish().ok()
     assert held(lab) == []
+
+
+def test_a_damaged_archive_brings_back_nothing_that_the_user_has_changed(lab):
+    commit(lab, {**many_files(20), "edited": "old\n", "deleted": "old\n"})
+    lab.sh("true").ok()
+    os.truncate(private_copy(lab).parent / "archive", 10)
+    lab.host("echo new > edited; rm deleted").ok()
+    inside = lab.sh("cat edited deleted; sleep 2.5").stdout
+    assert (text_of(lab.repo / "edited"), text_of(lab.repo / "deleted"), inside) == \
+        ("new\n", None, "new\n")
 
 
 def test_a_folder_that_is_empty_for_one_launch_loses_nothing(lab):
