@@ -30,6 +30,7 @@ void text_lower(char *text);
 
 /* The length of the well-formed UTF-8 character at `bytes`, or 0. `code` may be NULL. */
 size_t text_utf8_decode(const char *bytes, size_t count, uint32_t *code);
+bool text_is_utf8(const char *text);
 /*
  * Appends text that is safe to show on one line: control characters, direction overrides and
  * invalid UTF-8 become \n, \x1b, \u202e and the like.

@@ -101,6 +101,16 @@ size_t text_utf8_decode(const char *bytes, size_t count, uint32_t *code)
     return length;
 }
 
+bool text_is_utf8(const char *text)
+{
+    for (size_t left = strlen(text), length; left > 0; text += length, left -= length) {
+        length = text_utf8_decode(text, left, NULL);
+        if (length == 0)
+            return false;
+    }
+    return true;
+}
+
 /* C1 controls, and the marks and separators that reorder or break a line on screen. */
 static bool steers_display(uint32_t code)
 {

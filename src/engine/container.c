@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "engine/driver.h"
 
 /*
@@ -17,6 +18,22 @@ static int post(struct engine *engine, const char *path, struct error *error)
                        error);
 }
 
+/* The engine's JSON turns any other byte into U+FFFD, which names another file, or a link. */
+static int check_mount_paths(const struct spec *spec, struct error *error)
+{
+    for (size_t i = 0; i < spec->mount_count; i++) {
+        const struct mount *mount = &spec->mounts[i];
+        const char *const paths[] = {mount->source, mount->target, mount->overlay_options};
+
+        for (size_t j = 0; j < ARRAY_SIZE(paths); j++) {
+            if (paths[j] && !text_is_utf8(paths[j]))
+                return error_set(error, "it cannot mount %s, as that is not UTF-8; rename it",
+                                 paths[j]);
+        }
+    }
+    return 0;
+}
+
 char *container_create(struct engine *engine, const struct spec *spec, struct strv *warnings,
                        struct error *error)
 {
@@ -28,7 +45,7 @@ char *container_create(struct engine *engine, const struct spec *spec, struct st
     engine_query(&path, "name", spec->name);
     engine_query(&path, "platform", spec->platform);
     const struct engine_request request = {.method = "POST", .path = path.data, .json = body};
-    if (engine_call(engine, &request, &reply, error) < 0)
+    if (check_mount_paths(spec, error) < 0 || engine_call(engine, &request, &reply, error) < 0)
         return NULL;
     if (!json_text(reply, "Id")) {
         error_set(error, "the engine did not name the new container");

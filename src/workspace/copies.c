@@ -217,8 +217,7 @@ int claim_copy(struct copy *copy, struct session *session, struct error *error)
     STRV_FOREACH(folder, &folders) {
         if (copy_open(copy, folder, error) < 0)
             return -1;
-        /* The lock is tried last, so as not to keep another launch from a copy that it could use.
-         */
+        /* The lock is tried last, so as not to keep another launch from a copy that it can use. */
         const bool shared = !clone && !json_flag(copy->record, "clone");
         if ((copy->state == COPY_EMPTY || shared) && copy_lock(copy) &&
             (copy->state == COPY_EMPTY ||

@@ -112,7 +112,7 @@ int copy_create(struct copy *copy, const char *state, struct error *error)
 
 int copy_clear(const struct copy *copy, struct file_owner owner, struct error *error)
 {
-    for (const char *const *name = WORDS(COPY_TREE, "archive", "git"); *name; name++) {
+    for (const char *const *name = WORDS(COPY_TREE, ARCHIVE_FILE, "git"); *name; name++) {
         if (file_remove_tree(copy->lock, *name) < 0)
             return error_errno(error, "cannot remove %s/%s", copy->folder, *name);
     }
@@ -127,11 +127,25 @@ static char *boot_id(void)
     return file_read(BOOT_ID, &text, &ignored) == 0 ? buf_take(&text) : NULL;
 }
 
-bool copy_is_of_this_boot(const struct copy *copy)
+/* If the machine has been up since the record was written, no write was lost. */
+static bool is_of_this_boot(const struct copy *copy)
 {
     AUTO_FREE char *boot = boot_id();
 
     return boot && text_equal(boot, json_text(copy->record, "boot"));
+}
+
+static int64_t archive_size(const struct copy *copy)
+{
+    struct stat status;
+
+    return fstatat(copy->lock, ARCHIVE_FILE, &status, 0) == 0 ? status.st_size : -1;
+}
+
+bool copy_is_intact(const struct copy *copy)
+{
+    return copy->state == COPY_CLOSED && is_of_this_boot(copy) &&
+           json_integer(copy->record, "archive_size") == archive_size(copy);
 }
 
 /* Without a wait for the disk, as nothing in a record of an earlier boot is relied on. */
@@ -141,6 +155,7 @@ int copy_set_state(struct copy *copy, enum copy_state state, struct error *error
 
     copy->state = state;
     json_set_text(copy->record, "state", state_names[state]);
+    json_set_integer(copy->record, "archive_size", archive_size(copy));
     AUTO_FREE char *text = json_print(copy->record);
     return file_write_scratch(path, text, strlen(text), S_IRUSR | S_IWUSR, error);
 }
@@ -211,7 +226,7 @@ int copy_recover(struct copy *copy, const struct project *project, const struct 
         .launched = strtoll(json_text_or(record, "launched", "0"), NULL, 10),
         .clone = json_flag(record, "clone"),
         .overlays = json_flag(record, "overlays"),
-        .damaged = !copy_is_of_this_boot(copy),
+        .damaged = !is_of_this_boot(copy),
         .sink = sink,
     };
 

@@ -40,8 +40,8 @@ int copy_create(struct copy *copy, const char *state, struct error *error);
 /* Gives a locked copy in the state COPY_EMPTY an empty tree. */
 int copy_clear(const struct copy *copy, struct file_owner owner, struct error *error);
 
-/* Whether the machine has been up since the record was written, so that no write was lost. */
-bool copy_is_of_this_boot(const struct copy *copy);
+/* Whether it was closed in order, and neither a restart nor anything else has cut its archive. */
+bool copy_is_intact(const struct copy *copy);
 /* Records that a session has brought it up to date, and is about to run in it. */
 int copy_begin(struct copy *copy, const struct sync_options *options, struct error *error);
 int copy_set_state(struct copy *copy, enum copy_state state, struct error *error);

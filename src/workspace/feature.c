@@ -20,11 +20,11 @@
 #include "workspace/url_checkout.h"
 
 enum {
-    /* A write through a hard link in an unwatched folder is no news, so long runs end in a sweep.
-     */
+    /* A write through a hard link in an unwatched folder is no news; long runs end in a sweep. */
     SWEEP_AFTER_MS = 2000,
     FLUSH_PATIENCE_MS = 10000,
     NAMES_SHOWN = 8,
+    BESIDE_MODE = 0755,
 };
 
 struct workspace {
@@ -108,7 +108,7 @@ static int open_sync(struct workspace *workspace, struct error *error)
         .launched = stamp_now(),
         .clone = session->project->url || session->config->workspace.clone,
         .fresh = copy->state == COPY_EMPTY,
-        .trusted = copy->state == COPY_CLOSED && copy_is_of_this_boot(copy),
+        .trusted = copy_is_intact(copy),
         .overlays = session->overlays && engine_overlay_fits(copy->folder),
         .live = true,
         .sink = worker_sink(&workspace->worker),
@@ -171,9 +171,13 @@ static int mount_copy(struct workspace *workspace, struct error *error)
 
     alloc_replace(&project->copy, tree->path);
     spec_mount(&session->spec, MOUNT_BIND, tree->path, project->inside_root, false);
+    /* The last sandbox may have left it with any mode. */
+    if (chmod(beside_path, BESIDE_MODE) < 0 && errno != ENOENT)
+        return error_errno(error, "cannot change the mode of %s", beside_path);
     if (file_make_folders_beneath(workspace->copy.folder, COPY_BESIDE, session->owner, error) < 0 ||
         replica_open(&beside, beside_path, session->owner, error) < 0)
         return -1;
+    beside.is_ours = true;
     for (size_t i = 0; i < session->spec.mount_count; i++) {
         const struct mount *mount = &session->spec.mounts[i];
         const char *inner = path_below(mount->target, project->inside_root);
@@ -303,6 +307,8 @@ static int start_sync(void *state, struct error *error)
 
     if (!workspace->session)
         return 0;
+    if (overlay_check_sources(&workspace->sync, error) < 0)
+        return -1;
     workspace->started_ms = clock_ms();
     return worker_start(&workspace->worker, &workspace->sync, error);
 }

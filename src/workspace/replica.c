@@ -148,6 +148,11 @@ int replica_open_folder(const struct replica *replica, const char *path)
     return open_beneath(replica, path, O_RDONLY | O_DIRECTORY);
 }
 
+int replica_open_handle(const struct replica *replica, const char *path)
+{
+    return open_beneath(replica, path, O_PATH | O_NOFOLLOW);
+}
+
 static int stat_at(int folder, const char *name, struct stamp *stamp)
 {
     struct stat status;
@@ -159,7 +164,7 @@ static int stat_at(int folder, const char *name, struct stamp *stamp)
 
 int replica_stat(const struct replica *replica, const char *path, struct stamp *stamp)
 {
-    AUTO_CLOSE int handle = open_beneath(replica, path, O_PATH | O_NOFOLLOW);
+    AUTO_CLOSE int handle = replica_open_handle(replica, path);
 
     *stamp = (struct stamp){0};
     if (handle < 0)
@@ -211,7 +216,7 @@ int replica_open_file(const struct replica *replica, const char *path, struct st
 static int read_link(const struct replica *replica, const char *path, struct buf *out,
                      struct stamp *stamp)
 {
-    AUTO_CLOSE int handle = open_beneath(replica, path, O_PATH | O_NOFOLLOW);
+    AUTO_CLOSE int handle = replica_open_handle(replica, path);
     char target[PATH_MAX];
 
     if (handle < 0 || stat_at(handle, "", stamp) < 0)
@@ -250,19 +255,31 @@ int replica_read(const struct replica *replica, const char *path, struct buf *ou
     return fd < 0 ? 0 : fd_read_all(fd, out);
 }
 
-static bool have_same_bytes(int left, int right)
+static off_t next_data(int fd, off_t at, off_t size)
+{
+    const off_t data = lseek(fd, at, SEEK_DATA);
+
+    return data >= 0 ? data : errno == ENXIO ? size : at;
+}
+
+/* It passes over the holes that both have, as a terabyte of those costs the sandbox nothing. */
+static bool have_same_bytes(int left, int right, off_t size)
 {
     char first[COMPARE_CHUNK], second[COMPARE_CHUNK];
 
-    for (;;) {
-        const ssize_t got = read(left, first, sizeof first);
+    for (off_t at = 0; at < size;) {
+        const ssize_t got = pread(left, first, sizeof first, at);
 
-        if (got < 0 || read(right, second, sizeof second) != got ||
+        if (got <= 0 || pread(right, second, sizeof second, at) != got ||
             memcmp(first, second, (size_t)got) != 0)
             return false;
-        if (got == 0)
-            return true;
+        at += got;
+        if (at < size) {
+            const off_t in_left = next_data(left, at, size), in_right = next_data(right, at, size);
+            at = in_left < in_right ? in_left : in_right;
+        }
     }
+    return true;
 }
 
 bool replica_same_bytes(const struct replica *left, const char *left_path,
@@ -280,7 +297,8 @@ bool replica_same_bytes(const struct replica *left, const char *left_path,
         (left_stamp && !stamp_equal(&left_now, left_stamp)) ||
         (right_stamp && !stamp_equal(&right_now, right_stamp)))
         return false;
-    return first.bytes ? text_equal(first.bytes, second.bytes) : have_same_bytes(left_fd, right_fd);
+    return first.bytes ? text_equal(first.bytes, second.bytes)
+                       : have_same_bytes(left_fd, right_fd, left_now.size);
 }
 
 /* Both calls copy in the kernel, and the first shares blocks where it can. */
@@ -517,19 +535,24 @@ static int replace(struct put *put)
     return result < 0 && errno == EEXIST ? fail(ESTALE) : result;
 }
 
+static int remove_whole(struct put *put)
+{
+    return file_remove_tree(put->folder, put->name);
+}
+
 /* Whoever changed a file in a read-only folder opened the folder for that, as we now must. */
-static int replace_in_any_folder(struct put *put)
+static int in_any_folder(int (*change)(struct put *put), struct put *put)
 {
     struct stamp folder;
 
-    if (replace(put) == 0)
+    if (change(put) == 0)
         return 0;
     if (errno != EACCES)
         return -1;
     if (stat_at(put->folder, "", &folder) < 0 || (folder.mode & S_IWUSR) ||
         change_mode(put->folder, folder.mode | S_IWUSR) < 0)
         return fail(EACCES);
-    const int result = replace(put), cause = errno;
+    const int result = change(put), cause = errno;
     change_mode(put->folder, folder.mode);
     return result < 0 ? fail(cause) : 0;
 }
@@ -551,7 +574,7 @@ int replica_put(const struct replica *replica, const char *path, const struct co
         return fail(ESTALE);
     snprintf(put.draft, sizeof put.draft, DRAFT_PREFIX "%.*s", DRAFT_DIGITS,
              digest_random(DRAFT_DIGITS).hex);
-    if (replace_in_any_folder(&put) < 0)
+    if (in_any_folder(replace, &put) < 0)
         return -1;
     /* Its ctime is known only now. If it has been changed already, it must look changed. */
     if (written && content->mode && stat_at(folder, put.name, &now) == 0 &&
@@ -614,5 +637,5 @@ int replica_remove(const struct replica *replica, const char *path)
         return fail(EINVAL);
     if (folder < 0)
         return errno == ENOENT ? 0 : -1;
-    return file_remove_tree(folder, path_name(path));
+    return in_any_folder(remove_whole, &(struct put){.folder = folder, .name = path_name(path)});
 }

@@ -62,6 +62,8 @@ int replica_list(const struct replica *replica, const char *path, replica_visito
 /* Returns a descriptor, for reading. EINVAL for anything but a regular file. */
 int replica_open_file(const struct replica *replica, const char *path, struct stamp *stamp);
 int replica_open_folder(const struct replica *replica, const char *path);
+/* O_PATH, of an entry of any type. */
+int replica_open_handle(const struct replica *replica, const char *path);
 /* Appends a file's bytes or a link's target. `stamp` may be NULL. EFBIG past the buffer's cap. */
 int replica_read(const struct replica *replica, const char *path, struct buf *out,
                  struct stamp *stamp);

@@ -5,6 +5,7 @@ import pytest
 
 from lab.sides import (QUESTION, await_file, await_inside, await_value, commit, held, many_files,
                        private_copy, snapshot, stopped, text_of)
+from lab.stand_in import Relay
 
 SECRET = "made-up-secret"
 SEARCH = "find /workspace -type f -size -64k -exec grep -l made-up-secre[t] {} +; true"
@@ -87,7 +88,24 @@ def test_another_sandbox_cannot_swap_a_large_file_for_a_link_during_a_launch(lab
     first.sh("ln -sf .env large.bin").ok()
     await_value((lab.repo / "large.bin").is_symlink, True)
     second.send("n\n")
-    assert SECRET not in second.wait().stdout
+    result = second.wait()
+    assert SECRET not in result.stdout and "large.bin was replaced" in result.stdout
+
+
+def test_no_link_can_take_a_large_files_place_while_the_container_is_made(lab):
+    commit(lab, {".gitignore": "*.bin\n"})
+    lab.write(".env", SECRET)
+    large = lab.write("large.bin", "")
+    os.truncate(large, 1 << 30)
+
+    def swap(host_config):
+        large.unlink()
+        large.symlink_to(".env")
+
+    with Relay(lab, swap):
+        result = lab.sh("head -c 20 large.bin")
+    assert (result.status, result.stdout) == (125, "")
+    assert "large.bin was replaced" in result.stderr
 
 
 @pytest.mark.parametrize("script", [
@@ -96,13 +114,28 @@ def test_another_sandbox_cannot_swap_a_large_file_for_a_link_during_a_launch(lab
     "chmod 500 .",
     "chmod -R 0 src",
     "mkdir -p $(printf 'd/%.0s' {1..300})",
-    "mkdir src/c; touch src/c/{CACHEDIR.TAG,x}; sleep 1; rm src/c/CACHEDIR.TAG; chmod 555 src",
-], ids=["above", "top", "read-only", "all", "deep", "in-read-only"])
+], ids=["above", "top", "read-only", "all", "deep"])
 def test_no_mode_or_depth_stops_later_launches(lab, script):
     commit(lab, many_files(3))
     lab.sh(script)
     lab.write("later", "yes\n")
     assert lab.sh("cat later").ok() == "yes\n"
+
+
+def test_a_read_only_folder_does_not_keep_a_place_from_being_shared_again(lab):
+    commit(lab, many_files(3))
+    lab.configure({"workspace": {"shadow": ["own"]}})
+    lab.sh("mkdir src/own; touch src/own/x; chmod 555 src").ok()
+    lab.configure({})
+    assert lab.sh("test ! -e src/own").status == 0
+
+
+def test_a_mount_whose_name_the_engine_would_change_is_refused(lab):
+    lab.write(lab.home / "data\ufffd/mine", SECRET)
+    meant = lab.mkdir(lab.home / os.fsdecode(b"data\xff"))
+    result = lab.sh("cat /data/mine", "-v", f"{meant}:/data")
+    assert (result.status, result.stdout) == (125, "")
+    assert r"data\xff, as that is not UTF-8; rename it" in result.stderr
 
 
 def test_a_huge_file_of_holes_does_not_delay_the_exit(lab):
@@ -117,7 +150,7 @@ def test_a_huge_file_of_holes_does_not_delay_the_exit(lab):
 def test_work_in_a_folder_that_was_a_cache_for_a_while_is_not_lost(lab):
     lab.sh("""mkdir tool; touch tool/pyvenv.cfg; sleep 1; rm tool/pyvenv.cfg
               echo work > tool/main.py""").ok()
-    assert lab.sh("cat tool/main.py").stdout == "work\n"
+    assert text_of(lab.repo / "tool/main.py") == lab.sh("cat tool/main.py").stdout == "work\n"
 
 
 def test_a_conflict_in_ignored_settings_is_shown_before_it_is_applied(lab):

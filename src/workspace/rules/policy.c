@@ -164,6 +164,11 @@ bool policy_tracks(const struct policy *policy, const char *path)
     return policy->options.is_tracked && policy->options.is_tracked(policy->options.context, path);
 }
 
+bool policy_may_be_secret(const char *name)
+{
+    return names_secrecy(name) != SECRECY_NONE;
+}
+
 bool policy_is_secret(const struct policy *policy, const char *path)
 {
     const enum secrecy secrecy = names_secrecy(path_name(path));

@@ -88,6 +88,8 @@ bool policy_is_wipe(size_t deleted, size_t files);
 bool policy_is_dot_git(const char *name);
 /* Whether these bytes, in a file called HEAD, would make git look at its folder. */
 bool policy_is_git_head(const struct buf *bytes);
+/* Whether a file of this name is a secret, or is one if it has the right contents. */
+bool policy_may_be_secret(const char *name);
 /* What people keep in a folder whose other files are all ignored: .gitkeep, a README. */
 bool policy_is_placeholder(const char *name);
 

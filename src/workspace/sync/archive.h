@@ -7,6 +7,7 @@
 
 #include "workspace/sync/reconcile.h"
 
+#define ARCHIVE_FILE "archive" /* in the copy's folder */
 #define ARCHIVE_NODES_MAX 2000000
 #define ARCHIVE_DEPTH_MAX 256
 

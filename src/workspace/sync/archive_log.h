@@ -9,8 +9,7 @@ int archive_open(struct archive *archive, const char *path, struct error *error)
 /* Returns how many of the bytes are whole records. */
 size_t archive_parse(struct archive *archive, const char *bytes, size_t count);
 
-/* These only queue a record: of a node as it is, and of its removal, which the second carries out.
- */
+/* These queue a record: of a node as it is, and of its removal, which the second carries out. */
 void archive_save(struct archive *archive, struct node *node);
 void archive_forget(struct archive *archive, struct node *node);
 /* Writes what is queued, or keeps it for the next call. Returns 0, or -1 with errno set. */

@@ -9,13 +9,13 @@
 #include "base/text.h"
 #include "workspace/sync/archive_log.h"
 
-/* A mount point cannot be removed, as `rm -rf build` would: so only what is slow to copy gets one.
- */
+/* `rm -rf build` cannot remove a mount point, so only what is slow to copy gets one. */
 #define FOLDER_BYTES_MIN (256 * MIB)
 #define FOLDER_FILES_MIN 20000
 #define FILE_BYTES_MIN GIB
 #define MOUNTS_MAX 200
 #define MASKS_MAX 1000
+#define REPLACED "%s was replaced while the sandbox started; run it again"
 
 struct weight {
     int64_t bytes;
@@ -27,6 +27,7 @@ struct survey {
     const char *folder;
     struct strv queue;
     struct strv *masks;
+    struct buf *lines;
     struct weight weight;
     bool ignored; /* as a whole */
     bool mixed;
@@ -68,22 +69,36 @@ static void leave_out(struct survey *survey, const char *path)
     strv_add(survey->masks, path);
 }
 
+/* What the survey's result rests on. A folder's ctime moves with every name in it. */
+static void add_stamp_line(const struct replica *user, const char *path, struct buf *lines)
+{
+    struct stamp stamp;
+
+    replica_stat(user, path, &stamp);
+    buf_printf(lines, "%" PRIu64 " %" PRId64 "/", stamp.inode, stamp.ctime);
+    buf_add_string(lines, path);
+}
+
 static void on_entry(void *context, const char *name, const struct stamp *stamp)
 {
     struct survey *survey = context;
     struct policy *policy = survey->sync->policy;
+    const struct replica *user = &survey->sync->sides[SIDE_USER];
     const bool is_folder = S_ISDIR(stamp->mode);
 
     if (survey->mixed)
         return;
     AUTO_FREE char *path = path_join(survey->folder, name);
+    if (!is_folder && policy_may_be_secret(name))
+        add_stamp_line(user, path, survey->lines);
     const enum sharing sharing = policy_sharing(policy, path, is_folder, false);
 
     survey->marked |= policy_is_cache_marker(name);
     if (policy_is_dot_git(name)) {
         AUTO_FREE char *config = path_join(path, "config");
         survey->has_git = true;
-        if (may_hold_token(&survey->sync->sides[SIDE_USER], config))
+        add_stamp_line(user, config, survey->lines);
+        if (may_hold_token(user, config))
             leave_out(survey, config);
     } else if (sharing == SHARING_SECRET || sharing == SHARING_HIDDEN) {
         leave_out(survey, path);
@@ -96,27 +111,21 @@ static void on_entry(void *context, const char *name, const struct stamp *stamp)
     }
 }
 
-/* A folder's ctime moves with every name in it. */
-static void add_folder_line(const struct replica *user, const char *path, struct buf *lines)
-{
-    struct stamp stamp;
-
-    replica_stat(user, path, &stamp);
-    buf_printf(lines, "%" PRIu64 " %" PRId64 "/", stamp.inode, stamp.ctime);
-    buf_add_string(lines, path);
-}
-
 static enum survey_result survey_folder(struct sync *sync, const char *path, struct buf *lines,
                                         struct strv *masks)
 {
     const struct replica *user = &sync->sides[SIDE_USER];
     struct survey survey = {
-        .sync = sync, .masks = masks, .ignored = policy_ignores(sync->policy, path, true)};
+        .sync = sync,
+        .masks = masks,
+        .lines = lines,
+        .ignored = policy_ignores(sync->policy, path, true),
+    };
 
     strv_add(&survey.queue, path);
     for (size_t i = 0; i < survey.queue.count && !survey.mixed; i++) {
         survey.folder = survey.queue.items[i];
-        add_folder_line(user, survey.folder, lines);
+        add_stamp_line(user, survey.folder, lines);
         /* What we cannot list, the sandbox cannot list either, but it may guess the names. */
         survey.mixed |= replica_list(user, survey.folder, on_entry, &survey) < 0;
         survey.mixed |= i == 0 && survey.marked;
@@ -150,7 +159,7 @@ static void add_rules(const struct sync *sync, struct buf *lines)
 
 /*
  * A million files cost a second once, and from then on a stat for each of their folders. The cache
- * has the rules, then a line for each folder, then an empty one and the masks.
+ * has the rules, then the stamp lines, then an empty one and the masks.
  */
 static bool is_known_large(const struct sync *sync, const char *cache, struct strv *masks)
 {
@@ -163,7 +172,7 @@ static bool is_known_large(const struct sync *sync, const char *cache, struct st
     reader_string(&reader);
     add_rules(sync, &now);
     for (const char *slash; (slash = strchr(reader_string(&reader), '/'));)
-        add_folder_line(&sync->sides[SIDE_USER], slash + 1, &now);
+        add_stamp_line(&sync->sides[SIDE_USER], slash + 1, &now);
     if (reader.failed || now.length >= then.length || memcmp(now.data, then.data, now.length) != 0)
         return false;
     while (reader.left > 0 && !reader.failed)
@@ -183,11 +192,17 @@ static void remember_large(const char *cache, struct buf *lines, const struct st
         file_write(cache, lines->data, lines->length, S_IRUSR | S_IWUSR, &ignored);
 }
 
+/* The engine's API has no way to name a path that is not UTF-8. */
+static bool is_always_copied(const struct sync *sync, const char *path, bool is_folder)
+{
+    return policy_includes(sync->policy, path, is_folder) || !text_is_utf8(path);
+}
+
 enum survey_result overlay_consider(struct sync *sync, struct node *folder, const char *path)
 {
     if (sync->overlays.count >= MOUNTS_MAX || repositories_track_work(sync->repositories, path))
         return SURVEY_MIXED;
-    if (policy_includes(sync->policy, path, true))
+    if (is_always_copied(sync, path, true))
         return SURVEY_SMALL;
 
     AUTO_FREE char *cache = own_file(sync, path, "folders");
@@ -214,9 +229,8 @@ enum survey_result overlay_consider(struct sync *sync, struct node *folder, cons
 
 static bool is_large_file(struct sync *sync, const char *path, const struct stamp *stamp)
 {
-    return policy_ignores(sync->policy, path, false) &&
-           !policy_includes(sync->policy, path, false) && S_ISREG(stamp->mode) &&
-           stamp->size >= FILE_BYTES_MIN;
+    return S_ISREG(stamp->mode) && stamp->size >= FILE_BYTES_MIN &&
+           policy_ignores(sync->policy, path, false) && !is_always_copied(sync, path, false);
 }
 
 bool overlay_takes_file(struct sync *sync, const struct node *node, const char *path,
@@ -268,6 +282,49 @@ static int mask(struct sync *sync, const char *path)
     return make_folders_above(sync, path) < 0 ? -1 : replica_whiteout(sandbox, path);
 }
 
+/*
+ * The engine takes a mount's source by name and follows links, and it does so a while after the
+ * survey. Meanwhile another sandbox on this folder can have its sync turn the source into a link to
+ * a secret. A sync never moves an inode back to a name, so if the inode that is pinned here is
+ * still there once the engine has mounted, then it is what the engine found. The pin also keeps its
+ * number from being used again.
+ */
+static int pin_source(struct sync *sync, const char *path, mode_t type, struct error *error)
+{
+    struct pins *pins = &sync->pins;
+    struct stat status;
+
+    pins->items = xreallocarray(pins->items, pins->count + 1, sizeof *pins->items);
+    struct pin *pin = &pins->items[pins->count++];
+    *pin = (struct pin){path, replica_open_handle(&sync->sides[SIDE_USER], path)};
+    if (fstat(pin->handle, &status) < 0 || (status.st_mode & S_IFMT) != type)
+        return error_set(error, REPLACED, path);
+    return 0;
+}
+
+int overlay_check_sources(struct sync *sync, struct error *error)
+{
+    for (size_t i = 0; i < sync->pins.count; i++) {
+        const struct pin *pin = &sync->pins.items[i];
+        struct stat then;
+        struct stamp now;
+
+        if (fstat(pin->handle, &then) < 0 ||
+            replica_stat(&sync->sides[SIDE_USER], pin->path, &now) < 0 || now.inode != then.st_ino)
+            return error_set(error, REPLACED, pin->path);
+    }
+    overlay_unpin(sync);
+    return 0;
+}
+
+void overlay_unpin(struct sync *sync)
+{
+    for (size_t i = 0; i < sync->pins.count; i++)
+        fd_close(&sync->pins.items[i].handle);
+    free(sync->pins.items);
+    sync->pins = (struct pins){0};
+}
+
 static int mount_folder(const struct sync *sync, struct spec *spec, const char *path,
                         struct error *error)
 {
@@ -290,7 +347,7 @@ static int mount_folder(const struct sync *sync, struct spec *spec, const char *
 int overlay_mount(struct sync *sync, struct spec *spec, struct error *error)
 {
     STRV_FOREACH(path, &sync->overlays) {
-        if (mount_folder(sync, spec, path, error) < 0)
+        if (pin_source(sync, path, S_IFDIR, error) < 0 || mount_folder(sync, spec, path, error) < 0)
             return -1;
     }
     STRV_FOREACH(path, &sync->masks) {
@@ -301,6 +358,8 @@ int overlay_mount(struct sync *sync, struct spec *spec, struct error *error)
         AUTO_FREE char *source = path_join(sync->sides[SIDE_USER].path, path);
         AUTO_FREE char *target = path_join(sync->options.project->inside_root, path);
 
+        if (pin_source(sync, path, S_IFREG, error) < 0)
+            return -1;
         if (replica_write(&sync->sides[SIDE_SANDBOX], path, &(struct buf){0}) < 0)
             return error_errno(error, "cannot make a mount point for %s", source);
         archive_find(&sync->archive, path, false)->flags |= NODE_DIVERGED;

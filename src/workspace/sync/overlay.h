@@ -21,6 +21,9 @@ enum survey_result overlay_consider(struct sync *sync, struct node *folder, cons
 bool overlay_takes_file(struct sync *sync, const struct node *node, const char *path,
                         const struct stamp now[SIDE_COUNT]);
 int overlay_mount(struct sync *sync, struct spec *spec, struct error *error);
+/* Once the engine has mounted, and before the command runs: whether it mounted what was meant. */
+int overlay_check_sources(struct sync *sync, struct error *error);
+void overlay_unpin(struct sync *sync);
 /* At the end, removes from the copy what has arrived and will not be copied again. */
 void overlay_evict(struct sync *sync);
 

@@ -247,10 +247,11 @@ static bool is_apart(enum sharing sharing)
 }
 
 /*
- * What the sandbox made in a place of its own was never judged, and never crosses. So a place stays
- * its own for as long as it has anything there, even if the rule or the marker has gone; and when a
- * launch shares the place again, it starts from the user's. Likewise, a launch takes out again what
- * an earlier one let in, if it is now secret or hidden. Returns whether the sync goes on.
+ * A place of the sandbox's own stays so while it has anything there, even if its marker has gone,
+ * as happens halfway through `rm -r`. A folder that is still without one at the end is work, and is
+ * judged like any. If a rule has gone instead, the next launch starts that place from the user's.
+ * Likewise, a launch takes out again what an earlier one let in, if it is now secret or hidden.
+ * Returns whether the sync goes on.
  */
 static bool share_as(struct walk *walk, struct scanned *entry, enum sharing sharing)
 {
@@ -258,11 +259,13 @@ static bool share_as(struct walk *walk, struct scanned *entry, enum sharing shar
     struct node *node = entry->node;
     const bool withdrawn =
         (sharing == SHARING_SECRET || sharing == SHARING_HIDDEN) && node->base[SIDE_SANDBOX].mode;
+    const bool is_work = sync->phase == SYNC_FINAL && node->sharing == SHARING_SHADOWED &&
+                         S_ISDIR(entry->now[SIDE_SANDBOX].mode);
 
     if (sync->phase == SYNC_LAUNCH &&
         (withdrawn || (is_apart(node->sharing) && !is_apart(sharing))))
         empty_sandbox(walk, entry);
-    if (!is_apart(node->sharing) || !entry->now[SIDE_SANDBOX].mode || is_apart(sharing))
+    if (!is_apart(node->sharing) || !entry->now[SIDE_SANDBOX].mode || is_apart(sharing) || is_work)
         node->sharing = (uint8_t)sharing;
     if (sync->surveying && sharing == SHARING_SECRET && entry->now[SIDE_USER].mode)
         strv_add(&sync->secrets, walk->path);
@@ -282,8 +285,9 @@ static enum sharing sharing_of(struct walk *walk, const struct scanned *entry, s
 {
     struct sync *sync = walk->sync;
     const mode_t user = entry->now[SIDE_USER].mode;
-    const enum sharing sharing = policy_sharing(
-        sync->policy, walk->path, S_ISDIR(user) || S_ISDIR(entry->now[SIDE_SANDBOX].mode), false);
+    /* What the sandbox puts in the place of a file of the user's has no say in what that is. */
+    const bool is_folder = S_ISDIR(user ? user : entry->now[SIDE_SANDBOX].mode);
+    const enum sharing sharing = policy_sharing(sync->policy, walk->path, is_folder, false);
 
     if (scope.overlaid && strv_sorted_contains(&sync->masks, walk->path))
         return SHARING_HIDDEN;

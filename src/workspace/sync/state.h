@@ -44,6 +44,15 @@ struct deletions {
     bool wipe_reported;
 };
 
+/* Handles on what is mounted from the user's side, from the launch until the engine has done so. */
+struct pins {
+    struct pin {
+        const char *path;
+        int handle;
+    } *items;
+    size_t count;
+};
+
 struct sync {
     struct sync_options options;
     enum sync_phase phase;
@@ -55,6 +64,7 @@ struct sync {
     struct repositories *repositories;
     char *git_folder;
     struct deletions deletions;
+    struct pins pins;
 
     /* What the first scan found. */
     bool surveying;

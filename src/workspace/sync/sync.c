@@ -77,7 +77,7 @@ static int open_rules(struct sync *sync, struct error *error)
 int sync_open(struct sync *sync, const struct sync_options *options, struct error *error)
 {
     AUTO_FREE char *tree = path_join(options->folder, "tree");
-    AUTO_FREE char *archive = path_join(options->folder, "archive");
+    AUTO_FREE char *archive = path_join(options->folder, ARCHIVE_FILE);
 
     sync->options = *options;
     sync->git_folder = path_join(options->folder, "git");
@@ -118,6 +118,7 @@ void sync_close(struct sync *sync)
     archive_free(&sync->archive);
     watch_free(sync->watch);
     deletions_free(&sync->deletions);
+    overlay_unpin(sync);
     for (int side = 0; side < SIDE_COUNT; side++)
         replica_close(&sync->sides[side]);
     strv_free(&sync->secrets);
@@ -285,15 +286,25 @@ static void adopt_new_repository(struct sync *sync)
     scan_dirty(sync);
 }
 
+static void revisit_unwatched(struct sync *sync)
+{
+    struct node *root = sync->archive.root;
+
+    /* Before Linux 6.5, a write through an overlay is no news in its upper layer. */
+    for (struct node *node = root; (node = node_next(node, root));) {
+        if ((node->flags & NODE_OVERLAY) ||
+            (node->sharing == SHARING_SHADOWED && (node->flags & NODE_DIVERGED)))
+            node_mark(node, NODE_DIRTY);
+    }
+}
+
 int sync_finish(struct sync *sync, bool sweep, cJSON *summary, struct error *error)
 {
     struct error failure;
 
     sync->phase = SYNC_FINAL;
     begin_pass(sync, sweep);
-    /* Before Linux 6.5, a write through an overlay is no news in its upper layer. */
-    STRV_FOREACH(path, &sync->overlays)
-        sync_revisit(sync, path);
+    revisit_unwatched(sync);
     settle_files(sync);
     adopt_new_repository(sync);
     pass_over_git(sync, PASS_FINAL);

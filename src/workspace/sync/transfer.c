@@ -59,8 +59,7 @@ bool transfer_begin(struct transfer *transfer, struct sync *sync, struct node *n
     transfer->aliased = now[SIDE_USER].mode && !sync_is_detached(sync) && !node_is_users_name(node);
     if (transfer->aliased || policy_is_dot_git(node->name))
         now[SIDE_USER] = (struct stamp){0};
-    /* A folder that outlived its deletion, for what was in it then, is a new one once it is empty.
-     */
+    /* A folder that outlived its deletion, for what was in it then, is a new one once empty. */
     if (!node->children && !base[SIDE_USER].mode != !base[SIDE_SANDBOX].mode &&
         S_ISDIR(base[SIDE_USER].mode | base[SIDE_SANDBOX].mode) &&
         !node_is_below(node, NODE_OVERLAY))
@@ -278,12 +277,15 @@ void transfer_inward(struct transfer *transfer)
         return;
     }
     AUTO_CLOSE int source = content.fd;
-    if ((!mode || provide_folder(sync, transfer->node->parent, SIDE_SANDBOX) == 0) &&
+    /* The user may have put a token in it since the scan. */
+    if (S_ISREG(mode) && policy_may_be_secret(transfer->node->name) &&
+        policy_sharing(sync->policy, transfer->path, false, false) == SHARING_SECRET)
+        look_again(transfer);
+    else if ((!mode || provide_folder(sync, transfer->node->parent, SIDE_SANDBOX) == 0) &&
         put(transfer, SIDE_SANDBOX, &content, NULL) == 0)
         agree_on_copy(transfer, SIDE_USER, racy);
     else if (errno == ENOTEMPTY && !mode)
-        transfer_agree(
-            transfer); /* the sandbox keeps the folder, for what it has of its own there */
+        transfer_agree(transfer); /* the sandbox keeps the folder, for its own things there */
     else if (has_moved_on())
         look_again(transfer);
     else if (errno != ENOTEMPTY && errno != ENOTDIR) /* those wait for a conflict's end */

@@ -12,8 +12,7 @@ struct transfer {
     char *path;
     struct stamp now[SIDE_COUNT];
     bool whiteout; /* an overlay's mark of a deletion, which `now` has as no entry */
-    bool
-        aliased; /* the user's side answers to the name with another entry, which `now` lacks too */
+    bool aliased;  /* the user's side answers to the name with another entry; `now` has none */
     enum sync_action action;
 };
 
