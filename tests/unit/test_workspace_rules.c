@@ -209,6 +209,18 @@ static void test_ignore_rules_agree_with_git(void **state)
     }
 }
 
+static void test_ignore_rules_outlast_any_number_of_folders(void **state)
+{
+    shell("git init -q; echo '*.log' >.git/info/exclude; echo '*.o' >.gitignore");
+    start();
+    add_repository("");
+    for (int i = 0; i < 50000; i++) {
+        AUTO_FREE char *path = xasprintf("%d/x.%s", i, i % 2 ? "log" : "o");
+        assert_true(policy_ignores(policy, path, false));
+    }
+    assert_false(policy_ignores(policy, "0/x.c", false));
+}
+
 static void test_ignore_files_and_their_reach(void **state)
 {
     put(".gitignore", "*.log\nvendor\n");
@@ -629,6 +641,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(test_ignore_rules_agree_with_git),
+        TEST(test_ignore_rules_outlast_any_number_of_folders),
         TEST(test_ignore_files_and_their_reach),
         TEST(test_a_hostile_pattern_costs_little),
         TEST(test_hiding),

@@ -432,8 +432,7 @@ struct change_walk {
     void *context;
 };
 
-/* Size and time are the sandbox's to choose, so only the bytes can show that a file is as it was.
- */
+/* The sandbox chooses size and time, so only the bytes can show that a file is as it was. */
 static bool comes_to_nothing(const struct history *history, const struct change *change)
 {
     return version_alike(&change->before, &change->after) &&

@@ -33,7 +33,8 @@ const struct ignore_rule *ignore_list_match(const struct ignore_list *list, cons
 /* Start from {.user = ...}. Each file is read when it is first needed. */
 struct ignore_files {
     const struct replica *user;
-    void *folders; /* a tsearch() tree */
+    void *folders;        /* a tsearch() tree */
+    size_t folders_added; /* since the last were forgotten */
     size_t bytes;
 };
 

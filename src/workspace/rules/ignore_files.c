@@ -11,6 +11,7 @@
 enum {
     IGNORE_BYTES_MAX = 2 << 20, /* of all files together */
     IGNORE_STEPS_MAX = 1 << 20, /* for one path */
+    FOLDERS_CACHED_MAX = 20000,
 };
 
 struct ignore_folder {
@@ -39,6 +40,7 @@ static struct ignore_folder *folder_at(struct ignore_files *files, const char *p
         return *slot;
     struct ignore_folder *folder = xcalloc(1, sizeof *folder);
     folder->path = TAKE(name);
+    files->folders_added++;
     if (!tsearch(folder, &files->folders, compare_folders))
         alloc_fail();
     return folder;
@@ -106,8 +108,41 @@ static bool is_excluded(struct ignore_files *files, struct ignore_folder *folder
     return false;
 }
 
+static void free_folder(void *item)
+{
+    struct ignore_folder *folder = item;
+
+    ignore_list_free(&folder->list);
+    strv_free(&folder->excludes);
+    free(folder->path);
+    free(folder);
+}
+
+static void copy_if_top(const void *node, VISIT order, void *context)
+{
+    struct ignore_folder *folder = *(struct ignore_folder *const *)node;
+
+    if ((order != postorder && order != leaf) || folder->excludes.count == 0)
+        return;
+    struct ignore_folder *top = folder_at(context, folder->path, strlen(folder->path));
+    strv_add_all(&top->excludes, strv_array(&folder->excludes));
+    top->any_case = folder->any_case;
+}
+
+/* The sandbox can make and delete folders without end. All but the tops can be read again. */
+static void forget_folders(struct ignore_files *files)
+{
+    struct ignore_files fresh = {.user = files->user};
+
+    twalk_r(files->folders, copy_if_top, &fresh);
+    ignore_files_free(files);
+    *files = fresh;
+}
+
 bool ignore_files_match(struct ignore_files *files, const char *path, bool is_folder)
 {
+    if (files->folders_added > FOLDERS_CACHED_MAX)
+        forget_folders(files);
     struct ignore_folder *folder = folder_at(files, "", 0);
     long steps = IGNORE_STEPS_MAX;
     bool excluded = false;
@@ -122,16 +157,6 @@ bool ignore_files_match(struct ignore_files *files, const char *path, bool is_fo
         folder = inner;
     }
     return *path && (excluded || is_excluded(files, folder, path, is_folder, &steps));
-}
-
-static void free_folder(void *item)
-{
-    struct ignore_folder *folder = item;
-
-    ignore_list_free(&folder->list);
-    strv_free(&folder->excludes);
-    free(folder->path);
-    free(folder);
 }
 
 void ignore_files_free(struct ignore_files *files)

@@ -13,6 +13,7 @@ enum {
     /* A checkout deletes first, and moves HEAD only when it has written all the rest. */
     WIPE_QUIET_MS = 1500,
     WIPE_WAIT_MS_MAX = 15000,
+    ARRIVALS_MAX = ARCHIVE_NODES_MAX,
 };
 
 enum deletion_kind {
@@ -38,11 +39,16 @@ static bool has_arrived(const struct deletions *deletions, const struct stamp *s
 
 void deletions_note_arrival(struct sync *sync, const struct stamp *stamp)
 {
-    if (has_arrived(&sync->deletions, stamp))
+    struct deletions *deletions = &sync->deletions;
+
+    if (has_arrived(deletions, stamp))
         return;
+    /* A rename whose first half is forgotten passes for a loss, which errs towards a hold. */
+    if (++deletions->arrival_count % ARRIVALS_MAX == 0)
+        tdestroy(TAKE(deletions->arrivals), free);
     uint64_t *identity = xcalloc(1, sizeof *identity);
     *identity = stamp_identity(stamp);
-    if (!tsearch(identity, &sync->deletions.arrivals, compare_identities))
+    if (!tsearch(identity, &deletions->arrivals, compare_identities))
         alloc_fail();
 }
 

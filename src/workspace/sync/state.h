@@ -41,6 +41,7 @@ struct deletions {
     int64_t last_ms;
     struct strv crossed; /* those that count towards a wipe */
     void *arrivals;      /* a tsearch tree of stamp_identity(): the other halves of renames */
+    size_t arrival_count;
     bool wipe_reported;
 };
 
@@ -49,7 +50,7 @@ struct pins {
     struct pin {
         const char *path;
         int handle;
-    } *items;
+    } * items;
     size_t count;
 };
 
