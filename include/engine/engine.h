@@ -1,5 +1,4 @@
-/* A client of Docker's Engine API on a local socket. These calls wait; engine/async.h has others.
- */
+/* A client of the Engine API on a local socket. These calls wait; engine/async.h has others. */
 #ifndef ENGINE_ENGINE_H
 #define ENGINE_ENGINE_H
 

@@ -4,8 +4,7 @@
 
 #include "engine/engine.h"
 
-/* If the volume exists and only stands for a path of the host, sets *folder; the caller frees it.
- */
+/* If the volume exists and only stands for a host's path, sets *folder; the caller frees it. */
 int volume_host_folder(struct engine *engine, const char *name, char **folder, struct error *error);
 
 #endif

@@ -1,5 +1,4 @@
-/* Evaluates a session's events by the rules. It does no I/O once it is made, and is told the time.
- */
+/* Evaluates a session's events by the rules. Once made it does no I/O, and is told the time. */
 #ifndef MONITOR_MONITOR_H
 #define MONITOR_MONITOR_H
 

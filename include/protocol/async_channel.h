@@ -32,8 +32,7 @@ void async_channel_send(struct async_channel *channel, uint16_t type, const void
 void async_channel_send_json(struct async_channel *channel, uint16_t type, const cJSON *payload,
                              int fd);
 
-/* Waits once, outside the loop, and handles what came. False if nothing did or the channel is over.
- */
+/* Waits once, outside the loop, and handles what came. False if nothing did, or at the end. */
 bool async_channel_pump(struct async_channel *channel, int64_t timeout_ms);
 
 #endif

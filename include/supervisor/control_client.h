@@ -1,5 +1,4 @@
-/* Finding a live session, and calling it. A session that does not answer delays no call to another.
- */
+/* Finding a live session, and calling it. One that does not answer delays no call to another. */
 #ifndef SUPERVISOR_CONTROL_CLIENT_H
 #define SUPERVISOR_CONTROL_CLIENT_H
 

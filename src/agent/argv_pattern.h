@@ -10,8 +10,7 @@
 
 struct argv_pattern;
 
-/* Start from the first field. It owns what it compiles, and points into the JSON that it is given.
- */
+/* Start from the first field. It owns what it compiles, and points into the JSON it is given. */
 struct argv_compiler {
     struct pattern_set *patterns;
     struct argv_pattern *compiled; /* the latest first */

@@ -1,5 +1,4 @@
-/* What each of docker's flags means here. One that is in neither table is refused, never ignored.
- */
+/* What each of docker's flags means here. One in neither table is refused, never ignored. */
 #ifndef ALIAS_FLAG_TABLE_H
 #define ALIAS_FLAG_TABLE_H
 

@@ -1,5 +1,4 @@
-/* The paths that depend on the user. Apart from path.c, since a static program cannot look one up.
- */
+/* The paths that depend on the user. Apart from path.c, as a static program cannot look one up. */
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>

@@ -7,8 +7,7 @@
 
 /* Returns the listener, for the caller to close. */
 int echo_server_listen(uint16_t *port, struct error *error);
-/* Serves one connection: appends the request to `received`, and sends it back as the reply's body.
- */
+/* Serves one connection: adds the request to `received`, and sends it back as the reply's body. */
 void echo_server_serve(int listener, struct buf *received);
 
 #endif

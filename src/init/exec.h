@@ -8,8 +8,7 @@
 
 /* Returns 0 to let the call go ahead, or an errno value. */
 int exec_report(struct init *init, int notify_fd, const struct seccomp_notif *call);
-/* Reports each unreadable exec whose command line has appeared. Returns whether any is still due.
- */
+/* Reports each unreadable exec whose command line has appeared. True if any is still due. */
 bool exec_poll_cmdlines(struct init *init);
 
 #endif

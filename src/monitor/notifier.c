@@ -240,8 +240,7 @@ void notifier_add(struct notifier *notifier, const char *line, bool urgent)
         strv_add_owned(&notifier->lines, text_escaped(line));
     else
         notifier->left_out++;
-    /* Even without a wait it goes by the loop, so that the exec being evaluated is answered first.
-     */
+    /* Even without a wait it goes by the loop, so the exec being evaluated is answered first. */
     if (!evtimer_pending(notifier->timer, NULL))
         loop_arm(notifier->timer, MAX(wait_ms, 0));
 }

@@ -6,8 +6,7 @@
 
 struct shell_lexer {
     struct shell_walker *walker;
-    /* The grammar, for the commands in a substitution. It stops before `closer`, if there is one.
-     */
+    /* The grammar, for the commands in a substitution. It stops before `closer`, if given. */
     shell_taint (*walk_list)(struct shell_lexer *lexer, shell_taint input, const char *closer);
     const char *at;             /* never passes the text's NUL */
     const char *after_heredocs; /* where the next line starts, if this one has here-documents */

@@ -1,5 +1,4 @@
-/* Finds the folders and files that are worth an inotify watch, and keeps those. For file_watch.c.
- */
+/* Finds the folders and files worth an inotify watch, and keeps those. For file_watch.c. */
 #ifndef MONITOR_WATCHLIST_H
 #define MONITOR_WATCHLIST_H
 

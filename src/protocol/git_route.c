@@ -56,8 +56,7 @@ struct git_route git_route_request(const struct git_scope *scope, const char *me
         route.action = GIT_FORWARD;
         route.token = own ? GIT_TOKEN_READ : GIT_TOKEN_NONE;
         return route;
-    /* Passed to the push gate even if foreign, so that git hears the refusal in its own protocol.
-     */
+    /* The push gate gets it even if foreign, so git hears the refusal in its own protocol. */
     case ENDPOINT_PUSH_REFS:
     case ENDPOINT_PUSH:
     case ENDPOINT_LFS_BATCH:

@@ -65,8 +65,7 @@ int container_mounts_add_bind(struct launch *launch, const char *source, const c
 
     if (!real)
         return error_errno(error, "cannot mount %s", source);
-    /* A link that stays within the workspace crosses, and may lead to a hidden file or to `.git`.
-     */
+    /* A link that stays in the workspace crosses, and may lead to a hidden file or to `.git`. */
     if (root && has_link_below(source, root))
         return error_set(error,
                          "%s goes through a link in the workspace, which a sandbox could have "

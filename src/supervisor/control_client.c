@@ -17,8 +17,7 @@ enum {
     REPLY_TIMEOUT_MS = 45000 /* longer than the supervisor waits for the engine */
 };
 
-/* Start from the first field. A failure's code tells why: ESRCH, EAGAIN (suspended) or ETIMEDOUT.
- */
+/* Start from the first field. A failure's code says why: ESRCH, EAGAIN (suspended) or ETIMEDOUT. */
 struct call {
     const char *id;
     struct channel channel;

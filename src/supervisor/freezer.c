@@ -131,8 +131,7 @@ static void thaw(struct supervisor *supervisor)
                             on_thawed, supervisor);
 }
 
-/* A call joins one thaw, and marks its reply so. A pause that comes after that is another matter.
- */
+/* A call joins one thaw, and marks its reply so. A pause after that is another matter. */
 int freezer_resume(struct supervisor *supervisor, struct control_call *call, struct error *error)
 {
     const struct freezer *freezer = &supervisor->freezer;

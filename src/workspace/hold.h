@@ -27,8 +27,7 @@ const char *hold_name(enum hold hold);
 const char *hold_reason(enum hold hold);
 /* An unknown name is HOLD_RUNS, so that nothing passes for lack of a reason. NULL is HOLD_NONE. */
 enum hold hold_parse(const char *name);
-/* Whether later sessions find it in the copy, as work there may need it; and `apply` can take it.
- */
+/* Whether later sessions find it in the copy, as work there may need it. `apply` takes it. */
 bool hold_stays_inside(enum hold hold);
 bool hold_can_apply(enum hold hold);
 

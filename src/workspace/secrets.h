@@ -1,5 +1,4 @@
-/* The untracked secret files of a project: the one question about them, and what the user is told.
- */
+/* The untracked secret files of a project: the one question about them, and the notices. */
 #ifndef WORKSPACE_SECRETS_H
 #define WORKSPACE_SECRETS_H
 

@@ -132,8 +132,7 @@ static char *find_default_branch(const struct checkout *checkout, const struct s
     return told ? told : xstrdup(known ? known : "main");
 }
 
-/* The default branch, and any other that the store has, follow the remote. Returned work does not.
- */
+/* The default branch, and any other in the store, follow the remote. Returned work does not. */
 static int move_branches(const struct checkout *checkout, const struct strv *refs,
                          const char *default_branch, struct error *error)
 {

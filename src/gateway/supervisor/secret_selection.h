@@ -4,8 +4,7 @@
 
 #include "gateway/supervisor/state.h"
 
-/* Chooses the session's secrets, and puts placeholders in the spec. Close it whatever the result.
- */
+/* Chooses the session's secrets, and puts placeholders in the spec. Close it in any case. */
 int secret_selection_open(struct gateway_state *gateway, struct error *error);
 /* The state's secret that a host may be sent, or NULL. `token` matters for git hosts only. */
 struct secret *secret_selection_find(const struct gateway_state *gateway, const char *host,

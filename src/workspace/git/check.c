@@ -44,8 +44,7 @@ static bool list_vouching(struct git_pair *pair, const char *prefix, struct strv
     return true;
 }
 
-/* A colon for each parent, their modes and the new one, the same for objects, a status; the path.
- */
+/* A colon per parent, their modes and the new one, the same for objects, a status; the path. */
 static bool read_delta(struct reader *reader, struct git_delta *delta)
 {
     const char *line = reader_string(reader);

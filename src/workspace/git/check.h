@@ -1,5 +1,4 @@
-/* Puts the sandbox's commits and index entries before the policy. It reads only verified objects.
- */
+/* Puts the sandbox's commits and index entries to the policy. It reads only verified objects. */
 #ifndef WORKSPACE_GIT_CHECK_H
 #define WORKSPACE_GIT_CHECK_H
 

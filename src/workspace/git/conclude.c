@@ -52,8 +52,7 @@ static int list_work(struct git_pair *pair, const struct strv *tips, const char 
     return result;
 }
 
-/* These branches are the product of the session and not one of its changes, so no journal has them.
- */
+/* These branches are the session's product and not one of its changes, so no journal has them. */
 static int bring_back(struct git_pair *pair, const char *branch, const char *tip, cJSON *summary)
 {
     const struct git_update update = pair_update(pair);

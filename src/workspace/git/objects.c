@@ -63,8 +63,7 @@ static void link_folder(const struct git_pair *pair, int top, const char *folder
     }
 }
 
-/* Packs come last, so that an object which `git gc` moves meanwhile is in one place or the other.
- */
+/* Packs come last, so that an object which `git gc` moves meanwhile is in one of the two. */
 static const char *twin_objects(struct git_pair *pair)
 {
     struct error *error = &pair->host.error;

@@ -103,8 +103,7 @@ bool operation_file_is_inert(const char *path, const char *text, struct strv *co
                                            "sequencer/abort-safety", "sequencer/head")));
 }
 
-/* What is checked and written is this one reading. `texts`, if given, gets the files without NULs.
- */
+/* What is checked and written is this one reading. `texts` may ask for the files without NULs. */
 static int read_operation(const struct replica *replica, struct operation *operation,
                           struct git_table *texts)
 {
@@ -161,8 +160,7 @@ static int take_in(const struct operation_pass *pass)
     /* `git am --abort` goes back to it. Any reset writes it, so it is no part of the value. */
     if (git_table_get(&pass->user.files, "rebase-apply"))
         result |= git_files_copy(&pair->own, &pair->twin, "ORIG_HEAD");
-    /* The user's git may have gone on meanwhile, and half a copy must not pass for the sandbox's.
-     */
+    /* The user's git may have gone on since, and half a copy must not pass for the sandbox's. */
     struct operation copy = {0};
     const bool whole = result == 0 && read_operation(&pair->twin, &copy, NULL) == 0 &&
                        text_equal(copy.value, pass->user.value);

@@ -24,8 +24,7 @@ struct replay {
     bool dry_run;                 /* only fills in the results */
 };
 
-/* The steps may be of several repositories, in any order. Each ends with a result, unless it fails.
- */
+/* The steps may span repositories, in any order. Each ends with a result, unless it fails. */
 int replay_run(const struct replay *replay, struct replay_step *steps, size_t count,
                struct error *error);
 /* A CHANGE_REF for people: "branch main: 1a2b3c4 to 5d6e7f8", and a line for each new commit. */
@@ -33,8 +32,7 @@ void replay_describe(const struct replay *replay, const struct change *change, s
 /* The patches of a held ref's commits to the paths that made it held. Unescaped. */
 void replay_show_held(const struct replay *replay, const struct change *change, struct buf *patch);
 
-/* The git folder in which a repository's CHANGE_STATE files lie, for the caller to free; or NULL.
- */
+/* The git folder in which a repository's CHANGE_STATE files lie, or NULL. Free it. */
 char *replay_git_folder(const struct replica *user, const char *repository);
 /*
  * Makes an empty repository in a folder of the user's, for a `.git` that the sandbox made there.

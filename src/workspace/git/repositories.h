@@ -44,8 +44,7 @@ enum repository_kind {
     REPOSITORY_WORKTREE, /* one more checkout of a repository that is paired: not to be copied */
 };
 
-/* The user's side has a `.git` in this folder; or had. Outer folders come first. Repeats are cheap.
- */
+/* The user's side has or had a `.git` here. Outer folders come first. Repeats are cheap. */
 enum repository_kind repositories_add(struct repositories *repositories, const char *folder);
 void repositories_remove(struct repositories *repositories, const char *folder);
 /* Whether the user's index has this path, or anything below it. */
@@ -80,8 +79,7 @@ bool repositories_have_news(const struct repositories *repositories);
 /* Frees what was only kept for speed. */
 void repositories_rest(struct repositories *repositories);
 
-/* Whether a commit of the user's, or of the workspace's remote, has this file or link at this path.
- */
+/* Whether a commit of the user's, or of the workspace's remote, has this file or link there. */
 bool repositories_vouch_as(struct repositories *repositories, const char *path, mode_t mode,
                            const struct buf *bytes);
 /* The same for the type that the sandbox has there now, which it may have changed since a read. */
@@ -99,8 +97,7 @@ enum absence repositories_explain(struct repositories *repositories, const char 
 /* Whether the twin of the repository at the top has been deleted or wrecked. */
 bool repositories_are_wrecked(struct repositories *repositories);
 
-/* Object names: the remote's branches and tags as the gateway saw them, and what it pushed there.
- */
+/* Object names: the remote's refs as the gateway saw them, and what it pushed there. */
 void repositories_saw_remote(struct repositories *repositories, const struct strv *tips);
 void repositories_saw_push(struct repositories *repositories, const struct strv *tips);
 

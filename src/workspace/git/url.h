@@ -10,8 +10,7 @@ bool git_url_is_network(const char *url);
 bool git_url_is_url(const char *url);
 /* The folder name that a clone would get. */
 char *git_url_name(const char *url);
-/* Without its user and password, as either may be a token. SSH's user stays if it has no password.
- */
+/* Without its user and password, as either may be a token. SSH's user stays if it is alone. */
 char *git_url_without_secret(const char *url);
 
 #endif

@@ -113,8 +113,7 @@ int history_add(struct history *history, const struct change *change);
 void history_cancel(struct history *history, const struct change_key *key);
 /* Ends the hold on a key, if there is one: the sides agree again. */
 void history_release(struct history *history, const struct change_key *key);
-/* The next session on the copy has taken the holds on that stay inside, so `prune` may drop them.
- */
+/* The next session on the copy has taken over the holds kept inside, so `prune` may drop them. */
 void history_pass_on(struct history *history);
 
 /* These lend what they return, until the history next changes. */

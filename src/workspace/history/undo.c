@@ -34,8 +34,7 @@ static struct history *open_journal(const struct history_options *undone, char *
     return history_open(&options, error);
 }
 
-/* The other sessions on the same copy have the holds too, if they carried them or passed them on.
- */
+/* The other sessions on the same copy have the holds too, if they carried or passed them on. */
 static void release_in(const struct selection *selection, const struct history_head *head)
 {
     struct error ignored;

@@ -1,5 +1,4 @@
-/* Carries out what reconcile() says for each pending node, as far as the phase and the time allow.
- */
+/* Carries out what reconcile() says for each pending node, as far as phase and time allow. */
 #ifndef WORKSPACE_SYNC_PROPAGATE_H
 #define WORKSPACE_SYNC_PROPAGATE_H
 
