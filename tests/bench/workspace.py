@@ -129,6 +129,6 @@ def checkout(rig):
     rig.output(["sh", "-ec", """git switch -qc other
         git ls-files | while read -r file; do echo changed >> "$file"; done
         git -c gc.auto=0 commit -qam Other; git switch -q main"""], repo)
-    ours, plain = compare_inside(
-        rig, timed("git switch -q other; git switch -q main", before="git status >&2"), repo)
-    yield ratio_row(f"A checkout that changes {count:,} files", ours / 2, plain / 2, 1.05)
+    choose = "git status >&2; branch=$(git branch | sed -n 's/^  //p'); sync -f ."
+    yield ratio_row(f"A checkout that changes {count:,} files",
+                    *compare_inside(rig, timed("git switch -q $branch", before=choose), repo), 1.05)

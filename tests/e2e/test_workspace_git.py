@@ -42,6 +42,20 @@ def test_each_step_shows_on_the_other_side(lab, author):
     assert_quiet(lab)
 
 
+def test_the_index_inside_has_the_users_cache_tree_while_that_is_true(lab):
+    """With a stale one, git would commit a tree that lacks what is staged."""
+    commit(lab, {"a/mine": "old", "b/yours": "old"})
+    session = lab.session()
+    assert session.sh("grep -c TREE .git/index").ok() == "1\n"
+    with stopped(session):
+        lab.host(f"cd {private_copy(lab)}; echo new > a/mine; git update-index --cacheinfo "
+                 "100644,$(git -C ~/project rev-parse HEAD:README.md),a/mine").ok()
+        commit(lab, {"b/yours": "new"})
+    await_inside(session, "git show :b/yours", "new")
+    assert (session.sh("git rev-parse $(git write-tree):a/mine").ok() ==
+            session.sh("git rev-parse HEAD:README.md").ok())
+
+
 def test_everything_has_arrived_when_run_returns(lab):
     commit(lab, many_files(20))
     state = lab.sh(f"({'; '.join(['set -e', *STEPS])}) >&2 && {{ {GIT_STATE}; }}").ok()

@@ -95,6 +95,27 @@ def test_a_file_that_stays_open_crosses_as_it_grows(lab):
     await_file(lab.repo / "log", "one\ntwo\n")
 
 
+def test_a_warm_start_sees_and_follows_each_of_many_folders(lab):
+    commit(lab, {f"part{number}/file": "old" for number in range(100)})
+    lab.sh("true").ok()
+    lab.host("for part in part*; do printf new > $part/file; done; rm -r part7").ok()
+    session = lab.session()
+    assert session.sh("cat part*/file").ok() == "new" * 99
+    lab.host("for part in part*; do printf last > $part/file; done").ok()
+    await_inside(session, "cat part*/file", "last" * 99)
+
+
+def test_files_cross_during_a_storm_that_never_ends(lab):
+    session = lab.session()
+    session.begin("""until [ -e calm ]; do
+        mkdir storm$((++round)); touch storm$round/{1..50}; sleep 0.02
+        [ $round != 20 ] || echo amid > note
+    done""")
+    await_file(lab.repo / "note", "amid\n")
+    lab.write("calm", "")
+    session.result().ok()
+
+
 def test_a_renamed_folder_is_still_followed(lab):
     commit(lab, {**many_files(20), "a/deep/file": "one"})
     session = lab.session()

@@ -6,14 +6,15 @@
 
 static void rewrite(const struct git_index *index)
 {
-    struct git_index_writer writer = {.hash_size = index->hash_size};
+    struct git_index_writer writer = {.hash_size = index->hash_size, .model = index};
     AUTO_GIT_INDEX struct git_index again = {.hash_size = index->hash_size};
 
     for (size_t i = 0; i < index->count; i++)
         git_index_add(&writer, &index->entries[i], NULL, (struct file_owner){0});
     git_index_finish(&writer);
     if (!git_index_parse(&again, writer.bytes.data, writer.bytes.length) ||
-        again.count != index->count)
+        again.count != index->count ||
+        (!index->split && again.cache_tree.left != index->cache_tree.left))
         abort();
     for (size_t i = 0; i < index->count; i++) {
         const char *path = index->entries[i].path;

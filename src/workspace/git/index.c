@@ -19,6 +19,7 @@ enum {
     SIGNATURE = 0x44495243,        /* "DIRC" */
     EXTENSION_SPLIT = 0x6c696e6b,  /* "link" */
     EXTENSION_SPARSE = 0x73646972, /* "sdir" */
+    EXTENSION_TREE = 0x54524545,   /* "TREE" */
     COUNT_OFFSET = 8,
     MODE_OFFSET = 24,
     STAT_SIZE = 40,
@@ -127,8 +128,12 @@ bool git_index_parse(struct git_index *index, const void *bytes, size_t count)
     while (valid && index->count < entries)
         valid = read_entry(index, &reader, version == 4 ? compressed : NULL);
     while (valid && reader.left > index->hash_size && !reader.failed) {
-        index->split |= reader_u32(&reader) == EXTENSION_SPLIT;
-        reader_bytes(&reader, reader_u32(&reader));
+        const uint32_t kind = reader_u32(&reader);
+        const struct reader extension = reader_part(&reader, reader_u32(&reader));
+
+        index->split |= kind == EXTENSION_SPLIT;
+        if (kind == EXTENSION_TREE)
+            index->cache_tree = extension;
     }
     valid = valid && !reader.failed && reader.left == index->hash_size &&
             (index->split || check_entries(index));
@@ -228,7 +233,6 @@ bool git_entry_is_clean(const struct git_entry *entry, const struct git_index *i
 
 bool git_span_equal(struct git_span left, struct git_span right, size_t hash_size)
 {
-
     for (size_t i = 0; i < left.count && i < right.count; i++) {
         const struct git_entry *first = &left.first[i], *second = &right.first[i];
 
@@ -283,6 +287,13 @@ static void add_stat(struct buf *out, mode_t mode, const struct stamp *stamp,
         buf_add_u32(out, (uint32_t)words[i]);
 }
 
+static bool has_at(const struct git_index *index, size_t place, const struct git_entry *entry)
+{
+    return place < index->count && strcmp(index->entries[place].path, entry->path) == 0 &&
+           git_span_equal((struct git_span){&index->entries[place], 1}, (struct git_span){entry, 1},
+                          index->hash_size);
+}
+
 void git_index_add(struct git_index_writer *writer, const struct git_entry *entry,
                    const struct stamp *stamp, struct file_owner owner)
 {
@@ -306,6 +317,8 @@ void git_index_add(struct git_index_writer *writer, const struct git_entry *entr
         buf_add_u16(out, extended);
     buf_add(out, entry->path, length);
     buf_add(out, padding, ALIGNMENT - (out->length - start) % ALIGNMENT);
+    if (writer->model && !has_at(writer->model, writer->count, entry))
+        writer->model = NULL;
     writer->count++;
     writer->sparse |= entry->mode == S_IFDIR;
 }
@@ -336,6 +349,15 @@ void git_index_finish(struct git_index_writer *writer)
 
     begin(writer);
     memcpy(out->data + COUNT_OFFSET, &count, sizeof count);
+    if (writer->model && writer->model->count == writer->count &&
+        writer->model->cache_tree.left > 0) {
+        struct reader tree = writer->model->cache_tree;
+        const size_t size = tree.left;
+
+        buf_add_u32(out, EXTENSION_TREE);
+        buf_add_u32(out, (uint32_t)size);
+        buf_add(out, reader_bytes(&tree, size), size);
+    }
     if (writer->sparse) {
         buf_add_u32(out, EXTENSION_SPARSE);
         buf_add_u32(out, 0);

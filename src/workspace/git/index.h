@@ -29,8 +29,9 @@ struct git_index {
     size_t hash_size;
     struct git_entry *entries; /* by path, then stage */
     size_t count;
-    bool split;  /* most entries are in another file, so none are given here */
-    bool sparse; /* it may have folders */
+    bool split;               /* most entries are in another file, so none are given here */
+    bool sparse;              /* it may have folders */
+    struct reader cache_tree; /* the extension that spares `git status` a walk of HEAD's trees */
     struct stamp stamp;
     void *bytes;
     struct buf paths;
@@ -69,6 +70,7 @@ char *git_span_value(struct git_span span, size_t hash_size);
 /* Start from {0}, with `hash_size`; add entries in order; finish; free `bytes`. */
 struct git_index_writer {
     size_t hash_size;
+    const struct git_index *model; /* or NULL. If the entries are just its, so is the cache tree. */
     struct buf bytes;
     uint32_t count;
     bool sparse;

@@ -368,7 +368,7 @@ static void rewrite(const struct index_pass *pass, const struct git_index *old,
 static int write_twin(const struct index_pass *pass)
 {
     const struct replica *twin = &pass->pair->twin;
-    struct git_index_writer writer = {.hash_size = pass->twin.hash_size};
+    struct git_index_writer writer = {.hash_size = pass->twin.hash_size, .model = pass->user};
 
     rewrite(pass, &pass->twin, &writer);
     AUTO_BUF struct buf bytes = writer.bytes;

@@ -8,11 +8,13 @@
 #include "workspace/sync/archive_log.h"
 #include "workspace/sync/nested.h"
 #include "workspace/sync/overlay.h"
+#include "workspace/sync/preload.h"
 
 struct folder_watch {
     struct sync *sync;
     struct node *node;
     int ids[SIDE_COUNT];
+    const struct preloaded_folder *preloaded; /* the user's, until the survey comes to it */
 };
 
 /* Where the scan is, and what holds for all below. */
@@ -54,6 +56,7 @@ static void take_news(const struct folder_watch *watch, const char *name, uint16
         return;
     }
     node->flags |= flags;
+    watch->sync->changes_heard += !(node->flags & NODE_DIRTY);
     /* These names change what their whole folder is. */
     node_mark(policy_is_cache_marker(name) || nested_is_telling(name) ? watch->node : node,
               NODE_DIRTY);
@@ -180,9 +183,17 @@ static void stat_side(struct walk *walk, struct scanned *entry, enum side side)
 /* The watch comes first, so that no change falls between it and the listing. */
 static void list_side(struct walk *walk, struct listing *listing, enum side side, bool watched)
 {
+    struct folder_watch *watch = listing->folder->watch;
+    const struct preloaded_folder *preloaded =
+        side == SIDE_USER && watch ? TAKE(watch->preloaded) : NULL;
+
+    listing->side = side;
+    if (preloaded && preloaded->listed) {
+        preload_replay(preloaded, on_listed, listing);
+        return;
+    }
     if (watched)
         watch_folder(walk->sync, listing->folder, side, walk->path);
-    listing->side = side;
     if (replica_list(&walk->sync->sides[side], walk->path, on_listed, listing) == 0 ||
         errno == ENOENT)
         return;
@@ -435,4 +446,45 @@ void scan_dirty(struct sync *sync)
     } else {
         find_dirty(&walk, root, scope);
     }
+}
+
+static bool was_users_folder(const struct node *node)
+{
+    return S_ISDIR(node->base[SIDE_USER].mode) && node->sharing == SHARING_SYNCED;
+}
+
+/* The archive names nearly every folder that the scan is going to ask for. */
+static struct preloaded_folder *preload_known(struct sync *sync, size_t *count)
+{
+    struct node *root = sync->archive.root;
+
+    for (const struct node *node = root; (node = node_next(node, root));)
+        *count += was_users_folder(node);
+    struct preloaded_folder *folders = xcalloc(*count + 1, sizeof *folders), *next = folders;
+    for (struct node *node = root; (node = node_next(node, root));) {
+        if (!was_users_folder(node))
+            continue;
+        next->path = node_path(node);
+        watch_folder(sync, node, SIDE_USER, next->path);
+        node->watch->preloaded = next++;
+    }
+    preload_folders(&sync->sides[SIDE_USER], folders, *count);
+    return folders;
+}
+
+void scan_everything(struct sync *sync)
+{
+    struct node *root = sync->archive.root;
+    size_t count = 0;
+    struct preloaded_folder *folders =
+        sync->watch && !sync->options.clone ? preload_known(sync, &count) : NULL;
+
+    node_mark(root, NODE_DIRTY);
+    scan_dirty(sync);
+    /* What it did not ask for is shared no more, or is under an overlay. */
+    for (struct node *node = root; count > 0 && (node = node_next(node, root));) {
+        if (node->watch && node->watch->preloaded)
+            scan_unwatch(node);
+    }
+    preload_free(folders, count);
 }

@@ -135,8 +135,7 @@ void sync_survey(struct sync *sync, enum sync_phase phase)
 {
     sync->phase = phase;
     sync->surveying = true;
-    node_mark(sync->archive.root, NODE_DIRTY);
-    scan_dirty(sync);
+    scan_everything(sync);
     sync->surveying = false;
 }
 
@@ -259,6 +258,7 @@ static bool begin_pass(struct sync *sync, bool sweep)
         node_mark(sync->archive.root, NODE_DIRTY);
     sync->overflowed = sync->too_large = false;
     sync->due_ms = 0;
+    sync->changes_heard = 0;
     *sync->failure.text = '\0';
     return sweep;
 }

@@ -13,6 +13,10 @@ enum {
     /* A save is several events, and a temporary file is best never seen. */
     QUIET_MS = 15,
     GATHER_MS_MAX = 60,
+    /* So many more files in each tick make a storm. */
+    STORM_FILES = 50,
+    STORM_TICK_MS = 100,
+    STORM_MS_MAX = 3000,
     /* Without a watch on every folder, it looks at everything for this share of the time. */
     SWEEP_SHARE = 10,
     SWEEP_MS_MIN = 500,
@@ -114,6 +118,21 @@ static bool is_due(int64_t time)
     return time && time <= clock_ms();
 }
 
+/* Copying alongside a checkout or an unpacking would take the disk and a core from it. */
+static void await_end_of_storm(const struct sync_worker *worker)
+{
+    struct sync *sync = worker->sync;
+    struct pollfd mail = {worker->wake_thread, POLLIN, 0};
+    const int64_t limit = clock_ms() + STORM_MS_MAX;
+
+    for (size_t heard = 0; sync->changes_heard >= heard + STORM_FILES && !is_due(limit);) {
+        heard = sync->changes_heard;
+        if (poll(&mail, 1, STORM_TICK_MS) != 0)
+            return;
+        sync_listen(sync);
+    }
+}
+
 static void await_news(const struct sync_worker *worker, const struct timetable *times)
 {
     struct pollfd fds[] = {{worker->wake_thread, POLLIN, 0},
@@ -129,6 +148,7 @@ static void await_news(const struct sync_worker *worker, const struct timetable 
         poll(fds, 1, QUIET_MS);
         poll(fds + 1, 1, 0);
     }
+    await_end_of_storm(worker);
 }
 
 static void step(struct sync_worker *worker, struct timetable *times)
