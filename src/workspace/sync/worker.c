@@ -16,7 +16,7 @@ enum {
     /* So many more files in each tick make a storm. */
     STORM_FILES = 50,
     STORM_TICK_MS = 100,
-    STORM_MS_MAX = 3000,
+    STORM_MS_MAX = 5000,
     /* Without a watch on every folder, it looks at everything for this share of the time. */
     SWEEP_SHARE = 10,
     SWEEP_MS_MIN = 500,
