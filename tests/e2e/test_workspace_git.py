@@ -56,6 +56,13 @@ def test_the_index_inside_has_the_users_cache_tree_while_that_is_true(lab):
             session.sh("git rev-parse HEAD:README.md").ok())
 
 
+def test_the_user_can_switch_back_to_the_branch_that_the_agent_left(lab):
+    lab.git("switch", "-qc", "mine")
+    lab.sh("git switch -qc agents").ok()
+    lab.git("switch", "-")
+    assert lab.git("branch", "--show-current") == "mine"
+
+
 def test_everything_has_arrived_when_run_returns(lab):
     commit(lab, many_files(20))
     state = lab.sh(f"({'; '.join(['set -e', *STEPS])}) >&2 && {{ {GIT_STATE}; }}").ok()

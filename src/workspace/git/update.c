@@ -151,12 +151,25 @@ static int drop_stash(const struct git_update *update, const char *commit)
     return 0;
 }
 
+/* As git names a HEAD in its reflog. */
+static const char *head_name(const char *value)
+{
+    const char *branch = text_after(value, GIT_SYMBOLIC GIT_BRANCHES);
+
+    return branch ? branch : value;
+}
+
 static int move_ref(const struct git_update *update, const char *name, const char *from,
                     const char *to)
 {
     const char *stashed = text_after(name, GIT_STASHES);
     const char *target = to ? text_after(to, GIT_SYMBOLIC) : NULL;
-    const char *old = git_refs_resolve(update->refs, from), *reason = update->reason;
+    const char *old = git_refs_resolve(update->refs, from);
+    /* `git switch -` looks for these very words. */
+    AUTO_FREE char *reason =
+        text_equal(name, "HEAD") && from && to && (target || !git_is_object_name(from))
+            ? xasprintf("checkout: moving from %s to %s", head_name(from), head_name(to))
+            : xstrdup(update->reason);
     AUTO_GIT_REFS struct git_refs now = {0};
 
     if (stashed)

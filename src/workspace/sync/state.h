@@ -82,7 +82,7 @@ struct sync {
     int64_t overdue_ms;  /* when files that keep changing cross all the same; 0: none waits */
     int64_t progress_ms; /* when the user is next told how far the launch has come */
     size_t holds_logged;
-    size_t changes_heard; /* paths that the watch has named since the last pass began */
+    size_t changes_heard; /* how often the watch has named a path that was not dirty yet */
     bool carries_holds;   /* of the copy's last session */
     bool hurried;         /* somebody waits for this pass, so nothing is left to settle */
     bool overflowed;      /* the watch has lost news since the last pass */

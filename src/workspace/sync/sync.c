@@ -258,7 +258,6 @@ static bool begin_pass(struct sync *sync, bool sweep)
         node_mark(sync->archive.root, NODE_DIRTY);
     sync->overflowed = sync->too_large = false;
     sync->due_ms = 0;
-    sync->changes_heard = 0;
     *sync->failure.text = '\0';
     return sweep;
 }

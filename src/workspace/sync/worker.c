@@ -13,9 +13,9 @@ enum {
     /* A save is several events, and a temporary file is best never seen. */
     QUIET_MS = 15,
     GATHER_MS_MAX = 60,
-    /* So many more files in each tick make a storm. */
-    STORM_FILES = 50,
-    STORM_TICK_MS = 100,
+    /* So many files in a tick make a storm. */
+    STORM_FILES = 40,
+    STORM_TICK_MS = 250,
     STORM_MS_MAX = 5000,
     /* Without a watch on every folder, it looks at everything for this share of the time. */
     SWEEP_SHARE = 10,
@@ -27,6 +27,8 @@ enum {
 struct timetable {
     int64_t sweep;
     int64_t rest;
+    int64_t tick;
+    size_t heard; /* changes, before this tick */
 };
 
 static void queue_event(void *context, cJSON *event)
@@ -118,22 +120,28 @@ static bool is_due(int64_t time)
     return time && time <= clock_ms();
 }
 
+static void begin_tick(const struct sync *sync, struct timetable *times)
+{
+    times->tick = clock_ms() + STORM_TICK_MS;
+    times->heard = sync->changes_heard;
+}
+
 /* Copying alongside a checkout or an unpacking would take the disk and a core from it. */
-static void await_end_of_storm(const struct sync_worker *worker)
+static void await_end_of_storm(const struct sync_worker *worker, struct timetable *times)
 {
     struct sync *sync = worker->sync;
     struct pollfd mail = {worker->wake_thread, POLLIN, 0};
     const int64_t limit = clock_ms() + STORM_MS_MAX;
 
-    for (size_t heard = 0; sync->changes_heard >= heard + STORM_FILES && !is_due(limit);) {
-        heard = sync->changes_heard;
+    while (sync->changes_heard >= times->heard + STORM_FILES && !is_due(limit)) {
+        begin_tick(sync, times);
         if (poll(&mail, 1, STORM_TICK_MS) != 0)
             return;
         sync_listen(sync);
     }
 }
 
-static void await_news(const struct sync_worker *worker, const struct timetable *times)
+static void await_news(const struct sync_worker *worker, struct timetable *times)
 {
     struct pollfd fds[] = {{worker->wake_thread, POLLIN, 0},
                            {watch_fd(worker->sync->watch), POLLIN, 0}};
@@ -141,6 +149,8 @@ static void await_news(const struct sync_worker *worker, const struct timetable 
     const int64_t left = next - clock_ms();
 
     poll(fds, ARRAY_SIZE(fds), !next ? -1 : left > 0 ? (int)left : 0);
+    if (times->tick <= clock_ms())
+        begin_tick(worker->sync, times);
     /* Asleep, and not woken for each event: a build makes thousands a second. */
     for (int waited = 0; fds[1].revents && !fds[0].revents && waited < GATHER_MS_MAX;
          waited += QUIET_MS) {
@@ -148,7 +158,7 @@ static void await_news(const struct sync_worker *worker, const struct timetable 
         poll(fds, 1, QUIET_MS);
         poll(fds + 1, 1, 0);
     }
-    await_end_of_storm(worker);
+    await_end_of_storm(worker, times);
 }
 
 static void step(struct sync_worker *worker, struct timetable *times)
