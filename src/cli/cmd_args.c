@@ -88,7 +88,8 @@ const struct command command_args = {
     .usage = "[OPTIONS] [REPO] [--json] [-- WORDS]",
     .summary = "print the hardened docker run command",
     .description = "Prints a quoted `docker run` command with the hardening that `run` applies. "
-                   "It runs as pasted, but with no supervisor it has no network and no audit.",
+                   "It runs as pasted, but with no supervisor it has no network, no audit and no "
+                   "private copy: it works in your folder itself, secret files included.",
     .examples = WORDS("claude-sandbox args", "claude-sandbox args --memory 8g --json -- bash"),
     .options =
         (const struct command_option[]){

@@ -119,8 +119,9 @@ static void holes_stay_holes(void **state)
     struct content content;
     struct stamp stamp;
 
-    shell("echo start > tree/sparse && truncate -s 64M tree/sparse && echo middle >> tree/sparse && "
-          "truncate -s 128M tree/sparse");
+    shell(
+        "echo start > tree/sparse && truncate -s 64M tree/sparse && echo middle >> tree/sparse && "
+        "truncate -s 128M tree/sparse");
     assert_int_equal(replica_content(&replica, "sparse", &content, &storage, &stamp), 0);
     assert_int_equal(replica_put(&replica, "copy", &content, NULL, NULL), 0);
     close(content.fd);
