@@ -13,8 +13,8 @@ import pytest
 from lab import wait_until
 from lab.process import Session
 from lab.sides import (assert_quiet, await_file, await_git_inside, await_git_on_host, await_inside,
-                       commit, held, kill, many_files, private_copy, snapshot, stopped, summary,
-                       text_of)
+                       await_value, commit, held, kill, many_files, private_copy, snapshot, stopped,
+                       summary, text_of)
 
 MINE = "the user's line\n" * 1000
 
@@ -237,6 +237,22 @@ def test_changes_cross_when_inotify_has_no_watch_left(lab):
     session.finish().ok()
     assert text_of(lab.repo / "deep/file") == "three\n"
     assert_quiet(lab)
+
+
+def test_changes_cross_when_the_watches_run_out_midway(lab):
+    """A user namespace has a limit of its own."""
+    limited = ('echo 300 > /proc/sys/user/max_inotify_watches; '
+               'exec setpriv --inh-caps=-all --ambient-caps=-all "$@"')
+    session = lab.spawn(["unshare", "--map-current-user", "--keep-caps", "sh", "-ec", limited, "sh",
+                         lab.binary, "run", "--", "bash", "-c", Session.LOOP], kind=Session)
+    session.await_start()
+    session.sh("mkdir part{1..400}; for part in part*; do printf a > $part/file; done").ok()
+    await_value(lambda: lab.host("cat part*/file").stdout, "a" * 400)
+    session.sh("for part in part*; do printf b > $part/file; done").ok()
+    await_value(lambda: lab.host("cat part*/file").stdout, "b" * 400)
+    lab.host("for part in part*; do printf c > $part/file; done").ok()
+    await_inside(session, "cat part*/file", "c" * 400)
+    session.finish().ok()
 
 
 def test_changes_cross_when_inotify_overflows(lab):
