@@ -27,6 +27,6 @@ struct copy_info {
 /* The copies of the project with this state folder; the caller frees the array. */
 struct copy_info *copies_list(const char *state, size_t *count);
 /* Refuses one that is live. */
-int copies_remove(const char *copy, struct error *error);
+int copies_remove(const char *folder, struct error *error);
 
 #endif

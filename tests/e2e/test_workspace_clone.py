@@ -1,7 +1,7 @@
 """--clone and `run URL`: the same private copy, with nothing crossing by itself."""
 from lab import bash, say
-from lab.sides import (GIT_STATE, PAYLOAD, alerts, assert_host_runs_nothing, await_hold, commit,
-                       hold_reasons, kill, snapshot, summary, text_of)
+from lab.sides import (GIT_STATE, PAYLOAD, alerts, assert_host_runs_nothing, commit, hold_reasons,
+                       kill, snapshot, summary, text_of)
 from lab.watcher import Watcher
 
 HOSTILE = rf"""
@@ -93,9 +93,18 @@ def test_a_clone_is_fresh_unless_it_is_resumed_and_outlives_the_users_gc(lab):
     lab.host(f"""git reset -q --hard @~; git branch -qD sandbox/{first}
                  git reflog expire --expire=now --all; git gc -q --prune=now""").ok()
     assert lab.sh("ls", "--clone").ok() == lab.sh("ls").ok() == "README.md\n"
-    assert lab.sh("cat draft doomed; git status -s", "--resume-clone", first).ok().startswith(
-        "draft\nx")
+    resumed = lab.sh("""set -e; cat draft doomed; git status -s; git fsck --no-dangling
+                        git add -A; git commit -qm Again""", "--resume-clone", first)
+    assert resumed.ok() == "draft\nx?? doomed\n?? draft\n" and "git gc" in resumed.stderr
+    assert lab.git("log", "--format=%s", summary(lab)["branch"]) == "Again\nFirst commit"
     assert lab.sh("true", "--resume-clone", "no-such-session").status == 125
+
+
+def test_a_clone_keeps_its_git_through_a_gc_that_takes_nothing_of_it(lab):
+    lab.sh("git commit -qm Mine --allow-empty; echo x > staged; git add staged", "--clone").ok()
+    lab.git("gc", "-q", "--prune=now")
+    assert lab.sh("git log -1 --format=%s; git status -s", "--resume-clone",
+                  lab.sessions()[0]).ok() == "Mine\nA  staged\n"
 
 
 def test_a_hostile_clone_runs_nothing_on_the_host(lab):

@@ -26,7 +26,6 @@ def test_a_file_does_not_vouch_for_a_link_with_its_bytes(lab):
     assert lab.git("status", "-s") == ""
 
 
-@pytest.mark.xfail(reason="a script that a hook names is not guarded while it is a folder")
 def test_a_script_is_not_replaced_by_way_of_a_folder(lab):
     lab.write(".git/hooks/post-merge", "#!/bin/sh\nsh lint.sh\n", 0o755)
     lab.write("lint.sh", "true\n")
@@ -47,7 +46,6 @@ def test_a_tag_that_the_agent_pushed_vouches_for_nothing(lab, tag):
     assert lab.git("rev-parse", "main") == first and "pwned" not in text_of(lab.repo / HOOK)
 
 
-@pytest.mark.xfail(reason="the gateway reports the commit of a tag as one of the remote's tips")
 def test_nor_does_the_commit_that_the_remote_lists_for_that_tag(lab):
     first = publish_hook(lab)
     lab.sh(f"""set -e; {EVIL}; git tag -am One v1; git push -q origin v1
@@ -136,7 +134,7 @@ DAY = [
     "git add f1; git cherry-pick --continue",
     "git bisect start @ @~3; git bisect good",
     "git bisect reset; echo u > untracked; echo m >> f1; git stash -qu",
-    "git gc -q --prune=now; git stash pop -q; git add -A; git commit -qm Popped; git notes add -m N",
+    "git gc -q --prune=now; git stash pop -q; git add -A; git commit -qm Popped; git notes add -mN",
     "git switch -q topic; ! git rebase -X patience main",
     "git rebase --abort; git worktree add -q ../x main; git -C ../x commit -qm X --allow-empty",
 ]

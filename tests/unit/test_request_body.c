@@ -215,7 +215,7 @@ static void only_branches_and_tags_are_tips(void **state)
     assert_string_equal(
         tips_in(WORDS("# service=git-upload-pack", "", "version 1", "1 HEAD", "2 refs/heads/main",
                       "3 refs/pull/1/head", "4 refs/tags/v1", "5 refs/tags/v1^{}", "")),
-        "245");
+        "24");
     assert_string_equal(tips_in(WORDS("unborn HEAD", "1 refs/tags/a peeled:x", "")), "1");
     assert_string_equal(tips_in(WORDS("1 refs/remotes/a symref-target:refs/heads/a")), "");
     assert_string_equal(tips_in(WORDS("wanted-refs", "1 refs/heads/main")), "");

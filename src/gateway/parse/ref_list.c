@@ -13,7 +13,9 @@ static bool take_line(struct ref_list *list, const struct pkt_line *packet, stru
     if (digits == 0 || line[digits] != ' ')
         return text_starts(line, "# service=") || text_starts(line, "version 1") ||
                text_starts(line, "unborn ");
-    if (text_starts(line + digits, " refs/heads/") || text_starts(line + digits, " refs/tags/")) {
+    /* Of a pushed tag only its own object is known, so its commit would pass for the remote's. */
+    if (text_starts(line + digits, " refs/heads/") ||
+        (text_starts(line + digits, " refs/tags/") && !strchr(line, '^'))) {
         line[digits] = '\0';
         buf_add_string(tips, line);
         list->count++;

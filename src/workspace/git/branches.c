@@ -274,7 +274,6 @@ static bool has_branch(const struct git_table *refs)
 /* HEAD moves once its branch is there, and a branch goes once HEAD has left it. */
 static int send_out(struct ref_pass *pass)
 {
-
     pass->wiped = has_branch(pass->base) && !has_branch(&pass->twin.values);
     if (send_objects(pass) < 0)
         return -1;
@@ -282,7 +281,6 @@ static int send_out(struct ref_pass *pass)
         STRV_FOREACH(name, &pass->outgoing) {
             if (turn != (!value_in(&pass->twin, name) ? 2 : text_equal(name, "HEAD")))
                 continue;
-
             if (send_ref(pass, name) < 0)
                 return -1;
         }

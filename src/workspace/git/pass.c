@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/path.h"
+#include "base/say.h"
 #include "base/text.h"
 #include "workspace/git/files.h"
 #include "workspace/git/objects.h"
@@ -233,6 +234,13 @@ static int run_on_twin(struct git_pair *pair, bool remake)
     pair->is_new |= !*pair->saved.hex && pair->pass == PASS_LAUNCH;
     if (twin_prepare(pair) < 0)
         return -1;
+    /* No ref of the user's ever flows into a clone, so it cannot mend them one by one. */
+    if (pair->options->clone && twin_has_lost_head(pair)) {
+        say("`git gc` has removed commits that this clone was built on; its files are kept, as "
+            "changes to your HEAD");
+        if (twin_make(pair) < 0 || twin_prepare(pair) < 0)
+            return -1;
+    }
     if (pair->pointer != pair_number(pair, "pointer")) {
         pair_set_number(pair, "pointer", pair->pointer);
         git_table_set(&pair->base[BASE_NOTES], "git dir", pair->host.git_dir);

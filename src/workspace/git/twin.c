@@ -212,6 +212,17 @@ int twin_prepare(struct git_pair *pair)
     return *pair->saved.hex ? 0 : pair_save(pair);
 }
 
+bool twin_has_lost_head(struct git_pair *pair)
+{
+    AUTO_GIT_REFS struct git_refs refs = {0};
+    AUTO_STRV struct strv tips = {0};
+
+    if (!pair->pruned || git_refs_read(&refs, &pair->twin, pair->host.hash_size) < 0)
+        return false;
+    strv_add_all(&tips, WORDS(git_refs_resolve(&refs, git_table_get(&refs.values, "HEAD"))));
+    return tips.count > 0 && objects_are_lost(pair, &tips);
+}
+
 /* Each line starts with two objects. The stash's log is left to the sync, entry by entry. */
 static void list_logged(const struct git_pair *pair, const char *reflog, struct strv *commits)
 {

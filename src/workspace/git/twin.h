@@ -16,6 +16,8 @@ int twin_retire(struct git_pair *pair);
 int twin_prepare(struct git_pair *pair);
 /* Drops what else names lost objects, once the refs and the index have been synced. */
 void twin_repair(struct git_pair *pair);
+/* Whether the user's `git gc` has taken some of the history that it has checked out. */
+bool twin_has_lost_head(struct git_pair *pair);
 void twin_mount(const struct git_pair *pair, struct spec *spec);
 
 #endif

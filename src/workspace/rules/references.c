@@ -94,11 +94,11 @@ static void add_word(struct references *references, const char *word, bool is_st
     for (; *folders; folders++) {
         AUTO_FREE char *path = path_join(*folders, rest);
         AUTO_FREE char *as_written = path_expand(*folders, word);
-        const bool exists = stat(path, &status) == 0;
+        const bool is_program =
+            stat(path, &status) == 0 && !S_ISDIR(status.st_mode) && (status.st_mode & S_IXUSR);
 
-        if (exists && S_ISDIR(status.st_mode))
-            continue;
-        if (is_started || text_ends(word, ".sh") || (exists && (status.st_mode & S_IXUSR))) {
+        /* Even if it is a folder just now, as the sandbox could turn it back into a file. */
+        if (is_started || text_ends(word, ".sh") || is_program) {
             references_add(references, path, NULL);
             references_add(references, as_written, NULL);
         }

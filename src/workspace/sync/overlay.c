@@ -393,8 +393,10 @@ static struct weight evict_below(struct sync *sync, struct node *folder)
 
     for (struct node *node = folder->children, *next; node; node = next) {
         const struct stamp *base = &node->base[SIDE_SANDBOX];
-        const struct weight weight =
-            node->flags & NODE_OVERLAY ? (struct weight){0} : evict_below(sync, node);
+        struct weight weight = {0};
+
+        if (!(node->flags & NODE_OVERLAY))
+            weight = evict_below(sync, node);
         const bool heavy = is_large(weight, false) || base->size >= FILE_BYTES_MIN;
         AUTO_FREE char *path = heavy ? node_path(node) : NULL;
 

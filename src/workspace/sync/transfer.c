@@ -279,10 +279,12 @@ void transfer_inward(struct transfer *transfer)
     AUTO_CLOSE int source = content.fd;
     /* The user may have put a token in it since the scan. */
     if (S_ISREG(mode) && policy_may_be_secret(transfer->node->name) &&
-        policy_sharing(sync->policy, transfer->path, false, false) == SHARING_SECRET)
+        policy_sharing(sync->policy, transfer->path, false, false) == SHARING_SECRET) {
         look_again(transfer);
-    else if ((!mode || provide_folder(sync, transfer->node->parent, SIDE_SANDBOX) == 0) &&
-             put(transfer, SIDE_SANDBOX, &content, NULL) == 0)
+        return;
+    }
+    if ((!mode || provide_folder(sync, transfer->node->parent, SIDE_SANDBOX) == 0) &&
+        put(transfer, SIDE_SANDBOX, &content, NULL) == 0)
         agree_on_copy(transfer, SIDE_USER, racy);
     else if (errno == ENOTEMPTY && !mode)
         transfer_agree(transfer); /* the sandbox keeps the folder, for its own things there */
