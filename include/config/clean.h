@@ -4,8 +4,9 @@
 
 #include "config/settings.h"
 
-setting_cleaner clean_path, clean_file, clean_pattern, clean_host, clean_word, clean_image,
-    clean_capability, clean_port, clean_publish, clean_mount, clean_env, clean_gpus, clean_url;
+setting_cleaner clean_path, clean_file, clean_pattern, clean_host, clean_rule, clean_word,
+    clean_image, clean_capability, clean_port, clean_publish, clean_mount, clean_env, clean_gpus,
+    clean_url;
 
 struct published_port {
     char address[46]; /* on the host's loopback */

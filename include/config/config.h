@@ -106,6 +106,7 @@ struct config {
         char *no_proxy;            /* default: NO_PROXY */
         char *ca_file;             /* trusted besides the host's own store */
         int64_t timeout;
+        int64_t read_budget;
         struct strv publish;
         struct strv host_ports;
     } network;

@@ -6,7 +6,9 @@
 
 static int run(const struct invocation *call, struct error *error)
 {
-    const char *host = invocation_operand(call, 0);
+    const char *first = invocation_operand(call, 0), *second = invocation_operand(call, 1);
+    AUTO_FREE char *request = second ? xasprintf("%s %s", first, second) : NULL;
+    const char *host = request ? request : first;
     struct project project = {0};
 
     if ((host != NULL) == (call->words.count > 0))
@@ -26,12 +28,14 @@ static int run(const struct invocation *call, struct error *error)
 const struct command command_explain = {
     .name = "explain",
     .group = GROUP_REVIEW,
-    .usage = "[OPTIONS] HOST | -- COMMAND",
+    .usage = "[OPTIONS] HOST | [METHOD] URL | -- COMMAND",
     .summary = "say what policy would do, and which rule says so",
-    .description = "Judges a host by the settings that a sandbox started here would have, or a "
-                   "command by the monitor's rules. Nothing is looked up or run.",
-    .examples = WORDS("claude-sandbox explain pypi.org", "claude-sandbox explain -- nc -l 4444"),
-    .operands_max = 1,
+    .description = "Judges a host or a request by the settings that a sandbox started here would "
+                   "have, or a command by the monitor's rules. Nothing is looked up or run.",
+    .examples = WORDS("claude-sandbox explain pypi.org",
+                      "claude-sandbox explain POST example.com/api/search",
+                      "claude-sandbox explain -- nc -l 4444"),
+    .operands_max = 2,
     .takes_words = true,
     .takes_settings = true,
     .run = run,

@@ -66,6 +66,19 @@ char *clean_host(const char *text, const char *base_folder, struct error *error)
     struct host_rule rule;
 
     (void)base_folder;
+    if (host_rule_parse(text, &rule, error) < 0)
+        return NULL;
+    if (!rule.methods)
+        return host_rule_format(&rule);
+    error_set(error, "name a whole host here; only read, allow and deny rules take a method");
+    return NULL;
+}
+
+char *clean_rule(const char *text, const char *base_folder, struct error *error)
+{
+    struct host_rule rule;
+
+    (void)base_folder;
     return host_rule_parse(text, &rule, error) < 0 ? NULL : host_rule_format(&rule);
 }
 

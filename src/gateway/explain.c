@@ -1,9 +1,17 @@
 #include "gateway/explain.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "gateway/supervisor/policy_load.h"
+
+struct question {
+    struct host_rule host;
+    char *method; /* NULL if it is about the host as a whole */
+    char *path;
+};
 
 static void print_rule(const char *label, const struct policy_rule *rule)
 {
@@ -13,42 +21,128 @@ static void print_rule(const char *label, const struct policy_rule *rule)
         printf("  %-8s %s (%s)\n", label, rule->text, origin);
 }
 
-static void print_decision(const struct host_policy *policy, const struct host_rule *host)
+static void print_narrow_rules(const struct host_policy *policy, const char *name)
 {
+    static const char *const labels[] = {
+        [RULE_DENY] = "deny", [RULE_READ] = "read", [RULE_ALLOW] = "allow"};
+
+    for (size_t i = 0; i < policy->count; i++) {
+        const struct policy_rule *each = policy->rules[i];
+        struct host_rule rule;
+        struct error ignored;
+
+        if (each->methods && host_rule_parse(each->text, &rule, &ignored) == 0 &&
+            host_rule_covers(&rule, name))
+            print_rule(labels[each->attributes.kind], each);
+    }
+}
+
+static struct host_decision decide(const struct host_policy *policy, const char *name,
+                                   const struct question *question)
+{
+    const uint16_t port = question->host.port;
+
+    if (question->method)
+        return host_policy_decide_request(policy, name, port ? port : PORT_HTTPS, question->method,
+                                          question->path);
+    return port ? host_policy_decide(policy, name, port) : host_policy_decide_name(policy, name);
+}
+
+static void print_decision(const struct host_policy *policy, const struct question *question)
+{
+    const struct host_rule *host = &question->host;
     AUTO_FREE char *shown = host_rule_format(host);
     AUTO_FREE char *name = xasprintf("%s%s", host->subdomains ? "any." : "", host->name);
-    const struct host_decision decision = host->port ? host_policy_decide(policy, name, host->port)
-                                                     : host_policy_decide_name(policy, name);
+    const struct question whole = {.host = *host};
+    const bool per_request = decide(policy, name, &whole).per_request;
+    const bool about_request = per_request && question->method;
+    const struct host_decision decision = decide(policy, name, about_request ? question : &whole);
+    AUTO_FREE char *subject =
+        about_request ? xasprintf("%s %s%s", question->method, shown, question->path) : NULL;
 
-    printf("%s: %s", shown, host_policy_describe(&decision));
+    printf("%s: %s", subject ? subject : shown, host_policy_describe(&decision));
     if (decision.reason)
         printf(" (%s)", decision.reason);
     putchar('\n');
-    print_rule("rule", decision.rule);
+    if (about_request || !decision.rule || !decision.rule->methods)
+        print_rule("rule", decision.rule);
     print_rule("service", decision.service == decision.credential ? NULL : decision.service);
     print_rule("secret", decision.credential);
     if (decision.access != ACCESS_NONE && !decision.rule)
         puts("  rule     any public host (the open profile)");
+    if (per_request && (!about_request || !decision.rule))
+        print_narrow_rules(policy, name);
     if (decision.private_permitted)
         puts("  It may resolve to a private address.");
-    if (decision.access == ACCESS_NONE && !decision.rule)
+    if (decision.access != ACCESS_NONE || decision.rule)
+        return;
+    if (about_request)
+        printf("  To open a folder: claude-sandbox allow --read '%s %s/FOLDER/'\n",
+               question->method, shown);
+    else
         printf(host->subdomains ? "  To open it: claude-sandbox allow '%s'\n"
                                 : "  To open it: claude-sandbox allow %s\n",
                shown);
 }
 
+static void print_host_port(const struct config *config, uint16_t port)
+{
+    AUTO_FREE char *number = xasprintf("%u", port);
+
+    if (strv_contains(&config->network.host_ports, number))
+        printf(
+            "localhost:%u: the host's own port: any traffic\n  rule     network.host_ports (%s)\n",
+            port, config_origin_of(config, "network.host_ports"));
+    else
+        printf("localhost:%u: the sandbox's own port\n"
+               "  To open the host's: claude-sandbox allow localhost:%u\n",
+               port, port);
+}
+
+static void question_free(struct question *question)
+{
+    free(question->method);
+    free(question->path);
+}
+
+/* Unlike a rule's, a request's path may be anything, and a URL by itself is a GET. */
+static int question_parse(const char *text, struct question *question, struct error *error)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+    const char *url = text_trim(copy);
+    const size_t word = strcspn(url, " .:/");
+
+    if (url[word] == ' ') {
+        question->method = xstrndup(url, word);
+        host_rule_spell_methods(question->method);
+        url += word;
+    }
+    const char *scheme_end = strstr(url, "://");
+    const char *authority = scheme_end ? scheme_end + 3 : url;
+    const char *path = authority + strcspn(authority, "/?#");
+
+    question->path = *path == '/' ? xstrndup(path, strcspn(path, "?#")) : xstrdup("/");
+    if (!question->method && *path == '/')
+        question->method = xstrdup("GET");
+    if (host_rule_parse(url, &question->host, error) < 0)
+        return -1;
+    return question->host.methods ? error_set(error, "name one method, and one host or URL") : 0;
+}
+
 int gateway_explain(const struct config *config, const char *text, struct error *error)
 {
+    __attribute__((cleanup(question_free))) struct question question = {0};
     struct host_policy policy = {0};
     struct gateway_config gateway_config = {0};
     AUTO_FREE char *base_url = NULL;
-    struct host_rule host;
-    int result = host_rule_parse(text, &host, error);
+    int result = question_parse(text, &question, error);
 
     if (result == 0)
         result = policy_load(config, true, &policy, &gateway_config, &base_url, error);
-    if (result == 0)
-        print_decision(&policy, &host);
+    if (result == 0 && host_rule_host_port(&question.host))
+        print_host_port(config, question.host.port);
+    else if (result == 0)
+        print_decision(&policy, &question);
     host_policy_free(&policy);
     gateway_config_free(&gateway_config);
     return result;

@@ -58,8 +58,9 @@ static void a_typed_list_reads_like_a_clean_one(void **state)
 
 static void a_malformed_line_is_named(void **state)
 {
-    for (const char *const *line =
-             WORDS("a b", "allow a b", "*", "a..b", "10.0.0.1", "a:0", "[go", "a.*.b");
+    for (const char *const *line = WORDS("a b", "allow a b", "*", "a..b", "10.0.0.1", "a:0", "[go",
+                                         "a.*.b", "..a", ".*.a", "GOT a/b", "GET a b", "GET a/b c",
+                                         "GET a/b/../c", "GET a/b?c", "GET a/b*", ", a");
          *line; line++) {
         AUTO_FREE char *text = xasprintf("ok.example\n[unused]\n%s\n", *line);
         struct host_policy policy = {0};
@@ -99,6 +100,78 @@ static void rules_rank_as_documented(void **state)
     host_policy_free(&policy);
 }
 
+static void a_leading_dot_covers_the_name_and_all_below(void **state)
+{
+    struct host_policy policy = {0};
+
+    assert_int_equal(load(&policy, ".Example.com\ndeny .bad.example.com", NULL), 0);
+    assert_int_equal(ACCESS("example.com", 443), ACCESS_READ);
+    assert_int_equal(ACCESS("a.b.example.com", 443), ACCESS_READ);
+    assert_int_equal(ACCESS("notexample.com", 443), ACCESS_NONE);
+    assert_int_equal(ACCESS("bad.example.com", 443), ACCESS_NONE);
+    assert_int_equal(ACCESS("a.bad.example.com", 443), ACCESS_NONE);
+    host_policy_free(&policy);
+}
+
+#define REQUEST(method, name, path) host_policy_decide_request(&policy, name, 443, method, path)
+
+static void a_rule_opens_a_path_only_if_every_server_would_agree(void **state)
+{
+    struct host_policy policy = {0};
+
+    assert_int_equal(load(&policy, "get s.example/Bucket\nPOST s.example/api/*/info/", NULL), 0);
+    assert_int_equal(ACCESS("s.example", 443), ACCESS_READ);
+    for (const char *const *path =
+             WORDS("/Bucket", "/Bucket/", "/Bucket/a%2Fb:v1..2%20%C3%A9", "/Bucket//a");
+         *path; path++)
+        assert_int_equal(REQUEST("HEAD", "s.example", *path).access, ACCESS_READ);
+    for (const char *const *path =
+             WORDS("/", "/bucket/a", "/Bucket2/a", "/Bucket%2Fa", "//Bucket/a", "/%42ucket/a",
+                   "/Bucket;x/a", "/Bucket/../b", "/Bucket/%2e%2E/b", "/Bucket/..%2fb",
+                   "/Bucket/%252e%252e/b", "/Bucket/..;/b", "/Bucket/..%5cb", "/Bucket/..%20/b",
+                   "/Bucket/%c0%ae%c0%ae/b", "/Bucket/%u002e%u002e/b", "/Bucket/..%00/b");
+         *path; path++)
+        assert_int_equal(REQUEST("GET", "s.example", *path).access, ACCESS_NONE);
+    for (const char *const *method = WORDS("POST", "get", "GETS"); *method; method++)
+        assert_int_equal(REQUEST(*method, "s.example", "/Bucket/a").access, ACCESS_NONE);
+
+    assert_true(REQUEST("POST", "s.example", "/api/one/info").method_named);
+    for (const char *const *path = WORDS("/api//info", "/api/a/b/info", "/api/a%2Fupload/info",
+                                         "/api/upload%3F/info", "/api/upload;/info");
+         *path; path++)
+        assert_int_equal(REQUEST("POST", "s.example", *path).access, ACCESS_NONE);
+    host_policy_free(&policy);
+}
+
+static void a_rule_denies_a_path_if_any_server_might(void **state)
+{
+    struct host_policy policy = {0};
+
+    add(&policy, RULE_ALLOW, "s.example");
+    add(&policy, RULE_DENY, "DELETE s.example/admin/users");
+    assert_int_equal(ACCESS("s.example", 443), ACCESS_READ); /* inspected */
+    for (const char *const *path =
+             WORDS("/admin/users", "/ADMIN/users/1", "//admin//users", "/%61dmin%2Fusers",
+                   "/admin;x/users.", "/x/../admin/users", "/admin%5Cusers", "/%2561dmin/users");
+         *path; path++)
+        assert_int_equal(REQUEST("delete", "s.example", *path).access, ACCESS_NONE);
+    assert_int_equal(REQUEST("DELETE", "s.example", "/admin/users2").access, ACCESS_ALLOW);
+    assert_int_equal(REQUEST("PUT", "s.example", "/admin/users").access, ACCESS_ALLOW);
+    host_policy_free(&policy);
+}
+
+static void only_the_users_own_path_narrows_the_open_profile(void **state)
+{
+    struct host_policy policy = {.open = true};
+
+    assert_int_equal(load(&policy, "GET listed.example/a/", NULL), 0);
+    add(&policy, RULE_READ, "GET own.example/a/");
+    assert_int_equal(ACCESS("listed.example", 443), ACCESS_ALLOW);
+    assert_int_equal(REQUEST("GET", "own.example", "/a/x").access, ACCESS_READ);
+    assert_int_equal(REQUEST("GET", "own.example", "/b/x").access, ACCESS_NONE);
+    host_policy_free(&policy);
+}
+
 static void random_name(char *out, unsigned *seed)
 {
     static const char *const labels[] = {"a", "b", "ab", "ba"};
@@ -127,6 +200,7 @@ static void matching_agrees_with_a_plain_search(void **state)
                                      .port = ports[rand_r(&seed) % 4]};
             const enum policy_rule_kind kind = kinds[rand_r(&seed) % 3];
 
+            rule.apex = rule.subdomains && rand_r(&seed) % 2;
             random_name(rule.name, &seed);
             host_policy_add(&policy, &rule, (struct rule_attributes){.kind = kind});
             if (!host_rule_covers(&rule, name) || (rule.port && rule.port != port))
@@ -209,6 +283,10 @@ int main(void)
         cmocka_unit_test(a_typed_list_reads_like_a_clean_one),
         cmocka_unit_test(a_malformed_line_is_named),
         cmocka_unit_test(rules_rank_as_documented),
+        cmocka_unit_test(a_leading_dot_covers_the_name_and_all_below),
+        cmocka_unit_test(a_rule_opens_a_path_only_if_every_server_would_agree),
+        cmocka_unit_test(a_rule_denies_a_path_if_any_server_might),
+        cmocka_unit_test(only_the_users_own_path_narrows_the_open_profile),
         cmocka_unit_test(matching_agrees_with_a_plain_search),
         cmocka_unit_test(addresses_are_classified),
         cmocka_unit_test(no_proxy_exempts_whole_labels),

@@ -26,6 +26,7 @@ static int read_heading(struct loader *loader, char *line, struct error *error)
     if (!text_ends(line, "]"))
         return error_set(error, "a set starts with [name]");
     line[strlen(line) - 1] = '\0';
+    text_lower(line);
     const char *name = text_trim(line + 1);
     strv_add_unique(loader->known_sets, name);
     loader->chosen = strv_contains(loader->list->sets, name);
@@ -36,18 +37,19 @@ static int read_rule(const struct loader *loader, char *line, const char *origin
                      struct error *error)
 {
     struct rule_attributes attributes = {.kind = RULE_READ, .listed = true, .origin = origin};
-    char *blank = strpbrk(line, " \t");
+    AUTO_FREE char *word = xstrndup(line, strcspn(line, " \t"));
     struct host_rule rule;
 
-    if (blank) {
-        *blank = '\0';
-        if (!text_in(line, WORDS("read", "allow", "deny")) || strpbrk(text_trim(blank + 1), " \t"))
-            return error_set(error, "write one host a line, alone or after read, allow or deny");
-        if (!text_equal(line, "read"))
-            attributes.kind = text_equal(line, "deny") ? RULE_DENY : RULE_ALLOW;
+    text_lower(word);
+    if (line[strlen(word)] && text_in(word, WORDS("read", "allow", "deny"))) {
+        line = text_trim(line + strlen(word));
+        if (!text_equal(word, "read"))
+            attributes.kind = text_equal(word, "deny") ? RULE_DENY : RULE_ALLOW;
     }
-    if (host_rule_parse(blank ? blank + 1 : line, &rule, error) < 0)
+    if (host_rule_parse(line, &rule, error) < 0)
         return -1;
+    if (!rule.methods && strpbrk(line, " \t"))
+        return error_set(error, "write one host a line, alone or after read, allow or deny");
     if (loader->chosen)
         host_policy_add(loader->policy, &rule, attributes);
     return 0;
@@ -63,7 +65,6 @@ static int read_line(struct loader *loader, const char *start, size_t length, co
     copy[strcspn(copy, "#")] = '\0';
     blank_out(copy, BYTE_ORDER_MARK);
     blank_out(copy, NO_BREAK_SPACE);
-    text_lower(copy);
 
     char *line = text_trim(copy);
     if (*line == '\0')

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "gateway/policy/url_path.h"
 
 /* The rules that cover a name: its own, then the wildcards of each parent, nearest first. */
 struct matches {
@@ -12,6 +13,22 @@ struct matches {
     const char *name;
     const char *suffix;
     const struct policy_rule *next;
+};
+
+struct request_line {
+    const char *method;
+    const char *path;
+};
+
+/* What the rules that cover a name say of one port. */
+struct candidates {
+    const struct policy_rule *whole[RULE_KIND_COUNT];  /* the best about the whole host */
+    const struct policy_rule *narrow[RULE_KIND_COUNT]; /* the best with methods that fits */
+    bool known;                                        /* some rule opens some port */
+    bool brokered;
+    bool partly_open;  /* by a rule with methods, whether or not it fits... */
+    bool user_narrows; /* ...and one such is the user's own */
+    bool method_named;
 };
 
 static int compare_names(const void *left, const void *right)
@@ -41,7 +58,7 @@ static const struct policy_rule *next_match(struct matches *matches)
 
         if (rule) {
             matches->next = rule->same_name;
-            if (rule->subdomains == (matches->suffix != matches->name))
+            if (rule->apex || rule->subdomains == (matches->suffix != matches->name))
                 return rule;
             continue;
         }
@@ -61,13 +78,16 @@ void host_policy_add(struct host_policy *policy, const struct host_rule *rule,
 
     *added = (struct policy_rule){
         .attributes = attributes,
-        .text = xasprintf("%s%c%s", text, '\0', rule->name),
+        .text = xasprintf("%s%c%s%c%s", text, '\0', rule->name, '\0', rule->prefix),
         .origin = xstrdup(attributes.origin ? attributes.origin : ""),
         .subdomains = rule->subdomains,
+        .apex = rule->apex,
         .port = rule->port,
+        .methods = rule->methods,
     };
     added->attributes.origin = added->origin;
     added->name = added->text + strlen(text) + 1;
+    added->prefix = added->name + strlen(added->name) + 1;
 
     if ((policy->count & (policy->count - 1)) == 0)
         policy->rules = xreallocarray(policy->rules, 2 * policy->count + 1, sizeof(void *));
@@ -123,7 +143,8 @@ static size_t rank(const struct policy_rule *rule)
 {
     const size_t exactness = strlen(rule->name) + (rule->attributes.listed ? 0 : HOST_NAME_SIZE);
 
-    return exactness * 4 + (rule->port ? 2 : 0) + (rule->attributes.kind == RULE_ALLOW);
+    return exactness * 8 + (rule->subdomains ? 0 : 4) + (rule->port ? 2 : 0) +
+           (rule->attributes.kind == RULE_ALLOW);
 }
 
 static const struct policy_rule *better(const struct policy_rule *one,
@@ -152,37 +173,132 @@ static void choose_service(struct host_decision *decision, const struct policy_r
     }
 }
 
-struct host_decision host_policy_decide(const struct host_policy *policy, const char *name,
-                                        uint16_t port)
+/*
+ * With no request yet, any rule may come to fit. Servers differ in what they make of an odd method
+ * or path, so a rule that denies fits any reading of it, and a rule that opens must fit them all.
+ */
+static bool fits(const struct policy_rule *rule, const struct request_line *request)
 {
-    const struct policy_rule *best[RULE_KIND_COUNT] = {0};
+    if (!request)
+        return true;
+    if (rule->attributes.kind != RULE_DENY)
+        return host_rule_has_method(rule->methods, request->method) &&
+               url_path_is_surely_under(request->path, rule->prefix);
+    AUTO_FREE char *method = xstrdup(request->method);
+
+    host_rule_spell_methods(method);
+    return host_rule_has_method(rule->methods, method) &&
+           url_path_may_be_under(request->path, rule->prefix);
+}
+
+static void consider_narrow(struct candidates *found, const struct policy_rule *rule,
+                            const struct request_line *request)
+{
+    const enum policy_rule_kind kind = rule->attributes.kind;
+
+    found->partly_open |= kind != RULE_DENY;
+    found->user_narrows |= kind != RULE_DENY && !rule->attributes.listed;
+    if (!fits(rule, request))
+        return;
+    found->narrow[kind] = better(found->narrow[kind], rule);
+    found->method_named |= request && rule->methods != HOST_RULE_ANY_METHOD &&
+                           !text_in(request->method, WORDS("GET", "HEAD"));
+}
+
+static struct candidates find_candidates(const struct host_policy *policy, const char *name,
+                                         uint16_t port, const struct request_line *request)
+{
     struct matches matches = matches_of(policy, name);
-    bool known = false, brokered = false;
+    struct candidates found = {0};
 
     for (const struct policy_rule *rule; (rule = next_match(&matches));) {
         const enum policy_rule_kind kind = rule->attributes.kind;
 
-        known |= kind == RULE_READ || kind == RULE_ALLOW;
-        brokered |= kind >= RULE_MODEL;
-        if (covers_port(rule, port))
-            best[kind] = better(best[kind], rule);
+        found.known |= kind == RULE_READ || kind == RULE_ALLOW;
+        found.brokered |= kind >= RULE_MODEL;
+        if (!covers_port(rule, port))
+            continue;
+        if (rule->methods)
+            consider_narrow(&found, rule, request);
+        else
+            found.whole[kind] = better(found.whole[kind], rule);
     }
-    if (best[RULE_DENY])
-        return (struct host_decision){.rule = best[RULE_DENY], .reason = "denied"};
+    return found;
+}
 
-    const struct policy_rule *rule = better(best[RULE_READ], best[RULE_ALLOW]);
+static struct host_decision decide_whole(const struct host_policy *policy,
+                                         const struct candidates *found, uint16_t port)
+{
+    const struct policy_rule *rule = better(found->whole[RULE_READ], found->whole[RULE_ALLOW]);
+    const bool open = policy->open && !found->user_narrows;
+
     /* Even the open profile leaves no other port of a brokered host as a way round its rules. */
-    if (!rule && (!policy->open || (brokered && port != PORT_HTTPS && port != PORT_HTTP)))
-        return (struct host_decision){.reason = known ? "port not listed" : "not listed"};
-
+    if (!rule && (!open || (found->brokered && port != PORT_HTTPS && port != PORT_HTTP)))
+        return (struct host_decision){.access = ACCESS_NONE};
     const bool reads = rule && rule->attributes.kind == RULE_READ;
-    struct host_decision decision = {
-        .access = reads && !(policy->open && rule->attributes.listed) ? ACCESS_READ : ACCESS_ALLOW,
+
+    return (struct host_decision){
+        .access = reads && !(open && rule->attributes.listed) ? ACCESS_READ : ACCESS_ALLOW,
         .rule = rule,
-        .private_permitted = best[RULE_PRIVATE] != NULL,
     };
-    choose_service(&decision, best);
+}
+
+/* A `read` or `allow` rule with methods only adds to what the host's other rules open. */
+static void widen(struct host_decision *decision, const struct candidates *found, bool for_request)
+{
+    const struct policy_rule *allowing = found->narrow[RULE_ALLOW];
+    const struct policy_rule *rule = allowing ? allowing : found->narrow[RULE_READ];
+
+    if (!rule || decision->access == ACCESS_ALLOW)
+        return;
+    decision->access = allowing && for_request ? ACCESS_ALLOW : ACCESS_READ;
+    decision->per_request = !for_request;
+    decision->method_named = found->method_named;
+    if (for_request || !decision->rule)
+        decision->rule = rule;
+}
+
+static const char *why_closed(const struct candidates *found)
+{
+    if (found->partly_open)
+        return "method or path not listed";
+    return found->known ? "port not listed" : "not listed";
+}
+
+static struct host_decision decide(const struct host_policy *policy, const char *name,
+                                   uint16_t port, const struct request_line *request)
+{
+    const struct candidates found = find_candidates(policy, name, port, request);
+    const struct policy_rule *denying =
+        better(found.whole[RULE_DENY], request ? found.narrow[RULE_DENY] : NULL);
+
+    if (denying)
+        return (struct host_decision){.rule = denying, .reason = "denied"};
+    struct host_decision decision = decide_whole(policy, &found, port);
+
+    widen(&decision, &found, request != NULL);
+    if (decision.access == ACCESS_NONE)
+        return (struct host_decision){.reason = why_closed(&found)};
+    /* A tunnel would hide the requests that are to be denied. */
+    if (found.narrow[RULE_DENY]) {
+        decision.access = ACCESS_READ;
+        decision.per_request = true;
+    }
+    decision.private_permitted = found.whole[RULE_PRIVATE] != NULL;
+    choose_service(&decision, found.whole);
     return decision;
+}
+
+struct host_decision host_policy_decide(const struct host_policy *policy, const char *name,
+                                        uint16_t port)
+{
+    return decide(policy, name, port, NULL);
+}
+
+struct host_decision host_policy_decide_request(const struct host_policy *policy, const char *name,
+                                                uint16_t port, const char *method, const char *path)
+{
+    return decide(policy, name, port, &(struct request_line){method, path});
 }
 
 struct host_decision host_policy_decide_name(const struct host_policy *policy, const char *name)
@@ -228,5 +344,9 @@ const char *host_policy_describe(const struct host_decision *decision)
         [ACCESS_CREDENTIAL] = "brokered: its secret is added; writes pass if its entry says so",
     };
 
+    if (decision->access == ACCESS_READ && decision->per_request)
+        return "inspected: each request is held against the rules that name a method";
+    if (decision->access == ACCESS_READ && decision->method_named)
+        return "read: a rule names this method; what it sends counts towards network.read_budget";
     return descriptions[decision->access];
 }

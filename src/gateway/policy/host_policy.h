@@ -1,4 +1,4 @@
-/* The rules about hosts, and what they make of a name and a port. Pure. */
+/* The rules about hosts, and what they make of a connection or a request. Pure. */
 #ifndef GATEWAY_POLICY_HOST_POLICY_H
 #define GATEWAY_POLICY_HOST_POLICY_H
 
@@ -28,9 +28,13 @@ struct policy_rule {
     struct rule_attributes attributes;
     char *text;
     char *origin;
-    const char *name; /* in `text`'s block */
+    /* As in struct host_rule. The two strings are in `text`'s block. */
+    const char *name;
+    const char *prefix;
     bool subdomains;
+    bool apex;
     uint16_t port;
+    unsigned methods;
     struct policy_rule *same_name;
 };
 
@@ -59,6 +63,8 @@ struct host_decision {
     const struct policy_rule *service;    /* that makes it brokered, or NULL */
     const struct policy_rule *credential; /* that binds a secret to it, or NULL */
     bool private_permitted;
+    bool per_request;  /* of a connection: rules with methods have a say on each request */
+    bool method_named; /* of a request: a `read` rule names its method, so it need be no download */
     const char *reason; /* of ACCESS_NONE; static */
 };
 
@@ -68,10 +74,16 @@ int host_policy_add_text(struct host_policy *policy, const char *text,
                          struct rule_attributes attributes, struct error *error);
 void host_policy_free(struct host_policy *policy);
 
-/* Both take a normalized name. The second answers for whichever port is open, if any is. */
+/*
+ * All take a normalized name. The first is about a connection, which is inspected wherever a rule
+ * with methods could make a difference. The second answers for whichever port is open, if any is.
+ */
 struct host_decision host_policy_decide(const struct host_policy *policy, const char *name,
                                         uint16_t port);
 struct host_decision host_policy_decide_name(const struct host_policy *policy, const char *name);
+struct host_decision host_policy_decide_request(const struct host_policy *policy, const char *name,
+                                                uint16_t port, const char *method,
+                                                const char *path);
 
 /* A decision in words, such as "read: downloads only"; static. */
 const char *host_policy_describe(const struct host_decision *decision);
