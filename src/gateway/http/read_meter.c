@@ -1,0 +1,126 @@
+#include "gateway/http/read_meter.h"
+
+#include "base/text.h"
+#include "protocol/git_endpoint.h"
+
+enum metered {
+    METERED_NOTHING,
+    METERED_HEAD,
+    METERED_ALL,
+};
+
+/*
+ * The push gate decides on writes. What a fetch asks of one of the session's own repositories is
+ * as long as that has refs and LFS objects, and only the user's own host reads it.
+ */
+static enum metered metered_on_git_host(const struct http_forward *forward)
+{
+    const struct gateway_client *client = forward->client;
+    AUTO_ENDPOINT struct git_endpoint endpoint = git_endpoint_classify(
+        forward->request->method, client->host, client->to.port, forward->request->target);
+
+    if (forward->verdict->secret == SECRET_BY_AUTHORIZATION && endpoint.kind != ENDPOINT_LFS_BATCH)
+        return METERED_NOTHING;
+    return forward->body->length > 0 &&
+                   git_scope_owns(&client->gateway->config.git, endpoint.repository)
+               ? METERED_HEAD
+               : METERED_ALL;
+}
+
+/* Nothing is counted on its way to a host that the sandbox may tell anything. */
+static enum metered metered_part(const struct http_forward *forward)
+{
+    const struct gateway_client *client = forward->client;
+    const struct host_decision *decision = &client->to.decision;
+
+    switch (decision->access) {
+    case ACCESS_ALLOW:
+    case ACCESS_MODEL:
+        return METERED_NOTHING;
+    case ACCESS_SIGN_IN: /* a spent budget must not cost the user their sign-in */
+        return text_equal(forward->request->method, "POST") ? METERED_NOTHING : METERED_ALL;
+    case ACCESS_CREDENTIAL:
+        return gateway_config_binding(&client->gateway->config, decision)->writes ? METERED_NOTHING
+                                                                                  : METERED_ALL;
+    case ACCESS_GIT:
+        return metered_on_git_host(forward);
+    default:
+        return METERED_ALL;
+    }
+}
+
+static void bill_head(const struct read_budget *budget, const struct http_forward *forward,
+                      struct read_bill *bill)
+{
+    const struct gateway_client *client = forward->client;
+    const struct http_request *request = forward->request;
+    AUTO_BUF struct buf fields = {0};
+
+    buf_printf(&fields, "%s\n", request->method);
+    for (size_t i = 0; i < request->field_count; i++) {
+        const struct http_field *field = &request->fields[i];
+
+        if (http_policy_passes_field(forward->verdict, &client->gateway->config, &client->to,
+                                     field))
+            buf_printf(&fields, "%s=%s\n", field->name, field->value);
+    }
+    read_budget_bill_text(budget, client->host, bill);
+    read_budget_bill_text(budget, request->target, bill);
+    read_budget_bill_text(budget, fields.data, bill);
+}
+
+/* As it is sent: the framing of a compressed body could carry data that its content does not. */
+static void bill_body(const struct read_budget *budget, const struct spool *body,
+                      struct read_bill *bill)
+{
+    const size_t length = (size_t)body->length;
+    AUTO_BUF struct buf whole = {.max = BODY_QUERY_MAX};
+    char *bytes = length > 0 ? buf_reserve(&whole, length) : NULL;
+
+    if (bytes && spool_read(body, bytes, length, 0) == body->length) {
+        buf_commit(&whole, length);
+        read_budget_bill_bytes(budget, bytes, length, bill);
+    } else {
+        bill->cost += body->length;
+    }
+}
+
+static void on_token(void *budget, const char *token)
+{
+    read_budget_offer(budget, token);
+}
+
+/* A host may quote a body that was not paid for, which must not make its words free. */
+static void on_token_after_free_body(void *budget, const char *token)
+{
+    read_budget_offer_url(budget, token);
+}
+
+static char *describe_refusal(const struct gateway_client *client)
+{
+    const struct policy_rule *rule = client->to.decision.rule;
+    AUTO_BUF struct buf quoted = {0};
+
+    text_shell_quote(&quoted, rule ? rule->text : client->host);
+    return xasprintf("requests that should only read have carried more new data than "
+                     "network.read_budget permits; to renew it, the user can run: "
+                     "claude-sandbox allow --read %s",
+                     quoted.data);
+}
+
+char *read_meter_charge(struct read_budget *budget, const struct http_forward *forward,
+                        struct reply_scan **scan)
+{
+    const enum metered part = metered_part(forward);
+    struct read_bill bill = {0};
+
+    if (part == METERED_NOTHING)
+        return NULL;
+    bill_head(budget, forward, &bill);
+    if (part == METERED_ALL)
+        bill_body(budget, forward->body, &bill);
+    if (!read_budget_pay(budget, &bill))
+        return describe_refusal(forward->client);
+    *scan = reply_scan_new(part == METERED_ALL ? on_token : on_token_after_free_body, budget);
+    return NULL;
+}
