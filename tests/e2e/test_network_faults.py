@@ -9,7 +9,7 @@ import pytest
 from demo.web import Response
 
 from gateway_tools import count_connections, gateway_of, python_client
-from lab import wait_until
+from lab import say, wait_until
 
 READ, ALLOW, MODEL = "bad.read.example", "bad.open.example", "api.anthropic.com"
 MESSAGES = f"https://{MODEL}/v1/messages"
@@ -297,6 +297,39 @@ for _ in range(1024):
             box.assert_works()
         finally:
             site.listeners[0].close()
+
+    def test_a_client_that_breaks_off_is_not_taken_to_have_finished(self, box):
+        endings = []
+
+        def swallow(peer):
+            peer.sendall(b"+")
+            try:
+                stall(peer)
+                endings.append("end")
+            except ConnectionResetError:
+                endings.append("reset")
+        box.lab.serve_tcp("db.example", swallow, port=5432)
+        for count, linger in enumerate((0, 1), 1):
+            box.python(f"""
+import struct
+peer = connect("db.example", 5432); peer.recv(1); peer.sendall(b"half")
+peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", {linger}, 0))
+peer.close()""")
+            wait_until(lambda: len(endings) == count)
+        assert endings == ["end", "reset"]
+
+    def test_other_connections_do_not_starve_the_models(self, box):
+        box.lab.serve_tcp("db.example", lambda peer: (peer.sendall(b"+"), stall(peer)), port=5432)
+        box.lab.model.script(say("Answered."))
+        assert box.python(f"""
+import subprocess
+address = socket.gethostbyname("db.example")
+early = connect("{MODEL}")
+peers = [socket.create_connection((address, 5432)) for _ in range(1100)]
+assert sum(len(peer.recv(1)) for peer in peers) == 1024
+early.sendall(b"HEAD / HTTP/1.1\\r\\nHost: {MODEL}\\r\\n\\r\\n")
+assert early.recv(4) == b"HTTP"
+subprocess.run(["claude", "-p", "Hello"], stdin=subprocess.DEVNULL, timeout=45)""") == "Answered.\n"
 
     def test_past_1024_busy_connections_a_new_one_is_closed_at_once(self, box):
         box.lab.serve_tcp("db.example", lambda peer: (peer.sendall(b"+"), stall(peer)), port=5432)

@@ -76,6 +76,38 @@ void client_close(struct gateway_client *client)
     }
 }
 
+static bool is_providers(const struct gateway_client *client)
+{
+    return client->to.decision.access == ACCESS_MODEL ||
+           client->to.decision.access == ACCESS_SIGN_IN;
+}
+
+bool client_admit(struct gateway_client *newcomer)
+{
+    struct gateway_client *client, *longest_idle = NULL;
+    size_t rivals = 0;
+
+    newcomer->for_provider = is_providers(newcomer);
+    if (newcomer->gateway->client_count <= GATEWAY_CLIENTS_MAX)
+        return true;
+    TAILQ_FOREACH(client, &newcomer->gateway->clients, queue) {
+        if (client == newcomer || client->for_provider != newcomer->for_provider)
+            continue;
+        rivals++;
+        if (!longest_idle && client->idle_ms > 0)
+            longest_idle = client;
+    }
+    if (rivals < GATEWAY_CLIENTS_MAX)
+        return true;
+    if (!longest_idle) {
+        access_log_block(&newcomer->log_entry, "1,024 connections are in use already", NULL);
+        return false;
+    }
+    access_log_fail(&longest_idle->log_entry, "it was idle, and 1,024 connections were open");
+    client_close(longest_idle);
+    return true;
+}
+
 bool client_make_room(struct gateway *gateway)
 {
     struct gateway_client *client;

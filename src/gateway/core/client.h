@@ -15,8 +15,9 @@ struct gateway_client {
     char host[HOST_NAME_SIZE];
     struct destination to;
     struct access_log_entry log_entry;
-    bool unreported; /* it is journalled at its end, unless its requests were */
-    int64_t idle_ms; /* what client_idle() gave it; 0 while it is busy */
+    bool for_provider; /* it has one of the places that are kept for the model */
+    bool unreported;   /* it is journalled at its end, unless its requests were */
+    int64_t idle_ms;   /* what client_idle() gave it; 0 while it is busy */
     struct event *deadline;
     /* Whoever serves it; released before the socket is closed. */
     void *server;
@@ -31,6 +32,13 @@ void client_busy(struct gateway_client *client);
 /* Has it see a reset when it is closed, and not a clean end. */
 void client_mark_broken(const struct gateway_client *client);
 void client_close(struct gateway_client *client);
+/*
+ * Finds a new client a place, once its destination is known. Those of the model and its sign-in
+ * hosts have GATEWAY_CLIENTS_MAX places, and all others as many, so neither kind can crowd out the
+ * other. If all are taken, the longest-idle client of that kind is closed. If none is idle, the
+ * newcomer's log entry says so, and the result is false.
+ */
+bool client_admit(struct gateway_client *newcomer);
 /* Closes the longest-idle client if there is no room for one more. False if there is still none. */
 bool client_make_room(struct gateway *gateway);
 

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/socket.h"
 #include "gateway/core/supervisor_channel.h"
 #include "gateway/tunnel/host_filter.h"
 #include "gateway/upstream/transfer.h"
@@ -296,6 +297,11 @@ static void release(void *server)
 {
     struct tunnel *tunnel = server;
 
+    /* Whoever has not been passed the other's end must not take our close for it. */
+    if (tunnel->host_fd >= 0 && !tunnel->down.ended)
+        client_mark_broken(tunnel->client);
+    if (tunnel->host_fd >= 0 && !tunnel->up.ended)
+        socket_reset_on_close(tunnel->host_fd);
     upstream_transfer_free(tunnel->dial);
     close_flow(&tunnel->up);
     close_flow(&tunnel->down);
