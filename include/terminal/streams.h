@@ -19,6 +19,7 @@ struct streams_options {
     bool framed;    /* `output` has both, in the engine's frames */
     bool terminal;  /* the far end is a terminal, which knows no end of input */
     bool clipboard; /* let clipboard sequences through to our terminal */
+    bool text;      /* not data, so filtered in a pipe or a file too, which may lead to one */
 };
 
 struct streams *streams_start(const struct streams_options *options, struct error *error);

@@ -168,8 +168,8 @@ struct streams *streams_start(const struct streams_options *options, struct erro
     struct streams *streams = xcalloc(1, sizeof *streams);
 
     streams->options = *options;
-    streams->outlets[0].filtered = !options->clipboard && isatty(STDOUT_FILENO);
-    streams->outlets[1].filtered = !options->clipboard && isatty(STDERR_FILENO);
+    streams->outlets[0].filtered = !options->clipboard && (options->text || isatty(STDOUT_FILENO));
+    streams->outlets[1].filtered = !options->clipboard && (options->text || isatty(STDERR_FILENO));
     streams->done = eventfd(0, EFD_CLOEXEC);
     if (streams->done >= 0 && pump_start(&streams->out, pump_output, streams) == 0)
         return streams;

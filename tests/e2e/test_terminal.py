@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from lab import wait_until
+from lab import say, wait_until
 
 
 def test_stdout_and_stderr_stay_apart_and_ours_is_on_stderr(lab):
@@ -91,6 +91,25 @@ def test_the_clipboard_is_closed_unless_allowed(lab, allowed):
     shown = lab.pty("run", "--", "printf", r"a\e]52;c;aGk=\ab\e]0;title\a\e[1mc").wait().stdout
     assert ("\x1b]52;c;aGk=\x07" in shown) == allowed
     assert "b\x1b]0;title\x07\x1b[1mc" in shown
+
+
+@pytest.mark.parametrize("allowed", [False, True])
+def test_claude_code_cannot_reach_the_clipboard_through_a_pipe(lab, allowed):
+    lab.configure({"monitor": {"clipboard": allowed}})
+    lab.model.script(say("a\x1b]52;c;aGk=\x07b"))
+    shown = lab.host("claude-sandbox run -- -p Hello | tee").ok()
+    assert shown == ("a\x1b]52;c;aGk=\x07b\n" if allowed else "ab\n")
+
+
+def test_nor_when_it_is_started_by_shell(lab):
+    lab.session()
+    lab.model.script(say("a\x1b]52;c;aGk=\x07b"))
+    assert lab.host("claude-sandbox shell -- claude -p Hello | tee").ok() == "ab\n"
+
+
+def test_other_commands_piped_output_is_exact(lab):
+    lab.write("data", b"\x1b]52;c;aGk=\x07\xc2\x9d\x1b\x1b" + bytes(range(256)) + b"\xc2")
+    lab.host("set -o pipefail; claude-sandbox run -- cat data | cmp - data").ok()
 
 
 def test_timeout(lab):
