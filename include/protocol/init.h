@@ -47,6 +47,7 @@ enum wire_type {
     WIRE_SIGNAL,    /* u32, for the command */
     WIRE_DIAL,      /* u32 id, u16 port on loopback */
     WIRE_SHELL,     /* a socket to the `shell` command, which sends WIRE_SHELL_OPEN */
+    WIRE_LISTEN,    /* u32 port on loopback, which is to stand for the host's from now on */
 
     /* From init. supervisor/init_messages.c says which state of a session permits which. */
     WIRE_FAILED,       /* text */
@@ -59,6 +60,7 @@ enum wire_type {
     WIRE_WRITE,        /* u32 pid, text path */
     WIRE_EXECUTABLE,   /* u32 pid, text path */
     WIRE_DIALED,       /* u32 id, and the socket unless it failed */
+    WIRE_LISTENING,    /* u32 errno; if that is 0, the socket */
     WIRE_JOBS,         /* the command has exited: u32 count of what still runs, texts naming some */
     WIRE_DISMISSED,    /* the engine has sent SIGTERM */
     WIRE_IDLE,         /* nothing runs; init exits with the command's status once we hang up */

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "config/credentials.h"
 #include "config/document.h"
+#include "config/host_port.h"
 #include "config/jsonc.h"
 #include "config/trust.h"
 
@@ -146,6 +147,7 @@ struct config *config_load(const struct config_sources *sources, struct error *e
     layers.trusted = layers.repository.path && trust_holds(&layers.repository);
     if (stack(config, &layers, error) < 0)
         return NULL;
+    host_port_adopt_rules(config);
     config->workspace.clone |= config->workspace.resume_clone != NULL;
     default_from_environment(config, "network.proxy", &config->network.proxy,
                              WORDS("HTTPS_PROXY", "https_proxy"));

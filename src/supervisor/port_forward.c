@@ -1,6 +1,7 @@
 #include "supervisor/port_forward.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/listener.h>
@@ -11,6 +12,8 @@
 #include "base/file.h"
 #include "base/socket.h"
 #include "config/clean.h"
+#include "config/host_port.h"
+#include "session/control_verb.h"
 #include "supervisor/init_channel.h"
 
 enum {
@@ -42,6 +45,7 @@ struct port_forward {
     struct session *session;
     struct strv host_ports;
     struct strv awaited; /* host ports for which init has yet to send a listener */
+    int listen_failure;  /* the errno value with which init last failed to open one */
     SLIST_HEAD(, forward) forwards;
     LIST_HEAD(, tunnel) tunnels;
     size_t count;
@@ -64,12 +68,22 @@ static void record_connection(const struct forward *forward, const int64_t bytes
     session_record(forward->ports->session, event);
 }
 
+static bool has_had_all(const struct tunnel *tunnel, int side)
+{
+    return tunnel->ended[!side] &&
+           evbuffer_get_length(bufferevent_get_output(tunnel->sides[side])) == 0;
+}
+
 static void tunnel_close(struct tunnel *tunnel)
 {
     record_connection(tunnel->forward, tunnel->bytes, NULL);
     for (int side = HOST; side <= SANDBOX; side++) {
-        if (tunnel->sides[side])
-            bufferevent_free(tunnel->sides[side]);
+        if (!tunnel->sides[side])
+            continue;
+        /* A side that has not been passed the other's end must not take our close for it. */
+        if (!has_had_all(tunnel, side))
+            socket_reset_on_close(bufferevent_getfd(tunnel->sides[side]));
+        bufferevent_free(tunnel->sides[side]);
     }
     tunnel->forward->ports->count--;
     LIST_REMOVE(tunnel, list);
@@ -94,7 +108,7 @@ static void on_traffic(struct bufferevent *which, void *context)
             bufferevent_disable(from, EV_READ);
         else
             bufferevent_enable(from, EV_READ);
-        if (tunnel->ended[side] && evbuffer_get_length(unsent) == 0) {
+        if (has_had_all(tunnel, !side)) {
             shutdown(bufferevent_getfd(to), SHUT_WR);
             finished++;
         }
@@ -228,6 +242,62 @@ bool port_forward_add_host_port(struct port_forward *ports, int fd)
     strv_remove_at(&ports->awaited, 0);
     add_forward(ports, fd, port, true);
     return true;
+}
+
+static bool record_allow(struct session *session, uint16_t port)
+{
+    AUTO_FREE char *rule = xasprintf("localhost:%u", port);
+    cJSON *event = record_new("session", "allow");
+
+    json_set_text(event, "rule", rule);
+    json_set_text(event, "access", "host-port");
+    return session_record(session, event);
+}
+
+bool port_forward_listening(struct port_forward *ports, int failure, int fd)
+{
+    AUTO_CLOSE int listener = fd;
+
+    if (ports->awaited.count == 0)
+        return false;
+    if (failure) {
+        ports->listen_failure = failure;
+        strv_remove_at(&ports->awaited, 0);
+        return true;
+    }
+    const uint16_t port = port_of(fd);
+
+    if (!socket_is_internet(fd, SOCK_STREAM, true) ||
+        !port_forward_add_host_port(ports, fd_take(&listener)))
+        return false;
+    /* If this fails the session is ending, and no connection is accepted any more. */
+    if (record_allow(ports->session, port))
+        strv_printf(&ports->host_ports, "%u", port);
+    return true;
+}
+
+int port_forward_allow(struct port_forward *ports, uint16_t port, bool asked, struct error *error)
+{
+    AUTO_FREE char *text = xasprintf("%u", port);
+
+    if (strv_contains(&ports->host_ports, text))
+        return 0;
+    if (!ports->supervisor->init)
+        return error_set(error, "the session is ending");
+    if (strv_contains(&ports->awaited, text))
+        return CONTROL_PENDING;
+    if (asked) {
+        errno = ports->listen_failure;
+        error_errno(error, "port %u inside the sandbox cannot stand for the host's", port);
+        return error_advise(error, "end what listens there, or start with --host-port %u", port);
+    }
+    if (host_port_check(ports->session->config, port, error) < 0)
+        return -1;
+    if (session_is_paused(ports->session))
+        return error_set(error, "the sandbox is paused; `claude-sandbox resume` thaws it");
+    strv_add(&ports->awaited, text);
+    init_channel_send(ports->supervisor, WIRE_LISTEN, port, -1);
+    return CONTROL_PENDING;
 }
 
 static int publish(struct port_forward *ports, const char *text, struct error *error)

@@ -17,8 +17,15 @@ const struct strv *port_forward_host_ports(const struct port_forward *ports);
 /* Whether a port of the sandbox is published, or stands for the host's. */
 bool port_forward_takes_inside(const struct port_forward *ports, uint16_t port);
 
-/* Both take a socket from init, and return false if it is not what was asked for. */
+/*
+ * Opens one more host port, as a control verb does: CONTROL_PENDING while init has yet to answer,
+ * after which it is called again with `asked`.
+ */
+int port_forward_allow(struct port_forward *ports, uint16_t port, bool asked, struct error *error);
+
+/* All take a socket from init, and return false if it is not what was asked for. */
 bool port_forward_add_host_port(struct port_forward *ports, int fd);
+bool port_forward_listening(struct port_forward *ports, int failure, int fd);
 bool port_forward_dialed(struct port_forward *ports, uint32_t id, int fd);
 
 #endif

@@ -6,6 +6,7 @@
 #include "supervisor/freezer.h"
 #include "supervisor/init_channel.h"
 #include "supervisor/lifecycle.h"
+#include "supervisor/port_forward.h"
 #include "supervisor/registry.h"
 
 enum {
@@ -74,8 +75,19 @@ static int on_shell(void *state, struct control_call *call, struct error *error)
     return 0;
 }
 
+static int on_host_port(void *state, struct control_call *call, struct error *error)
+{
+    const struct supervisor *supervisor = state;
+    const int64_t port = json_integer(call->request, "port");
+
+    if (port < 1 || port > UINT16_MAX)
+        return error_set(error, "the request names no port");
+    return port_forward_allow(supervisor->ports, (uint16_t)port, call->repeated, error);
+}
+
 static const struct control_verb verbs[] = {
-    {"status", on_status}, {"stop", on_stop}, {"resume", on_resume}, {"shell", on_shell}, {0},
+    {"status", on_status}, {"stop", on_stop},           {"resume", on_resume},
+    {"shell", on_shell},   {"host-port", on_host_port}, {0},
 };
 
 int verbs_serve(struct supervisor *supervisor, struct error *error)

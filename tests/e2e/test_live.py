@@ -3,6 +3,7 @@ import hashlib
 import json
 import re
 import socket
+import struct
 import urllib.request
 
 from lab import wait_until
@@ -81,6 +82,61 @@ def test_one_host_port_is_granted_and_no_other(lab):
     assert not other.connections
     event, = lab.events(type="net", access="host-port")
     assert (event["port"], event["sent"], event["received"]) == (granted.port, 5, 5)
+
+
+def greeter(lab, name):
+    return lab.serve_tcp(name, lambda peer: peer.sendall(b"host"), address="127.0.0.1", port=0)
+
+
+def test_allow_opens_a_host_port_in_a_live_session(lab):
+    granted, denied = greeter(lab, "granted.example"), greeter(lab, "denied.example")
+    lab.configure({"network": {"deny": [f"localhost:{denied.port}"]}})
+    ask, rule = f"cat </dev/tcp/localhost/{granted.port}", f"localhost:{granted.port}"
+    session = lab.session()
+    assert "refused" in session.sh(ask).output
+    assert f"allow {rule}" in lab.cli("explain", rule).ok()
+    for words in ["--read", rule], ["localhost"], [f"app.{rule}"]:
+        assert "allow localhost:PORT" in lab.cli("allow", *words).stderr
+    assert rule in lab.cli("allow", f"127.0.0.1:{granted.port}").stderr
+    assert "deny wins" in lab.cli("allow", f"localhost:{denied.port}").stderr
+    assert session.sh(f"{ask} || cat </dev/tcp/localhost/{denied.port}").status != 0
+
+    lab.cli("allow", rule).ok()
+    assert session.sh(ask).ok() == "host"
+    lab.cli("allow", "--save", rule).ok()
+    assert len(lab.events(type="session", action="allow", rule=rule, access="host-port")) == 1
+    session.finish().ok()
+    assert "the host's own port" in lab.cli("explain", rule).ok()
+    assert lab.sh(f"{ask}; ! cat </dev/tcp/localhost/{denied.port}",
+                  "--allow", f"localhost:{denied.port}").ok() == "host"
+
+
+def test_allow_says_so_if_a_host_port_cannot_be_opened(lab):
+    rule = f"localhost:{(port := greeter(lab, 'granted.example').port)}"
+    session = lab.session()
+    session.sh(f"python3 -m http.server {port} &>/dev/null & server=$!; "
+               f"until curl -s localhost:{port}; do sleep 0.05; done; echo $server >/tmp/pid").ok()
+    result = lab.cli("allow", rule)
+    assert result.status != 0 and "in use" in result.stderr and "--host-port" in result.stderr
+    assert not lab.events(action="allow")
+    session.sh(f"kill $(</tmp/pid); while curl -s localhost:{port}; do sleep 0.05; done").ok()
+    lab.cli("allow", rule).ok()
+    session.finish()
+
+    lab.configure({"network": {"offline": True, "allow": [rule]}})
+    session = lab.session()
+    assert "without a network" in lab.cli("allow", rule).stderr
+    assert "refused" in session.sh(f"cat </dev/tcp/localhost/{port}").output
+
+
+def test_a_host_port_passes_a_reset_on(lab):
+    def break_off(peer):
+        peer.recv(1)
+        peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    port = lab.serve_tcp("db.example", break_off, address="127.0.0.1", port=0).port
+    result = lab.sh(f"exec 3<>/dev/tcp/127.0.0.1/{port}; printf x >&3; cat <&3",
+                    "--host-port", str(port))
+    assert "reset by peer" in result.stderr
 
 
 def test_the_home_persists_for_one_project_and_no_other(lab):
