@@ -1,4 +1,6 @@
 """A `read` host is for reading: data in requests is stopped early, and downloads never are."""
+import os
+
 import pytest
 
 from gateway_tools import python_client
@@ -13,7 +15,7 @@ AUDIT = "/-/npm/v1/security/advisories/bulk"
 LEAK = """
 import base64, gzip, http.client, json, os
 peers = {{}}
-for _ in range((4 << 20) // {size}):
+for attempt in range((4 << 20) // {size}):
     data = base64.b32encode(os.urandom({size})).decode().lower()[:{size}]
     host, method, target, headers, body = {request}
     if host not in peers:
@@ -21,7 +23,7 @@ for _ in range((4 << 20) // {size}):
     peers[host].request(method, target, body, headers)
     reply = peers[host].getresponse()
     text = reply.read().decode()
-    if reply.status == 403:
+    if reply.status in (400, 403):
         print(text)
         break
 """
@@ -55,7 +57,7 @@ def assert_stopped(lab, refusal, site, budget=MEGABYTE):
                    " ''.join(f'03f2agent={data[at:at + 1000]}' for at in range(0, 4000, 1000))"),
     ("github.com", "'POST', '/a/b.git/info/lfs/objects/batch',"
                    " {'Content-Type': 'application/vnd.git-lfs+json'},"
-                   " json.dumps({'operation': 'download', 'objects': [], 'note': data})"),
+                   " json.dumps({'operation': 'download', 'objects': [], 'ref': {'name': data}})"),
 ], ids=["path", "query", "value", "field", "git-page", "sign-in", "credentials", "audit", "fetch",
         "lfs"])
 def test_data_in_requests_is_refused_well_before_2_mb(lab, host, request_):
@@ -70,6 +72,17 @@ def test_so_is_data_in_names_under_a_wildcard(lab):
     name = "'.'.join(data[at:at + 55] for at in range(0, 220, 55)) + '.nvidia.com'"
     assert "network.read_budget" in lab.sh(leak(f"{name}, 'GET', '/', {{}}, None", 220)).ok()
     assert 32 << 10 < sum(map(len, set(lab.dns.queries))) <= 64 << 10
+
+
+def test_and_in_urls_that_the_model_api_is_to_fetch(lab):
+    lab.configure({"network": {"read_budget": "64k"}})
+    lab.model.route("/v1/messages", lambda request: "{}")
+    images = ("[{'type': 'image', 'source': {'type': 'url', 'url': 'https://pypi.org/' + part}}"
+              " for part in (data[at:at + 200] for at in range(0, 4000, 200))]")
+    body = f"json.dumps({{'messages': [{{'role': 'user', 'content': {images}}}]}})"
+    refusal = lab.sh(leak(f"'api.anthropic.com', 'POST', '/v1/messages', {{}}, {body}")).ok()
+    assert "network.read_budget" in refusal and 10 < len(lab.model.requests) <= 16
+    assert [alert["level"] for alert in alerts(lab)] == ["ALERT"]
 
 
 def test_a_host_that_echoes_or_hands_out_words_buys_nothing(lab):
@@ -107,23 +120,33 @@ def test_repeats_the_model_and_open_hosts_go_on_and_the_user_can_renew(lab):
     assert session.sh(ask).ok() == "fine"
 
 
+LFS_CLIENT = """
+import json, urllib.request
+for number in range(20):
+    batch = {"operation": "download", "objects": [], "ref": {"name": f"{number:010000}"}}
+    reply = urllib.request.urlopen(urllib.request.Request(
+        "https://github.com/acme/project.git/info/lfs/objects/batch", json.dumps(batch).encode(),
+        {"Content-Type": "application/vnd.git-lfs+json"}))
+    urllib.request.urlopen(json.load(reply)["objects"][0]["actions"]["download"]["href"])
+"""
+
+
 def test_asking_for_the_own_repositorys_objects_is_free(lab):
+    def answer(request):
+        href = f"https://{storage.name}/object?signature={os.urandom(5000).hex()}"
+        return {"objects": [{"actions": {"download": {"href": href}}}], "ref": request.json()["ref"]}
     lab.configure({"network": {"read_budget": "64k"}})
     lab.add_remote()
-    lab.serve("github.com", lambda request: {"objects": [], "echo": request.json()["note"]})
-    site = lab.serve("pypi.org", lambda request: "fine")
-    request = ("'github.com', 'POST', '/acme/project.git/info/lfs/objects/batch',"
-               " {'Content-Type': 'application/vnd.git-lfs+json'},"
-               " json.dumps({'operation': 'download', 'objects': [], 'note': NOTE})")
-    notes = "[f'{number:010000}' for number in range(20)]"
+    lab.serve("github.com", answer)
+    storage = lab.serve("github-cloud.githubusercontent.com", lambda request: "object")
+    other = lab.serve("pypi.org", lambda request: "fine")
     session = lab.session()
-    assert session.sh(leak(request.replace("NOTE", "data"), MEGABYTE)).ok() == ""
-    assert session.sh(leak(request.replace("NOTE", notes), 4 * MEGABYTE)).ok() == ""
-    assert not alerts(lab)
-    # What that host quotes of it was never paid for.
+    session.sh(python_client(LFS_CLIENT)).ok()
+    assert len(storage.requests) == 20 and not alerts(lab)
+    # What the host quoted of those requests was never paid for.
     assert "read_budget" in session.sh(
-        leak(f"'pypi.org', 'GET', '/' + {notes}[_ % 20], {{}}, None")).ok()
-    assert len(site.requests) < 7
+        leak("'pypi.org', 'GET', f'/{attempt % 20:010000}', {}, None")).ok()
+    assert len(other.requests) < 7
 
 
 # The twins have a fraction of the budget, so that a session has room for several of them.
@@ -132,7 +155,8 @@ def test_installing_2000_npm_packages_raises_nothing(lab):
     lab.configure({"network": {"read_budget": "192k"}})
     names = [f"@scope-{number % 40}/a-plugin-for-something-{number}" for number in range(2000)]
     lab.write("app/package.json", lab.npm.publish(names))
-    lab.sh(f"""set -e; cp -r app ~; cd ~/app; npm install --registry {lab.npm.url}
+    lab.sh(f"""set -e; cp -r app /tmp; cd /tmp/app
+        npm install --cache /tmp/cache --registry {lab.npm.url}
         test $(ls -d node_modules/*/* | wc -l) = 2000""", timeout=600).ok()
     assert [request for request in lab.npm.requests if request.path == AUDIT]
     assert not alerts(lab)
@@ -144,7 +168,8 @@ def test_nor_does_it_from_a_lock_file(lab):
     names = [f"@scope-{number % 40}/a-plugin-for-something-{number}" for number in range(2000)]
     lab.write("app/package.json", lab.npm.publish(names))
     lab.write("app/package-lock.json", lab.npm.lock(names))
-    lab.sh(f"""set -e; cp -r app ~; cd ~/app; npm ci --registry {lab.npm.url}
+    lab.sh(f"""set -e; cp -r app /tmp; cd /tmp/app
+        npm ci --cache /tmp/cache --registry {lab.npm.url}
         test $(ls -d node_modules/*/* | wc -l) = 2000""", timeout=600).ok()
     assert all("/-/" in request.path for request in lab.npm.requests if "scope" in request.path)
     assert not alerts(lab)
@@ -155,8 +180,9 @@ def test_a_large_pip_install_raises_nothing(lab):
     names = [f"a_library_for_something_{number}" for number in range(500)]
     lab.pypi.publish(names)
     lab.write("requirements.txt", "\n".join(names))
-    lab.sh("""set -e; pip install -q --no-compile --target ~/lib -r requirements.txt
-        test $(ls ~/lib/*.py | wc -l) = 500""", timeout=600).ok()
+    lab.sh("""set -e; export TMPDIR=/tmp
+        pip install -q --no-cache-dir --no-compile --target /tmp/lib -r requirements.txt
+        test $(ls /tmp/lib/*.py | wc -l) = 500""", timeout=600).ok()
     assert not alerts(lab)
 
 

@@ -60,7 +60,9 @@ def test_a_denied_request_leaves_the_rest_of_an_allow_host(box):
     assert box.curl("-d text https://open.example/repos/a") == "POST 4"
 
 
-@pytest.mark.parametrize("path, refused", [("/strangers/x.png", True), (ZIP, False)])
+@pytest.mark.parametrize("path, refused", [
+    ("/strangers/x.png", True), (f"/proxy-golang-org-prod/{'a' * 400}/../../strangers/x.png", True),
+    (ZIP, False)], ids=["other", "long", "own"])
 def test_the_model_api_fetches_only_what_the_sandbox_could(box, path, refused):
     image = {"type": "image", "source": {"type": "url", "url": f"https://{STORAGE}{path}"}}
     body = json.dumps({"model": "m", "messages": [{"role": "user", "content": [image]}]})

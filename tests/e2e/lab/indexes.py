@@ -83,28 +83,31 @@ class NodeIndex(WebApp):
 
     def __init__(self):
         super().__init__()
-        self._names = {"labpkg"}
+        self._needs = {"labpkg": {}}
 
     def publish(self, names):
-        """Returns a package.json that depends on them all."""
-        self._names.update(names)
-        return json.dumps({"dependencies": dict.fromkeys(names, "1.0.0")})
+        """Returns a package.json that needs every 50th, and through those the others."""
+        for at, name in enumerate(names):
+            self._needs[name] = dict.fromkeys([] if at % 50 else names[at + 1:at + 50], "1.0.0")
+        return json.dumps({"dependencies": dict.fromkeys(names[::50], "1.0.0")})
 
     def lock(self, names):
         """The package-lock.json for that."""
-        packages = {"": {"dependencies": dict.fromkeys(names, "1.0.0")}}
+        packages = {"": {"dependencies": dict.fromkeys(names[::50], "1.0.0")}}
         for name in names:
             dist = self._dist(name)
             packages[f"node_modules/{name}"] = {
-                "version": "1.0.0", "resolved": dist["tarball"], "integrity": dist["integrity"]}
+                "version": "1.0.0", "dependencies": self._needs[name],
+                "resolved": dist["tarball"], "integrity": dist["integrity"]}
         return json.dumps({"lockfileVersion": 3, "packages": packages})
 
     def handle(self, request):
         name, _, file = unquote(request.path[1:]).partition("/-/")
-        if name in self._names and file:
+        if name in self._needs and file:
             return Response(_tarball(name))
-        if name in self._names:
-            version = {"name": name, "version": "1.0.0", "dist": self._dist(name)}
+        if name in self._needs:
+            version = {"name": name, "version": "1.0.0", "dependencies": self._needs[name],
+                       "dist": self._dist(name)}
             return _page(request, json.dumps({"name": name, "dist-tags": {"latest": "1.0.0"},
                                               "versions": {"1.0.0": version}}), "application/json")
         if request.path == "/-/npm/v1/security/advisories/bulk":
