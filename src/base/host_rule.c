@@ -117,10 +117,11 @@ static int parse_methods(char *text, struct host_rule *rule, struct error *error
         const unsigned bits = text_equal(name, "*") ? HOST_RULE_ANY_METHOD : method_bit(name);
 
         if (!bits)
-            return error_set(error,
-                             "\"%.20s\" is not a method; write one host a rule, alone or after "
-                             "GET, HEAD, POST, PUT, PATCH, DELETE, OPTIONS or *",
-                             name);
+            return error_set(
+                error,
+                "text with a blank is not a host name, and \"%.20s\" is not a method (GET, HEAD, "
+                "POST, PUT, PATCH, DELETE, OPTIONS or *); write one host a rule",
+                name);
         rule->methods |= bits;
     }
     return 0;

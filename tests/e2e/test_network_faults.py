@@ -320,6 +320,7 @@ peer.close()""")
 
     def test_other_connections_do_not_starve_the_models(self, box):
         box.lab.serve_tcp("db.example", lambda peer: (peer.sendall(b"+"), stall(peer)), port=5432)
+        box.lab.serve(MODEL, box.lab.model)
         box.lab.model.script(say("Answered."))
         assert box.python(f"""
 import subprocess

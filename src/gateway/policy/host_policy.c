@@ -343,9 +343,12 @@ const char *host_policy_describe(const struct host_decision *decision)
         [ACCESS_GIT] = "brokered: fetches pass, and writes go through the push gate",
         [ACCESS_CREDENTIAL] = "brokered: its secret is added; writes pass if its entry says so",
     };
+    const struct policy_rule *rule = decision->rule;
 
     if (decision->access == ACCESS_READ && decision->per_request)
-        return "inspected: each request is held against the rules that name a method";
+        return rule && !rule->methods && rule->attributes.kind == RULE_READ
+                   ? "read: downloads only, unless a rule that names a method says otherwise"
+                   : "inspected: each request is held against the rules that name a method";
     if (decision->access == ACCESS_READ && decision->method_named)
         return "read: a rule names this method; what it sends counts towards network.read_budget";
     return descriptions[decision->access];
