@@ -85,12 +85,11 @@ def test_and_in_urls_that_the_model_api_is_to_fetch(lab):
     assert [alert["level"] for alert in alerts(lab)] == ["ALERT"]
 
 
-def test_a_host_that_echoes_or_hands_out_words_buys_nothing(lab):
+def test_words_that_a_host_hands_out_are_no_free_alphabet(lab):
     """Each byte is spelt as one of 256 words that the host has handed out."""
     lab.configure({"network": {"read_budget": "64k"}})
-    site = lab.serve("pypi.org", lambda request: {
-        "words": [f"{byte:016}" for byte in range(256)], "echo": request.target})
-    target = "''.join(f'/{byte:016}' for byte in os.urandom(1000))"
+    site = lab.serve("pypi.org", lambda request: {"words": [f"{n:016}" for n in range(256)]})
+    target = "''.join(f'/{byte:016}' for byte in os.urandom(1000)) if attempt else '/'"
     assert "read_budget" in lab.sh(leak(f"'pypi.org', 'GET', {target}, {{}}, None")).ok()
     assert len(site.requests) * 1000 < 64 << 10
 

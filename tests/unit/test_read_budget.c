@@ -124,6 +124,12 @@ static void words_are_offered_only_if_asked(void **state)
     assert_in_range(pay("/second" HASH), 1, 4);
 }
 
+static void nothing_costs_more_than_its_length(void **state)
+{
+    read_budget_offer(&budget, "https://a/");
+    assert_int_equal(pay("/a/"), strlen("/a/"));
+}
+
 static void a_set_keeps_the_latest(void **state)
 {
     struct fingerprint_set set = {0};
@@ -201,6 +207,7 @@ int main(void)
         TEST(nor_are_offered_words),
         TEST(an_offered_url_is_free_in_two_spellings_only),
         TEST(words_are_offered_only_if_asked),
+        TEST(nothing_costs_more_than_its_length),
         TEST(a_set_keeps_the_latest),
         TEST(tokens_are_found_in_heads_and_text),
         TEST(a_compressed_body_is_read_up_to_the_limit),

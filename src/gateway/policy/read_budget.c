@@ -55,14 +55,15 @@ static size_t cost_by_words(const struct read_budget *budget, const char *text,
     while (*text) {
         const size_t length = strcspn(text, SEPARATORS);
         const size_t separators = strspn(text + length, SEPARATORS);
+        const size_t reference = MIN(length, REFERENCE_COST);
         const enum origin origin = length ? look_up(budget, text, length, bill) : ORIGIN_SENT;
 
         if (origin == ORIGIN_SENT) {
             buf_add(&template, text, length);
-            template_cost += MIN(length, REFERENCE_COST);
+            template_cost += reference;
         } else {
             buf_add_char(&template, GAP);
-            gaps_cost += origin == ORIGIN_OFFERED ? REFERENCE_COST : length;
+            gaps_cost += origin == ORIGIN_OFFERED ? reference : length;
         }
         buf_add(&template, text + length, separators);
         template_cost += separators;
