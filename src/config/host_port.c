@@ -19,20 +19,26 @@ int host_port_check(const struct config *config, uint16_t port, struct error *er
     return 0;
 }
 
+bool host_port_adopt_rule(struct config *config, const char *text)
+{
+    struct host_rule rule;
+    struct error ignored;
+
+    if (host_rule_parse(text, &rule, &ignored) < 0 || !host_rule_host_port(&rule) ||
+        host_port_check(config, rule.port, &ignored) < 0)
+        return false;
+    if (config->network.host_ports.count == 0)
+        config_set_origin(config, setting_by_key("network.host_ports"),
+                          config_layer_of(config, "network.allow"),
+                          xstrdup(config_origin_of(config, "network.allow")));
+    strv_printf(&config->network.host_ports, "%u", rule.port);
+    return true;
+}
+
 void host_port_adopt_rules(struct config *config)
 {
     for (size_t i = config->network.allow.count; i-- > 0;) {
-        struct host_rule rule;
-        struct error ignored;
-
-        if (host_rule_parse(config->network.allow.items[i], &rule, &ignored) < 0 ||
-            !host_rule_host_port(&rule) || host_port_check(config, rule.port, &ignored) < 0)
-            continue;
-        if (config->network.host_ports.count == 0)
-            config_set_origin(config, setting_by_key("network.host_ports"),
-                              config_layer_of(config, "network.allow"),
-                              xstrdup(config_origin_of(config, "network.allow")));
-        strv_printf(&config->network.host_ports, "%u", rule.port);
-        strv_remove_at(&config->network.allow, i);
+        if (host_port_adopt_rule(config, config->network.allow.items[i]))
+            strv_remove_at(&config->network.allow, i);
     }
 }

@@ -111,6 +111,14 @@ def test_allow_opens_a_host_port_in_a_live_session(lab):
                   "--allow", f"localhost:{denied.port}").ok() == "host"
 
 
+def test_the_alias_takes_such_a_rule_from_its_line_only(lab):
+    port = greeter(lab, "granted.example").port
+    lab.configure({"network": {"allow": [f"localhost:{port}"]}})
+    words = ["claude-sandbox", "bash", "-c", f"cat </dev/tcp/localhost/{port}"]
+    assert "refused" in lab.cli("docker", "run", "--rm", *words).stderr
+    assert lab.cli("docker", "run", "--rm", "--allow", f"localhost:{port}", *words).ok() == "host"
+
+
 def test_allow_says_so_if_a_host_port_cannot_be_opened(lab):
     rule = f"localhost:{(port := greeter(lab, 'granted.example').port)}"
     session = lab.session()

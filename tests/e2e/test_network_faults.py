@@ -3,6 +3,7 @@ import contextlib
 import re
 import socket
 import struct
+import threading
 import time
 
 import pytest
@@ -317,6 +318,21 @@ peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", {linger},
 peer.close()""")
             wait_until(lambda: len(endings) == count)
         assert endings == ["end", "reset"]
+
+    def test_a_reply_that_the_gateway_gives_up_on_ends_in_a_reset(self, box):
+        over = threading.Event()
+        box.lab.serve_tcp("db.example", lambda peer: (peer.sendall(b"+"), over.wait()), port=5432)
+        try:
+            assert box.python("""
+waiting = connect("db.example", 5432); waiting.recv(1); waiting.shutdown(socket.SHUT_WR)
+address = socket.gethostbyname("db.example")
+peers = [socket.create_connection((address, 5432)) for _ in range(1024)]
+try:
+    waiting.recv(1)
+except ConnectionResetError:
+    print("reset")""") == "reset\n"
+        finally:
+            over.set()
 
     def test_other_connections_do_not_starve_the_models(self, box):
         box.lab.serve_tcp("db.example", lambda peer: (peer.sendall(b"+"), stall(peer)), port=5432)

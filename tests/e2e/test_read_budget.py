@@ -133,7 +133,7 @@ for number in range(20):
 def test_asking_for_the_own_repositorys_objects_is_free(lab):
     def answer(request):
         href = f"https://{storage.name}/object?signature={os.urandom(5000).hex()}"
-        return {"objects": [{"actions": {"download": {"href": href}}}], "ref": request.json()["ref"]}
+        return {**request.json(), "objects": [{"actions": {"download": {"href": href}}}]}
     lab.configure({"network": {"read_budget": "64k"}})
     lab.add_remote()
     lab.serve("github.com", answer)

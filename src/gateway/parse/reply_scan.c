@@ -74,7 +74,7 @@ static void read_body(struct reply_scan *scan, const char *bytes, size_t count)
 
 static void read_compressed(struct reply_scan *scan, const void *bytes, size_t count)
 {
-    uint8_t block[BLOCK_SIZE];
+    uint8_t block[BLOCK_SIZE] = {0};
 
     scan->gzip.next_in = bytes;
     scan->gzip.avail_in = (uInt)count;
