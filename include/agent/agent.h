@@ -27,6 +27,8 @@ void agent_set_environment(struct spec *spec);
 void agent_permit_root(struct spec *spec);
 /* `words` are a command to run in its place or, if the first starts with a dash, its arguments. */
 void agent_set_command(struct spec *spec, const struct config *config, const struct strv *words);
+/* Whether a command runs it, and nothing in its place. */
+bool agent_is_command(const struct strv *command);
 /* Whether the command is one that takes an earlier conversation up again. */
 bool agent_resumes(const struct spec *spec);
 

@@ -41,9 +41,14 @@ void agent_set_command(struct spec *spec, const struct config *config, const str
     strv_add_all(&spec->command, strv_array(words));
 }
 
+bool agent_is_command(const struct strv *command)
+{
+    return command->count > 0 && text_equal(path_name(command->items[0]), "claude");
+}
+
 bool agent_resumes(const struct spec *spec)
 {
-    if (!text_equal(strv_array(&spec->command)[0], "claude"))
+    if (!agent_is_command(&spec->command))
         return false;
     STRV_FOREACH(word, &spec->command) {
         if (text_in(word, WORDS("--continue", "-c", "--resume", "-r")) ||

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "config/host_port.h"
 #include "config/settings.h"
 
 #define ENV_FILE_MAX ((size_t)(2 * MIB))
@@ -39,6 +40,11 @@ static int keep_to_the_line(struct config *config, const struct strv *flags, str
                 setting_apply_text(setting, config, flags->items[i + 1], error) < 0)
                 return -1;
         }
+    }
+    /* Those that the line's own --allow named went with the rest. */
+    for (size_t i = 0; i + 1 < flags->count; i += 2) {
+        if (text_equal(flags->items[i], "allow"))
+            host_port_adopt_rule(config, flags->items[i + 1]);
     }
     return 0;
 }

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/agent.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "protocol/channel.h"
@@ -129,7 +130,8 @@ static int run(const struct invocation *call, struct error *error)
     AUTO_JSON cJSON *session = id ? control_call(id, "status", NULL, error) : NULL;
     __attribute__((cleanup(channel_close))) struct channel init = {.fd = -1};
     struct streams_options options = {.terminal = terminal_is_present(),
-                                      .clipboard = json_flag(session, "clipboard")};
+                                      .clipboard = json_flag(session, "clipboard"),
+                                      .text = agent_is_command(&call->words)};
 
     if (!session || ask(&init, id, &call->words, options.terminal, error) < 0)
         return -1;

@@ -58,16 +58,13 @@ static void find_destination(struct gateway_client *client)
 
 static void admit(const struct listener *listener, int fd)
 {
-    const bool has_room = client_make_room(listener->gateway);
     struct gateway_client *client = client_new(listener->gateway, fd);
 
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     if (listener->kind == LISTENER_TCP)
         find_destination(client);
-    if (!has_room)
-        access_log_block(&client->log_entry, "1,024 connections are in use already", NULL);
 
-    if (client->log_entry.blocked)
+    if (client->log_entry.blocked || !client_admit(client))
         client_close(client);
     else if (listener->kind == LISTENER_DNS_TCP)
         dns_server_serve(client);

@@ -16,8 +16,8 @@
 #include "gateway/upstream/transfer.h"
 #include "protocol/async_channel.h"
 
-/* A tunnel takes two sockets and, while it is behind, two pipes. */
-#define DESCRIPTORS_WANTED (8 * GATEWAY_CLIENTS_MAX)
+/* A tunnel takes two sockets and, while it is behind, two pipes. The model has as many places. */
+#define DESCRIPTORS_WANTED (2 * 8 * GATEWAY_CLIENTS_MAX)
 
 struct gateway_process {
     struct gateway gateway;
@@ -31,6 +31,7 @@ static bool set_up(struct gateway *gateway, struct channel_message *message, str
 
     gateway_config_from_json(&gateway->config, setup);
     gateway->policy.open = json_flag(setup, "open");
+    read_budget_renew(&gateway->read_budget, gateway->config.read_budget);
     gateway->dns = dns_server_new();
     gateway->upstream = upstream_new(gateway, fd_take(&message->fd));
     gateway->ca = ca_new(error);
@@ -50,6 +51,8 @@ static bool add_rules(struct gateway *gateway, struct reader *payload, struct er
         attributes.binding = reader_u16(payload);
         if (host_policy_add_text(&gateway->policy, reader_string(payload), attributes, error) < 0)
             return false;
+        if (attributes.kind == RULE_READ) /* as by `allow --read` */
+            read_budget_renew(&gateway->read_budget, gateway->config.read_budget);
     }
     return true;
 }

@@ -16,6 +16,15 @@ static void dial(const struct init *init, struct reader *request)
     supervisor_link_send(init, WIRE_DIALED, &reply, connection);
 }
 
+static void listen_for_host(const struct init *init, uint16_t port)
+{
+    AUTO_CLOSE int listener = sockets_open(LISTENER_HOST_PORT, INADDR_LOOPBACK, port);
+    AUTO_BUF struct buf reply = {0};
+
+    buf_add_u32(&reply, listener < 0 ? (uint32_t)errno : 0);
+    supervisor_link_send(init, WIRE_LISTENING, &reply, listener);
+}
+
 static void dispatch(struct init *init, struct channel_message *message)
 {
     struct reader request = reader_over(message->payload, message->length);
@@ -24,6 +33,8 @@ static void dispatch(struct init *init, struct channel_message *message)
         kill(init->trees[0].leader, (int)reader_u32(&request));
     else if (message->type == WIRE_DIAL)
         dial(init, &request);
+    else if (message->type == WIRE_LISTEN)
+        listen_for_host(init, (uint16_t)reader_u32(&request));
     else if (message->type == WIRE_SHELL && message->fd >= 0)
         spawn_shell(init, fd_take(&message->fd));
     fd_close(&message->fd);

@@ -11,22 +11,31 @@ enum {
     DIAL_TIMEOUT_MS = 250 /* loopback answers at once, unless the server's backlog is full */
 };
 
-/* Returns our own copy of the listener that the supervisor was sent, or -1 with errno set. */
-static int send_listener(const struct init *init, enum listener_kind kind, in_addr_t address,
-                         uint16_t port)
+int sockets_open(enum listener_kind kind, in_addr_t address, uint16_t port)
 {
     const struct sockaddr_in place = {
         .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(address)};
     const bool stream = kind != LISTENER_DNS_UDP;
     AUTO_CLOSE int fd =
         socket(AF_INET, (stream ? SOCK_STREAM : SOCK_DGRAM) | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    AUTO_BUF struct buf payload = {0};
 
     /* On a datagram socket, SO_REUSEADDR would let another program share the port. */
     if (fd < 0 ||
         (stream && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0) ||
         bind(fd, (const struct sockaddr *)&place, sizeof place) < 0 ||
         (stream && listen(fd, SOMAXCONN) < 0))
+        return -1;
+    return fd_take(&fd);
+}
+
+/* Returns our own copy of the listener that the supervisor was sent, or -1 with errno set. */
+static int send_listener(const struct init *init, enum listener_kind kind, in_addr_t address,
+                         uint16_t port)
+{
+    AUTO_CLOSE int fd = sockets_open(kind, address, port);
+    AUTO_BUF struct buf payload = {0};
+
+    if (fd < 0)
         return -1;
     if (kind != LISTENER_TCP)
         buf_add_u32(&payload, kind);

@@ -5,7 +5,9 @@
 #include "base/error.h"
 #include "init/init.h"
 
-/* Sends the supervisor a new listener. Addresses are in host byte order. */
+/* A new listener, or -1 with errno set. Addresses are in host byte order. */
+int sockets_open(enum listener_kind kind, in_addr_t address, uint16_t port);
+/* Sends the supervisor one. */
 int sockets_listen(const struct init *init, enum listener_kind kind, in_addr_t address,
                    uint16_t port, struct error *error);
 /* Sees to it that the gateway listens there, unless the sandbox itself does. */

@@ -101,6 +101,15 @@ static bool on_dialed(struct supervisor *supervisor, struct channel_message *mes
     return port_forward_dialed(supervisor->ports, reader_u32(&payload), fd_take(&message->fd));
 }
 
+static bool on_listening(struct supervisor *supervisor, struct channel_message *message)
+{
+    struct reader payload = payload_of(message);
+    const int failure = (int)reader_u32(&payload);
+
+    return !payload.failed &&
+           port_forward_listening(supervisor->ports, failure, fd_take(&message->fd));
+}
+
 static bool on_jobs(struct supervisor *supervisor, struct channel_message *message)
 {
     struct reader payload = payload_of(message);
@@ -141,6 +150,7 @@ static const struct {
     [WIRE_READY] = {STARTING, on_ready},
     [WIRE_LISTENER] = {STARTING | RUNNING | FINISHING, on_listener},
     [WIRE_DIALED] = {READY | RUNNING | FINISHING, on_dialed},
+    [WIRE_LISTENING] = {READY | RUNNING | FINISHING, on_listening},
     [WIRE_EXEC] = {RUNNING | FINISHING, on_observation},
     [WIRE_CONNECT] = {RUNNING | FINISHING, on_observation},
     [WIRE_WRITE] = {RUNNING | FINISHING, on_observation},

@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "agent/agent.h"
 #include "base/clock.h"
 #include "base/path.h"
 #include "engine/container.h"
@@ -108,6 +109,7 @@ static int attach_streams(struct supervisor *supervisor, struct error *error)
         .framed = !spec->tty,
         .terminal = spec->tty,
         .clipboard = supervisor->session.config->monitor.clipboard,
+        .text = agent_is_command(&spec->command),
     };
     supervisor->streams = streams_start(&options, error);
     return supervisor->streams ? 0 : -1;

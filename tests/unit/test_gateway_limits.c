@@ -43,6 +43,10 @@ static void uploads_share_4_gb(void **state)
     assert_int_equal(spool_add(&body, "6", 1), -1);
     assert_int_equal(errno, EFBIG);
 
+    struct spool prompt = {.gateway = &gateway, .for_provider = true, .fd = -1};
+    assert_int_equal(spool_add(&prompt, "6", 1), 0);
+    spool_free(&prompt);
+
     spool_free(&other);
     assert_int_equal(spool_add(&body, "6", 1), 0);
     spool_free(&body);

@@ -107,19 +107,3 @@ bool client_admit(struct gateway_client *newcomer)
     client_close(longest_idle);
     return true;
 }
-
-bool client_make_room(struct gateway *gateway)
-{
-    struct gateway_client *client;
-
-    if (gateway->client_count < GATEWAY_CLIENTS_MAX)
-        return true;
-    TAILQ_FOREACH(client, &gateway->clients, queue) {
-        if (client->idle_ms > 0) {
-            access_log_fail(&client->log_entry, "it was idle, and 1,024 connections were open");
-            client_close(client);
-            return true;
-        }
-    }
-    return false;
-}

@@ -39,7 +39,5 @@ void client_close(struct gateway_client *client);
  * newcomer's log entry says so, and the result is false.
  */
 bool client_admit(struct gateway_client *newcomer);
-/* Closes the longest-idle client if there is no room for one more. False if there is still none. */
-bool client_make_room(struct gateway *gateway);
 
 #endif

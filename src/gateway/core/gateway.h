@@ -7,11 +7,13 @@
 #include "base/loop.h"
 #include "gateway/policy/gateway_config.h"
 #include "gateway/policy/host_policy.h"
+#include "gateway/policy/read_budget.h"
 
 struct gateway {
     struct event_base *loop;
     struct host_policy policy;
     struct gateway_config config;
+    struct read_budget read_budget;
 
     /* Each of these is opaque outside the layer that defines it. */
     struct dns_server *dns;

@@ -32,7 +32,7 @@ int spool_add(struct spool *spool, const void *bytes, size_t count)
     const int64_t size = (int64_t)count;
     const int64_t total = spool->gateway->spooled + size;
 
-    if (total > SPOOL_TOTAL_MAX) {
+    if (total > SPOOL_TOTAL_MAX + (spool->for_provider ? SPOOL_PROVIDER_EXTRA : 0)) {
         errno = EFBIG;
         return -1;
     }

@@ -11,11 +11,13 @@
 #include "base/units.h"
 #include "gateway/core/gateway.h"
 
-#define SPOOL_TOTAL_MAX (4 * GIB) /* of all bodies at once */
+#define SPOOL_TOTAL_MAX (4 * GIB)        /* of all bodies at once */
+#define SPOOL_PROVIDER_EXTRA (512 * MIB) /* so that other uploads cannot shut the model's out */
 
 /* Start from {.gateway = ..., .fd = -1}. */
 struct spool {
     struct gateway *gateway;
+    bool for_provider;
     struct buf memory;
     int fd;
     int64_t length;

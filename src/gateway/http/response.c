@@ -67,6 +67,7 @@ static void end_head(struct http_response *response)
     response->closes |= !response->request->keep_alive;
     buf_add_text(&response->head, response->closes ? "Connection: close\r\n\r\n" : "\r\n");
     response->begun = true;
+    reply_scan_head(response->scan, buf_text(&response->head));
     tls_stream_write(response->stream, response->head.data, response->head.length);
     buf_free(&response->head);
 }
@@ -88,6 +89,7 @@ static void write_piece(const struct http_response *response, struct reader piec
 {
     AUTO_BUF struct buf chunk = {0};
 
+    reply_scan_feed(response->scan, piece.next, piece.left);
     if (!response->chunked || piece.left == 0) {
         tls_stream_write(response->stream, piece.next, piece.left);
         return;
@@ -108,6 +110,7 @@ void http_response_write_end(struct http_response *response)
     static const char last_chunk[] = "0\r\n\r\n";
 
     write_piece(response, secret_mask_finish(&response->mask));
+    reply_scan_end(response->scan);
     if (response->chunked)
         tls_stream_write(response->stream, last_chunk, sizeof last_chunk - 1);
 }
@@ -141,7 +144,7 @@ void http_response_write_own(struct http_response *response, int status, const c
                status, phrase_of(status), content_type, length);
     end_head(response);
     if (has_content(response))
-        tls_stream_write(response->stream, body, length);
+        write_piece(response, reader_over(body, length));
 }
 
 void http_response_write_notice(struct http_response *response, int status, const char *text,
@@ -160,6 +163,7 @@ void http_response_write_notice(struct http_response *response, int status, cons
 void http_response_free(struct http_response *response)
 {
     secret_mask_free(&response->mask);
+    reply_scan_free(TAKE(response->scan));
     buf_free(&response->head);
     free(TAKE(response->length_field));
 }

@@ -3,6 +3,7 @@
 #define GATEWAY_HTTP_RESPONSE_H
 
 #include "gateway/credentials/secret_mask.h"
+#include "gateway/parse/reply_scan.h"
 #include "gateway/tls/stream.h"
 
 #define HTTP_RESPONSE_HEAD_MAX ((size_t)256 << 10)
@@ -12,7 +13,8 @@ struct http_response {
     struct tls_stream *stream;
     const struct http_request *request;
     struct secret_mask mask;
-    bool closes; /* the connection ends after it */
+    struct reply_scan *scan; /* or NULL; it is owned, and sees what the client sees */
+    bool closes;             /* the connection ends after it */
     int status;
 
     struct buf head;

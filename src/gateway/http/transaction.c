@@ -8,6 +8,7 @@
 #include "base/record.h"
 #include "base/text.h"
 #include "gateway/core/supervisor_channel.h"
+#include "gateway/http/read_meter.h"
 #include "protocol/git_endpoint.h"
 
 /* So much of a refused body is still read, to see whether it carries a decoy. */
@@ -41,7 +42,7 @@ static void give_up(struct http_transaction *transaction, int status)
         buf_printf(&text, ". To permit this, the user can run: claude-sandbox allow %s", to->host);
         if (to->port != PORT_HTTPS && to->port != PORT_HTTP)
             buf_printf(&text, ":%u", to->port);
-    } else if (log_entry->blocked) {
+    } else if (log_entry->blocked && !text_equal(log_entry->finding, FINDING_READ_BUDGET)) {
         buf_printf(&text, ". For the rules, the user can run: claude-sandbox explain %s", to->host);
     }
     transaction->response.closes |= transaction->framing.state != FRAMING_DONE;
@@ -157,6 +158,16 @@ static bool check_body(struct http_transaction *transaction, bool ended)
     return transaction->stage == TRANSACTION_READING;
 }
 
+static bool check_read_budget(struct http_transaction *transaction)
+{
+    AUTO_FREE char *refusal = read_meter_charge(&transaction->client->gateway->read_budget,
+                                                &transaction->forward, &transaction->response.scan);
+
+    if (refusal)
+        refuse(transaction, 403, refusal, FINDING_READ_BUDGET);
+    return !refusal;
+}
+
 static void take_piece(struct http_transaction *transaction, struct reader piece)
 {
     transaction->body_read += (int64_t)piece.left;
@@ -205,7 +216,7 @@ void http_transaction_read_body(struct http_transaction *transaction)
         return;
     if (result == PARSE_INVALID) {
         refuse(transaction, 400, "the chunked body is malformed", NULL);
-    } else if (check_body(transaction, true)) {
+    } else if (check_body(transaction, true) && check_read_budget(transaction)) {
         transaction->forward.lists_refs = asks_for_own_refs(transaction);
         body_check_free(TAKE(transaction->check));
         client_busy(transaction->client);
@@ -239,9 +250,9 @@ static void check_head(struct http_transaction *transaction)
     } else if (!verdict->refusal && request->length > verdict->body_max) {
         refuse_size(transaction);
     } else if (http_has_body(request)) {
-        transaction->check = body_check_new(
-            &(struct body_check_options){verdict->body, http_field(request, "Content-Encoding"),
-                                         needles, &gateway->policy, gateway->config.provider});
+        transaction->check = body_check_new(&(struct body_check_options){
+            verdict->body, http_field(request, "Content-Encoding"), needles, &gateway->policy,
+            gateway->config.provider, &transaction->client->gateway->read_budget});
         if (waits)
             tls_stream_write(transaction->response.stream, go_on, sizeof go_on - 1);
     }
@@ -259,7 +270,8 @@ struct http_transaction *http_transaction_new(struct tls_stream *stream, CURLSH 
     transaction->request = *request;
     request->storage = NULL;
     transaction->framing = http_body_start(&transaction->request);
-    transaction->body = (struct spool){.gateway = gateway, .fd = -1};
+    transaction->body =
+        (struct spool){.gateway = gateway, .for_provider = client->for_provider, .fd = -1};
     transaction->response =
         (struct http_response){.stream = stream, .request = &transaction->request};
     transaction->forward = (struct http_forward){
@@ -276,7 +288,8 @@ struct http_transaction *http_transaction_new(struct tls_stream *stream, CURLSH 
     LIST_INSERT_HEAD(&gateway->transactions, transaction, siblings);
 
     /* The user may have changed the rules since the connection was made. */
-    client->to.decision = host_policy_decide(&gateway->policy, client->host, client->to.port);
+    client->to.decision = host_policy_decide_request(
+        &gateway->policy, client->host, client->to.port, request->method, request->path);
     transaction->verdict = http_policy_decide(&gateway->config, &client->to, &transaction->request);
     check_head(transaction);
     return transaction;

@@ -45,7 +45,9 @@ static void visit(void *context, const struct json_scan *scan, const char *text)
     struct body_check *check = context;
 
     if (check->options.kind == BODY_MODEL) {
-        object(check, model_guard_check(check->options.provider, check->options.policy, scan, text),
+        object(check,
+               model_guard_check(check->options.provider, check->options.policy,
+                                 check->options.budget, scan, text),
                FINDING_MODEL_DETOUR);
     } else if (check->options.kind == BODY_LFS_DOWNLOAD && text_equal(scan->path[0], "operation")) {
         check->downloads = scan->depth == 1 && text_equal(text, "download");

@@ -3,6 +3,7 @@
 #define GATEWAY_POLICY_BODY_CHECK_H
 
 #include "gateway/policy/http_policy.h"
+#include "gateway/policy/read_budget.h"
 
 #define BODY_INFLATED_MAX (256 * MIB)
 
@@ -14,6 +15,7 @@ struct body_check_options {
     const struct strv *needles;       /* decoys to look for, or NULL */
     const struct host_policy *policy; /* for the hosts that a model request names */
     const struct provider *provider;  /* for where it names them */
+    struct read_budget *budget;       /* pays for the URLs that it has fetched, or NULL */
 };
 
 /* Both are static. A NULL refusal lets the body pass. */

@@ -89,6 +89,7 @@ cJSON *gateway_config_to_json(const struct gateway_config *config)
     json_set_text(json, "proxy", config->proxy);
     json_set_text(json, "no_proxy", config->no_proxy);
     json_set_integer(json, "timeout_seconds", config->timeout_seconds);
+    json_set_integer(json, "read_budget", config->read_budget);
     json_set_text(json, "spool_folder", config->spool_folder);
     return json;
 }
@@ -114,6 +115,7 @@ void gateway_config_from_json(struct gateway_config *config, const cJSON *json)
     config->proxy = copy_of(json_text(json, "proxy"));
     config->no_proxy = copy_of(json_text(json, "no_proxy"));
     config->timeout_seconds = json_integer(json, "timeout_seconds");
+    config->read_budget = json_integer(json, "read_budget");
     config->spool_folder = copy_of(json_text(json, "spool_folder"));
 }
 

@@ -35,6 +35,7 @@ struct gateway_config {
     char *proxy;
     char *no_proxy;
     int64_t timeout_seconds; /* network.timeout */
+    int64_t read_budget;
     char *spool_folder;
 };
 

@@ -1,15 +1,11 @@
 #include "gateway/policy/http_policy.h"
 
-#include <curl/curl.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/text.h"
 #include "gateway/credentials/credential.h"
-
-enum {
-    ESCAPE_LAYERS_MAX = 3
-};
+#include "gateway/policy/url_path.h"
 
 static struct http_verdict refuse(const char *reason, const char *finding)
 {
@@ -26,50 +22,11 @@ static bool only_reads(const struct http_request *request)
     return text_in(request->method, WORDS("GET", "HEAD"));
 }
 
-/* The path after every server in a chain has decoded it. NULL if it hides a NUL, or goes on. */
-static char *fully_decoded(const char *path)
-{
-    AUTO_FREE char *text = xstrdup(path);
-
-    for (int layer = 0; layer <= ESCAPE_LAYERS_MAX; layer++) {
-        int length = 0;
-        char *decoded = curl_easy_unescape(NULL, text, 0, &length);
-        const bool settled = text_equal(decoded, text);
-
-        alloc_replace(&text, decoded);
-        curl_free(decoded);
-        if (!text || strlen(text) != (size_t)length)
-            return NULL;
-        if (settled)
-            return TAKE(text);
-    }
-    return NULL;
-}
-
-/*
- * Whether some server could take the path to climb out of a folder, or find one of `forbidden` in
- * it. Our rules go by the path.
- */
-static bool is_devious(const char *path, const char *forbidden)
-{
-    AUTO_FREE char *decoded = fully_decoded(path);
-    AUTO_STRV struct strv segments = {0};
-
-    if (!decoded || strpbrk(decoded, "\\\t\r\n") || strpbrk(decoded, forbidden))
-        return true;
-    strv_split(&segments, decoded, "/;?#");
-    for (size_t i = 0; i < segments.count; i++) {
-        if (text_in(text_trim(segments.items[i]), WORDS(".", "..")))
-            return true;
-    }
-    return false;
-}
-
 /* Nothing may cut the path short of its ending, or the body would go to some other handler. */
 static bool posts_to(const struct http_request *request, const char *ending)
 {
     return text_equal(request->method, "POST") && text_ends(request->target, ending) &&
-           !is_devious(request->target, ";?#");
+           !url_path_is_devious(request->target, ";?#");
 }
 
 /* A client must not be able to have a secret sent in the clear just by leaving TLS out. */
@@ -228,7 +185,7 @@ static struct http_verdict decide_brokered(const struct gateway_config *config,
     if (!verdict.keeps_credentials && has_foreign_credential(config, to, request))
         return refuse("the request carries a credential that is not this session's",
                       FINDING_FOREIGN_CREDENTIAL);
-    if (is_devious(request->path, "") ||
+    if (url_path_is_devious(request->path, "") ||
         text_in(request->method, WORDS("TRACE", "TRACK", "CONNECT")))
         return refuse("this host takes only plain paths and ordinary methods", NULL);
     return verdict;
@@ -251,8 +208,10 @@ struct http_verdict http_policy_decide(const struct gateway_config *config,
     if (access != ACCESS_READ && access != ACCESS_ALLOW)
         return decide_brokered(config, to, request);
 
-    /* An `allow` host is inspected only on a connection from before it became one. */
+    /* An `allow` host is inspected for a rule with methods, or from before it became one. */
     verdict = access == ACCESS_READ ? decide_read(request) : pass(BODY_ANY, BODY_UPLOAD_MAX);
+    if (verdict.refusal && to->decision.method_named)
+        verdict = pass(BODY_ANY, BODY_QUERY_MAX);
     verdict.allow_helps = true;
     verdict.keeps_credentials = true;
     return verdict;
@@ -283,13 +242,18 @@ bool http_policy_passes_field(const struct http_verdict *verdict,
         "X-Forwarded-Host",       "Forwarded",     "X-Host",
         "X-Original-URL",         "X-Rewrite-URL", NULL,
     };
+    /* npm and Hugging Face make these anew for each request, for a log; they would use up the read
+     * budget. */
+    static const char *const tracing[] = {"Pacote-Integrity", "Pacote-Pkg-Id", "X-Amzn-Trace-Id",
+                                          NULL};
 
     AUTO_FREE char *name = xstrdup(field->name);
 
     /* CGI servers read '_' in a name as '-'. */
     for (char *at = name; (at = strchr(at, '_'));)
         *at = '-';
-    if (http_name_in(name, hop_by_hop) || http_name_in(name, overriding))
+    if (http_name_in(name, hop_by_hop) || http_name_in(name, overriding) ||
+        http_name_in(name, tracing))
         return false;
     if (verdict->keeps_credentials)
         return true;

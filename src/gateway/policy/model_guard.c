@@ -12,7 +12,37 @@ static enum host_access access_to(const struct host_policy *policy, const char *
 
     if (!host || !host_name_normalize(host, strcspn(host, "/"), name))
         return ACCESS_NONE;
-    return host_policy_decide(policy, name, PORT_HTTPS).access;
+    const struct host_decision whole = host_policy_decide(policy, name, PORT_HTTPS);
+    const char *target = host + strcspn(host, "/");
+    AUTO_FREE char *path = xstrndup(target, strcspn(target, "?#"));
+
+    /* Where rules with methods apply, the API may fetch what a GET could, and call nothing. */
+    if (whole.per_request &&
+        host_policy_decide_request(policy, name, PORT_HTTPS, "GET", path).access == ACCESS_NONE)
+        return ACCESS_NONE;
+    return whole.access;
+}
+
+/* The API's fetch is one more read, and the sandbox chose its URL. */
+static const char *check_fetched_url(const struct host_policy *policy, struct read_budget *budget,
+                                     const char *url)
+{
+    const enum host_access access = access_to(policy, url);
+    struct read_bill bill = {0};
+
+    if (access == ACCESS_NONE)
+        return "the request has the API fetch a URL on a host that is not listed";
+    if (access == ACCESS_ALLOW)
+        return NULL;
+    if (strlen(url) >= JSON_SCAN_TEXT_SIZE - 1)
+        return "the request has the API fetch a URL that is too long to check; send the file "
+               "itself";
+    if (!budget)
+        return NULL;
+    read_budget_bill_text(budget, url, &bill);
+    return read_budget_pay(budget, &bill)
+               ? NULL
+               : "the request has the API fetch a URL that network.read_budget does not cover";
 }
 
 static bool is_harmless_tool(const struct provider *provider, const char *type)
@@ -35,7 +65,8 @@ static bool is_at(const struct json_scan *scan, const struct provider_field *fie
 }
 
 static const char *check_field(const struct provider *provider, const struct host_policy *policy,
-                               enum provider_field_kind kind, const char *text)
+                               struct read_budget *budget, enum provider_field_kind kind,
+                               const char *text)
 {
     if (kind == PROVIDER_OTHER_API)
         return "the request names another API to be sent to";
@@ -43,13 +74,12 @@ static const char *check_field(const struct provider *provider, const struct hos
         return "the request has the API call an MCP server that is not an `allow` host";
     if (kind == PROVIDER_TOOL_TYPE && !is_harmless_tool(provider, text) && !policy->open)
         return "the request gives the API a tool that could reach any host";
-    if (kind == PROVIDER_FETCHED_URL && access_to(policy, text) == ACCESS_NONE)
-        return "the request has the API fetch a URL on a host that is not listed";
-    return NULL;
+    return kind == PROVIDER_FETCHED_URL ? check_fetched_url(policy, budget, text) : NULL;
 }
 
 const char *model_guard_check(const struct provider *provider, const struct host_policy *policy,
-                              const struct json_scan *scan, const char *text)
+                              struct read_budget *budget, const struct json_scan *scan,
+                              const char *text)
 {
     const char *refusal = NULL;
 
@@ -64,7 +94,7 @@ const char *model_guard_check(const struct provider *provider, const struct host
         return NULL;
     for (const struct provider_field *field = provider->fields; field->key && !refusal; field++) {
         if (is_at(scan, field))
-            refusal = check_field(provider, policy, field->kind, text);
+            refusal = check_field(provider, policy, budget, field->kind, text);
     }
     return refusal;
 }

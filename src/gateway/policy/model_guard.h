@@ -5,9 +5,11 @@
 #include "agent/provider.h"
 #include "gateway/parse/json_scan.h"
 #include "gateway/policy/host_policy.h"
+#include "gateway/policy/read_budget.h"
 
 /* For one scalar of the request: why it is refused (static), or NULL. */
 const char *model_guard_check(const struct provider *provider, const struct host_policy *policy,
-                              const struct json_scan *scan, const char *text);
+                              struct read_budget *budget, const struct json_scan *scan,
+                              const char *text);
 
 #endif

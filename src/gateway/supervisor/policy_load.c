@@ -188,6 +188,7 @@ int policy_load(const struct config *config, bool brokered, struct host_policy *
     alloc_replace(&gateway_config->proxy, config->network.proxy);
     alloc_replace(&gateway_config->no_proxy, config->network.no_proxy);
     gateway_config->timeout_seconds = config->network.timeout;
+    gateway_config->read_budget = config->network.read_budget;
     git_scope_init(&gateway_config->git, config, NULL);
     if (config->network.offline)
         return 0;
