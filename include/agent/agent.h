@@ -23,7 +23,9 @@
 
 /* Points it at its config folder, and turns off what would only meet the gateway's walls. */
 void agent_set_environment(struct spec *spec);
-/* Lets it skip its permission prompts even as root. The former includes this. */
+/* Lets it ask about the account, as /usage does. Only a sign-in has such a thing to ask about. */
+void agent_permit_account_queries(struct spec *spec);
+/* Lets it skip its permission prompts even as root. The first includes this. */
 void agent_permit_root(struct spec *spec);
 /* `words` are a command to run in its place or, if the first starts with a dash, its arguments. */
 void agent_set_command(struct spec *spec, const struct config *config, const struct strv *words);
@@ -32,8 +34,9 @@ bool agent_resumes(const struct spec *spec);
 
 /* The host's folder for the sign-in, for the caller to free; NULL if it needs a `project_state`. */
 char *agent_sign_in_folder(const struct config *config, const char *project_state);
+char *agent_shared_sign_in_folder(void);
 void agent_mount_sign_in(struct spec *spec, const char *folder);
-/* Accepts NULL. Only a file's existence is looked at: the token in it is not ours to read. */
+/* Whether a sign-in is stored there, or beside it, whoever made it. Accepts NULL. */
 bool agent_is_signed_in(const char *folder);
 
 #endif

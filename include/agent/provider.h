@@ -14,7 +14,7 @@
 
 /*
  * Claude Code asks before it uses a key, and remembers the answer by the key's last 20 characters.
- * Every session's placeholder ends so, and the entrypoint approves this ending.
+ * The placeholder for the model's key ends so, and the entrypoint approves this ending.
  */
 #define PROVIDER_PLACEHOLDER_ENDING "-sandbox-placeholder"
 
@@ -27,9 +27,11 @@ struct provider_key {
 };
 
 enum provider_endpoint_kind {
-    PROVIDER_METADATA,   /* a read that gets the key; any other read passes without it */
-    PROVIDER_INFERENCE,  /* a model request, whose body is checked against `fields` */
-    PROVIDER_CREATE_KEY, /* the last step of a sign-in */
+    PROVIDER_METADATA,     /* a read that gets the key; any other read passes without it */
+    PROVIDER_INFERENCE,    /* a model request, whose body is checked against `fields` */
+    PROVIDER_ISSUE_TOKENS, /* OAuth's token endpoint: a new sign-in, or the refresh of one */
+    PROVIDER_REVOKE_TOKEN,
+    PROVIDER_CREATE_KEY, /* the last step of a sign-in that makes an API key */
     PROVIDER_TELEMETRY,  /* refused, but Claude Code's own doing and so no sign of an attack */
 };
 
@@ -63,11 +65,10 @@ struct provider {
 
     struct provider_key api_key;
     struct provider_key auth_token; /* outranks the API key */
-    const char *api_key_mark;       /* what every API key holds, and no subscriber's token */
 
     const char *sign_in_variable; /* holds a subscriber's token */
     const char *const *sign_in_hosts;
-    const char *const *sign_in_targets; /* what may be posted there */
+    const struct provider_endpoint *exchanges; /* posted there, or to the model's host */
 
     const struct provider_endpoint *endpoints; /* the first that matches counts */
     const struct provider_field *fields;
@@ -93,5 +94,8 @@ struct host_rule provider_model_host(const struct provider *provider);
 const struct provider_endpoint *provider_find_endpoint(const struct provider *provider,
                                                        const char *method, const char *path,
                                                        bool own_host);
+/* The exchange that this very target is, or NULL. */
+const struct provider_endpoint *provider_find_exchange(const struct provider *provider,
+                                                       const char *target);
 
 #endif

@@ -15,18 +15,21 @@
 
 enum gateway_message {
     /* To the gateway. */
-    GATEWAY_SETUP,    /* gateway_config and `open`, as JSON; a file of trusted certificates */
-    GATEWAY_RULES,    /* for each: u16 kind, u16 listed, u16 binding, text rule */
-    GATEWAY_LISTENER, /* u16 listener_kind; the socket */
-    GATEWAY_GRANT,    /* id, u16 consult, text secret ("" for none): send the request on */
-    GATEWAY_ANSWER,   /* id, u16 status, text content type, bytes: reply with this instead */
-    GATEWAY_FAIL,     /* id, u16 status, text reason: it cannot be sent on */
-    GATEWAY_STOP,     /* report what is still open, and exit */
+    GATEWAY_SETUP,     /* gateway_config and `open`, as JSON; a file of trusted certificates */
+    GATEWAY_RULES,     /* for each: u16 kind, u16 listed, u16 binding, text rule */
+    GATEWAY_LISTENER,  /* u16 listener_kind; the socket */
+    GATEWAY_NEEDLES,   /* texts: by these the user's sign-in is recognised from now on */
+    GATEWAY_ADMISSION, /* id, u16 whether all of the request's credentials are the user's */
+    GATEWAY_GRANT,     /* id, u16 consult, text secret ("" for none): send the request on */
+    GATEWAY_ANSWER,    /* id, u16 status, text content type, bytes: reply with this instead */
+    GATEWAY_FAIL,      /* id, u16 status, text reason: it cannot be sent on */
+    GATEWAY_STOP,      /* report what is still open, and exit */
 
     /* To the supervisor. */
-    GATEWAY_READY,       /* bytes: the CA's certificate; the gateway is confined by now */
-    GATEWAY_EVENT,       /* JSON */
-    GATEWAY_NEED_SECRET, /* id, u16 port, text host: this request needs the host's secret */
+    GATEWAY_READY,          /* bytes: the CA's certificate; the gateway is confined by now */
+    GATEWAY_EVENT,          /* JSON */
+    GATEWAY_NEED_ADMISSION, /* id, u16 whether it is a prompt, texts: its credentials' hashes */
+    GATEWAY_NEED_SECRET,    /* id, u16 port, text host: this request needs the host's secret */
     GATEWAY_AUTHORIZE, /* id, u16 port, text host, method, target, content type; the body's file */
     GATEWAY_REPLY,     /* id, u16 status, bytes: the host's reply, if consulted */
     GATEWAY_END,       /* id, u16 status, bytes: an authorization is over */

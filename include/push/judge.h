@@ -4,6 +4,7 @@
  *
  *   any          size; or only `error`, if the body is malformed
  *   push         refs [ref, old, new, delete, force, count, complete, commits], options, side_band
+ *                and from judge_search_push(): sign_in, unsearched
  *   lfs-batch    upload, objects [oid, size], ref
  *   lfs-object   oid
  *   lfs-verify   oid
@@ -27,6 +28,7 @@ enum {
     /* The first of JUDGE_FOLDERS. The body is standard input, and the report standard output. */
     JUDGE_OBJECTS_FD = 3,
     JUDGE_FOLDERS = 2,
+    JUDGE_NEEDLES_FD = JUDGE_OBJECTS_FD + JUDGE_FOLDERS, /* a file of them, one to a line */
     JUDGE_SECONDS_MAX = 120,
     JUDGE_REPORT_MAX = 4 << 20,
     JUDGE_JSON_MAX = 256 << 10,
@@ -43,6 +45,8 @@ struct judge_objects {
 
 /* The caller frees the report. */
 cJSON *judge_body(const char *kind, const char *body, size_t length, struct judge_objects objects);
+/* Adds to a push's report whether its objects hold the user's sign-in; see base/decoy.h. */
+void judge_search_push(cJSON *report, const char *body, size_t length, const struct strv *needles);
 
 /* Leaves this process able to compute, to read below `objects` and to use what it has open. */
 int judge_confine(struct judge_objects objects, struct error *error);

@@ -1,7 +1,7 @@
 /*
- * A request to a git host that the gateway may not decide alone. The gateway has read it whole, and
- * owns this; the feature whose `authorize` step takes it answers it, or has it sent on with a
- * token. The request came from the sandbox, and the token never passes through here.
+ * A request that the gateway may not decide alone, as a write to a git host. The gateway has read
+ * it whole, and owns this; the feature whose `authorize` step takes it answers it, or has it sent
+ * on with a token. The request came from the sandbox, and the token never passes through here.
  */
 #ifndef SESSION_AUTHORIZATION_H
 #define SESSION_AUTHORIZATION_H
@@ -10,6 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/strv.h"
 #include "protocol/git_route.h"
 
 struct authorization;
@@ -22,6 +23,7 @@ struct authorization_request {
     const char *content_type; /* "" if none */
     int body;                 /* a file that no longer changes, without transfer coding */
     int64_t length;
+    const struct strv *needles; /* of the user's sign-in, which it must not carry; base/decoy.h */
 };
 
 /* The gateway's side. The decider calls one of the last three, once. */

@@ -8,7 +8,8 @@
 
 struct launch {
     const struct config *config;
-    struct project *project; /* NULL when standing in for `docker run` */
+    struct project *project;    /* NULL when standing in for `docker run` */
+    const char *sign_in_folder; /* in its place, for a session that only signs in or out */
     struct engine *engine;
     struct engine_facts facts;
     /* From container_spec.h, with the command itself as `command`. The session takes it. */

@@ -1,19 +1,21 @@
 #include "agent/agent.h"
 
-#include <sys/stat.h>
+#include <fcntl.h>
 
-#include "agent/paths.h"
+#include "agent/sign_in.h"
+#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 
 #define SIGN_IN_FOLDER "sign-in"
+#define ESSENTIAL_TRAFFIC_ONLY "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"
 
 static const struct {
     const char *name;
     const char *value;
 } switches[] = {
     {"DISABLE_AUTOUPDATER", "1"},
-    {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"},
+    {ESSENTIAL_TRAFFIC_ONLY, "1"},
     {"CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1"},
     {"ENABLE_CLAUDEAI_MCP_SERVERS", "false"},
 };
@@ -29,6 +31,17 @@ void agent_set_environment(struct spec *spec)
     agent_permit_root(spec);
     for (size_t i = 0; i < ARRAY_SIZE(switches); i++)
         spec_set_env(spec, switches[i].name, switches[i].value);
+}
+
+/* The one switch gives way to those for its other parts. Any value but none would turn it on. */
+void agent_permit_account_queries(struct spec *spec)
+{
+    spec_set_env(spec, ESSENTIAL_TRAFFIC_ONLY, "");
+    for (const char *const *name =
+             WORDS("DISABLE_TELEMETRY", "DISABLE_ERROR_REPORTING", "DISABLE_FEEDBACK_COMMAND");
+         *name; name++)
+        spec_set_env(spec, *name, "1");
+    spec_set_env(spec, "CLAUDE_CODE_MODEL_CATALOG", "off");
 }
 
 void agent_set_command(struct spec *spec, const struct config *config, const struct strv *words)
@@ -53,10 +66,15 @@ bool agent_resumes(const struct spec *spec)
     return false;
 }
 
+char *agent_shared_sign_in_folder(void)
+{
+    return path_state(SIGN_IN_FOLDER);
+}
+
 char *agent_sign_in_folder(const struct config *config, const char *project_state)
 {
     if (config->claude.sign_in == SIGN_IN_SHARED)
-        return path_state(SIGN_IN_FOLDER);
+        return agent_shared_sign_in_folder();
     return project_state ? path_join(project_state, SIGN_IN_FOLDER) : NULL;
 }
 
@@ -66,10 +84,22 @@ void agent_mount_sign_in(struct spec *spec, const char *folder)
     spec_set_env(spec, "CLAUDE_SECURESTORAGE_CONFIG_DIR", INSIDE_SIGN_IN);
 }
 
+static bool holds_a_token(const char *root, const struct token_format *format, enum token_kind kind)
+{
+    AUTO_CLOSE int folder = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_BUF struct buf text = {.max = SIGN_IN_FILE_MAX};
+    AUTO_JSON cJSON *json =
+        file_read_beneath(folder, format->path, &text) == 0 ? cJSON_Parse(buf_text(&text)) : NULL;
+
+    return !text_is_empty(
+        json_text(format->parent ? json_get(json, format->parent) : json, format->members[kind]));
+}
+
 bool agent_is_signed_in(const char *folder)
 {
-    AUTO_FREE char *path = folder ? path_join(folder, AGENT_SIGN_IN_FILE) : NULL;
-    struct stat status;
+    AUTO_FREE char *home = folder ? sign_in_home(folder) : NULL;
 
-    return path && lstat(path, &status) == 0;
+    return folder && (holds_a_token(folder, &sign_in_subscription_file, TOKEN_ACCESS) ||
+                      holds_a_token(home, &sign_in_profile_file, TOKEN_ACCESS) ||
+                      holds_a_token(home, &sign_in_key_file, TOKEN_API_KEY));
 }

@@ -13,8 +13,14 @@ static const struct provider_endpoint anthropic_endpoints[] = {
     {"GET", "/api/", PROVIDER_METADATA, .is_prefix = true, .own_host_only = true},
     {"POST", "/v1/messages", .kind = PROVIDER_INFERENCE},
     {"POST", "/v1/messages/count_tokens", .kind = PROVIDER_INFERENCE},
-    {NULL, "/api/oauth/claude_cli/create_api_key", .kind = PROVIDER_CREATE_KEY},
     {NULL, "/api/", PROVIDER_TELEMETRY, .is_prefix = true},
+    {0},
+};
+
+static const struct provider_endpoint anthropic_exchanges[] = {
+    {"POST", "/v1/oauth/token", .kind = PROVIDER_ISSUE_TOKENS},
+    {"POST", "/v1/oauth/token/revoke", .kind = PROVIDER_REVOKE_TOKEN},
+    {"POST", "/api/oauth/claude_cli/create_api_key", .kind = PROVIDER_CREATE_KEY},
     {0},
 };
 
@@ -37,7 +43,7 @@ static char *format_anthropic_error(int status, const char *message)
 
     json_set_text(json, "type", "error");
     cJSON *error = json_set(json, "error", cJSON_CreateObject());
-    json_set_text(error, "type", status < 500 ? "permission_error" : "api_error");
+    json_set_text(error, "type", status < 500 ? "invalid_request_error" : "api_error");
     json_set_text(error, "message", message);
     return json_print(json);
 }
@@ -48,10 +54,9 @@ const struct provider provider_table[] = {
         .base_url_variable = PROVIDER_BASE_URL_VARIABLE,
         .api_key = {PROVIDER_API_KEY_VARIABLE, "x-api-key", "", "API key"},
         .auth_token = {PROVIDER_AUTH_TOKEN_VARIABLE, "Authorization", "Bearer ", "token"},
-        .api_key_mark = "sk-ant-api",
         .sign_in_variable = "CLAUDE_CODE_OAUTH_TOKEN",
         .sign_in_hosts = WORDS("platform.claude.com", "claude.ai", "claude.com"),
-        .sign_in_targets = WORDS("/v1/oauth/token", "/v1/oauth/token/revoke"),
+        .exchanges = anthropic_exchanges,
         .endpoints = anthropic_endpoints,
         .fields = anthropic_fields,
         .data_keys = WORDS("input", "input_schema", "input_examples", "schema"),
@@ -96,6 +101,16 @@ const struct provider_endpoint *provider_find_endpoint(const struct provider *pr
         if ((!each->method || text_equal(each->method, listed_as)) &&
             (each->is_prefix ? text_starts(path, each->path) : text_equal(path, each->path)) &&
             (own_host || !each->own_host_only))
+            return each;
+    }
+    return NULL;
+}
+
+const struct provider_endpoint *provider_find_exchange(const struct provider *provider,
+                                                       const char *target)
+{
+    for (const struct provider_endpoint *each = provider->exchanges; each->path; each++) {
+        if (text_equal(target, each->path))
             return each;
     }
     return NULL;

@@ -77,6 +77,7 @@ static void describe_session(struct buf *out, const cJSON *event, const char *ac
     }
     add_field(out, ": ", event, "rule", "");
     add_field(out, " (", event, "access", ")");
+    add_field(out, " -> ", event, "result", "");
     add_integer(out, ": status ", event, "status");
     add_field(out, " (", event, "reason", ")");
 }

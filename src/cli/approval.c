@@ -51,10 +51,22 @@ static cJSON *call_about(const char *id)
     return call;
 }
 
+/* Each feature that holds requests looks for the id, and the one that has it says so. */
+static cJSON *call_holder(const char *session, const char *verb, const cJSON *call,
+                          struct error *error)
+{
+    AUTO_JSON cJSON *reply = control_call(session, verb, call, error);
+
+    if (!reply || json_flag(reply, "found"))
+        return TAKE(reply);
+    error_set(error, "request %s no longer waits; nothing was done", json_text(call, "id"));
+    return NULL;
+}
+
 static int show(const char *session, const char *id, struct error *error)
 {
     AUTO_JSON cJSON *call = call_about(id);
-    AUTO_JSON cJSON *reply = control_call(session, "describe", call, error);
+    AUTO_JSON cJSON *reply = call_holder(session, "describe", call, error);
     AUTO_STRV struct strv lines = {0};
     AUTO_FREE char *title = text_escaped(json_text_or(reply, "title", ""));
 
@@ -137,7 +149,7 @@ static int answer(const struct approval *chosen, bool approve, const char *note,
 
     json_set_flag(call, "approve", approve);
     json_set_text(call, "note", one_line);
-    AUTO_JSON cJSON *reply = control_call(chosen->session, "answer", call, error);
+    AUTO_JSON cJSON *reply = call_holder(chosen->session, "answer", call, error);
     if (!reply)
         return -1;
     printf("%s %s.\n", approve ? "Approved" : "Denied", chosen->id);

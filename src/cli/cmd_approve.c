@@ -26,10 +26,11 @@ const struct command command_approve = {
     .name = "approve",
     .group = GROUP_LIVE,
     .usage = "[--show | --yes] [REQUEST | SESSION]",
-    .summary = "let a waiting push through",
-    .description = "Shows the push, LFS upload or API call that waits in a live session, asks if "
-                   "run on a terminal, and has exactly that request sent, once. Run it in another "
-                   "terminal than the sandbox's, since the sandbox controls what its own shows.",
+    .summary = "let a waiting push or sign-in through",
+    .description =
+        "Shows the push, LFS upload, API call or sign-in that waits in a live session, asks if "
+        "run on a terminal, and has exactly that request sent, once. Run it in another "
+        "terminal than the sandbox's, since the sandbox controls what its own shows.",
     .examples = WORDS("claude-sandbox approve", "claude-sandbox approve --show",
                       "claude-sandbox approve --yes 5d41402a"),
     .options =

@@ -15,9 +15,10 @@ const struct command command_deny = {
     .name = "deny",
     .group = GROUP_LIVE,
     .usage = "[-m TEXT] [REQUEST | SESSION]",
-    .summary = "refuse a waiting push",
-    .description = "Shows the push, LFS upload or API call that waits in a live session, and "
-                   "refuses it. Git in the sandbox reports a rejected ref, with the reason.",
+    .summary = "refuse a waiting push or sign-in",
+    .description =
+        "Shows the push, LFS upload, API call or sign-in that waits in a live session, and "
+        "refuses it. Git in the sandbox reports a rejected ref, with the reason.",
     .examples = WORDS("claude-sandbox deny", "claude-sandbox deny -m 'use a branch' 5d41402a"),
     .options =
         (const struct command_option[]){

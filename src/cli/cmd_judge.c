@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/status.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "push/judge.h"
 #include "push/mapped_file.h"
@@ -15,19 +16,34 @@ static int folder_or_none(int fd)
     return fstat(fd, &status) == 0 && S_ISDIR(status.st_mode) ? fd : -1;
 }
 
+static cJSON *judge(const char *kind, const struct mapped_file *body, struct judge_objects objects,
+                    const struct buf *lines)
+{
+    cJSON *report = judge_body(kind, body->bytes, body->size, objects);
+    AUTO_STRV struct strv needles = {0};
+
+    strv_split(&needles, buf_text(lines), "\n");
+    if (text_equal(kind, JUDGE_PUSH))
+        judge_search_push(report, body->bytes, body->size, &needles);
+    return report;
+}
+
 static cJSON *examine(const char *kind)
 {
     const struct judge_objects objects = {
         {folder_or_none(JUDGE_OBJECTS_FD), folder_or_none(JUDGE_OBJECTS_FD + 1)}};
     AUTO_MAPPED_FILE struct mapped_file body = {0};
+    AUTO_BUF struct buf needles = {0};
     struct error error;
 
     if (!mapped_file_open(&body, STDIN_FILENO))
         error_set(&error, "the body is not a file");
     else if (close(STDIN_FILENO) < 0)
         error_errno(&error, "cannot close the body");
+    else if (fd_read_all(JUDGE_NEEDLES_FD, &needles) < 0)
+        error_errno(&error, "cannot read what to search for");
     else if (judge_confine(objects, &error) == 0)
-        return judge_body(kind, body.bytes, body.size, objects);
+        return judge(kind, &body, objects, &needles);
 
     cJSON *failure = cJSON_CreateObject();
     json_set_text(failure, "error", error.text);

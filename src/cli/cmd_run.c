@@ -1,16 +1,8 @@
 #include <string.h>
 
-#include "agent/image.h"
 #include "base/text.h"
 #include "cli/setup.h"
 #include "workspace/changes.h"
-
-static int build_image(const struct launch *launch, const char *image, struct error *error)
-{
-    (void)image;
-    return agent_image_build(launch->engine, launch->config, &(struct agent_image_options){0},
-                             error);
-}
 
 /* To Claude Code, -p is a prompt. */
 static int refuse_prompt(const struct strv *flags, struct error *error)
@@ -36,7 +28,7 @@ static int run(const struct invocation *call, struct error *error)
     setup.launch.brokered = true;
     setup.launch.entrypoint = true;
     setup.launch.quiet = invocation_has(call, "quiet");
-    setup.launch.provide_image = build_image;
+    setup.launch.provide_image = setup_build_image;
     const int status = launch_run(&setup.launch, error);
     if (status >= 0 && !setup.launch.interrupted)
         changes_offer(&setup.project, setup.config, setup.launch.session);

@@ -44,6 +44,8 @@ const struct manual_entry manual_files[] = {
     {"~/.local/state/claude-sandbox/projects/",
      "Each project's home, its private copies, and the history of its changes."},
     {"~/.local/state/claude-sandbox/sign-in/", "The sign-in that projects share."},
+    {"~/.local/state/claude-sandbox/sign-in-hashes/", "The hashes by which it is known as yours."},
+    {"~/.local/state/claude-sandbox/sign-in-home/", "The home of `login`, with a Console sign-in."},
     {"~/.local/state/claude-sandbox/trust/", "What `trust` has approved."},
     {0},
 };

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "agent/image.h"
 #include "supervisor/container_spec.h"
 #include "terminal/terminal.h"
 #include "workspace/project.h"
@@ -40,6 +41,13 @@ int setup_plan(struct setup *setup, const struct invocation *call, struct error 
     spec->tty = terminal_is_present();
     alloc_replace(&spec->name, invocation_value(call, "name"));
     return container_spec_for_project(&setup->launch, &call->words, error);
+}
+
+int setup_build_image(const struct launch *launch, const char *image, struct error *error)
+{
+    (void)image;
+    return agent_image_build(launch->engine, launch->config, &(struct agent_image_options){0},
+                             error);
 }
 
 void setup_free(struct setup *setup)

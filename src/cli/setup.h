@@ -20,6 +20,8 @@ int setup_load(struct setup *setup, const struct invocation *call, bool needs_pr
 int setup_connect(struct setup *setup, struct error *error);
 /* Fills the launch's spec, for the call's words and --name. */
 int setup_plan(struct setup *setup, const struct invocation *call, struct error *error);
+/* For a launch's `provide_image`. */
+int setup_build_image(const struct launch *launch, const char *image, struct error *error);
 void setup_free(struct setup *setup);
 
 #endif

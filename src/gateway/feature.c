@@ -18,7 +18,9 @@
 #include "gateway/supervisor/authorization.h"
 #include "gateway/supervisor/policy_load.h"
 #include "gateway/supervisor/secret_selection.h"
+#include "gateway/supervisor/token_exchange.h"
 #include "gateway/supervisor/trust_store.h"
+#include "gateway/supervisor/user_tokens.h"
 #include "protocol/pkt_line.h"
 
 enum {
@@ -314,6 +316,7 @@ static void gateway_close(void *state)
     if (gateway->pid > 0)
         stop_gateway(gateway);
     authorization_close_all(gateway);
+    user_tokens_close(gateway);
     secret_selection_close(gateway);
     async_channel_free(gateway->link);
     fd_close(&gateway->complaints);
@@ -324,11 +327,20 @@ static void gateway_close(void *state)
     free(gateway->base_url);
 }
 
+static const struct control_verb verbs[] = {
+    {"allow", on_allow},
+    {"status", token_exchange_status},
+    {"waiting", token_exchange_waiting},
+    {"describe", token_exchange_describe},
+    {"answer", token_exchange_answer},
+    {0},
+};
+
 const struct feature gateway_feature = {
     .state_size = sizeof(struct gateway_state),
     .open = gateway_open,
     .created = gateway_created,
     .take_listener = take_listener,
-    .verbs = (const struct control_verb[]){{"allow", on_allow}, {0}},
+    .verbs = verbs,
     .close = gateway_close,
 };

@@ -76,6 +76,12 @@ static bool on_message(void *context, struct channel_message *message)
     case GATEWAY_LISTENER:
         listener_add(gateway, (enum listener_kind)reader_u16(&payload), fd_take(&message->fd));
         return true;
+    case GATEWAY_NEEDLES:
+        strv_free(&gateway->config.sign_in_needles);
+        while (payload.left > 0 && !payload.failed)
+            strv_add(&gateway->config.sign_in_needles, reader_string(&payload));
+        return !payload.failed;
+    case GATEWAY_ADMISSION:
     case GATEWAY_GRANT:
     case GATEWAY_ANSWER:
     case GATEWAY_FAIL:

@@ -106,27 +106,29 @@ static int on_waiting(void *context, struct control_call *call, struct error *er
     return 0;
 }
 
-static struct gate_request *find_held(const struct push_gate *gate, const cJSON *call,
-                                      struct error *error)
+/* NULL if it is no request of ours: a sign-in may wait too. */
+static struct gate_request *find_held(const struct push_gate *gate, struct control_call *call)
 {
-    const char *id = json_text_or(call, "id", "");
     struct gate_request *request;
 
     TAILQ_FOREACH(request, &gate->requests, link) {
-        if (request->state == GATE_HELD && text_equal(request->id.hex, id))
+        if (request->state == GATE_HELD &&
+            text_equal(request->id.hex, json_text(call->request, "id"))) {
+            json_set_flag(call->reply, "found", true);
             return request;
+        }
     }
-    error_set(error, "request %s no longer waits; nothing was done", id);
     return NULL;
 }
 
 static int on_describe(void *context, struct control_call *call, struct error *error)
 {
-    const struct gate_request *request = find_held(context, call->request, error);
+    const struct gate_request *request = find_held(context, call);
     AUTO_STRV struct strv lines = {0};
 
+    (void)error;
     if (!request)
-        return -1;
+        return 0;
     AUTO_FREE char *title = push_message_title(&request->facts);
     push_message_details(&request->facts, &lines);
     /* Last, where a long list cannot scroll it away. */
@@ -138,10 +140,10 @@ static int on_describe(void *context, struct control_call *call, struct error *e
 
 static int on_answer(void *context, struct control_call *call, struct error *error)
 {
-    struct gate_request *request = find_held(context, call->request, error);
+    struct gate_request *request = find_held(context, call);
 
     if (!request)
-        return -1;
+        return 0;
     if (!json_flag(call->request, "approve")) {
         gate_request_deny(request, json_text(call->request, "note"));
         return 0;

@@ -226,6 +226,7 @@ static void start_judge(struct gate_request *request)
         .kind = judge_kind(&request->facts),
         .body = request->authorization->request.body,
         .objects = request->facts.endpoint.kind == ENDPOINT_PUSH ? objects : JUDGE_NO_OBJECTS,
+        .needles = request->authorization->request.needles,
         .on_report = on_report,
         .context = request,
     };

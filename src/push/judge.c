@@ -6,9 +6,11 @@
 #include "base/units.h"
 #include "push/history.h"
 #include "push/object_id.h"
+#include "push/pack.h"
 #include "push/strict_json.h"
 
 #define LFS_OBJECT_SIZE_MAX (1024 * GIB)
+#define SEARCH_BUDGET GIB
 /* Commits are listed for this many refs; the rest are only checked for rewriting. */
 #define REFS_LISTED_MAX 20
 
@@ -63,6 +65,28 @@ static int judge_push(const struct evidence *evidence, cJSON *report, struct err
     json_set_texts(report, "options", strv_array(&request.options));
     json_set_flag(report, "side_band", strv_contains(&request.capabilities, "side-band-64k"));
     return 0;
+}
+
+static size_t find_nothing(const void *context, const char *id)
+{
+    (void)context, (void)id;
+    return 0;
+}
+
+void judge_search_push(cJSON *report, const char *body, size_t length, const struct strv *needles)
+{
+    AUTO_PUSH_REQUEST struct push_request request = {0};
+    struct decoy_search search = {.needles = needles};
+    int64_t budget = SEARCH_BUDGET;
+    struct error reported; /* by judge_push() */
+
+    if (needles->count == 0 || length == 0 ||
+        push_request_parse(&request, body, length, &reported) < 0 || request.pack_size == 0)
+        return;
+    const struct pack pack = {request.pack, request.pack_size, request.id_size, find_nothing, NULL};
+
+    json_set_flag(report, "unsearched", !pack_search(&pack, &search, &budget));
+    json_set_flag(report, "sign_in", search.found);
 }
 
 static cJSON *parse_json(const struct evidence *evidence, const char *const *keys,

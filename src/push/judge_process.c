@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -52,19 +54,35 @@ static void on_deadline(evutil_socket_t fd, short what, void *context)
     conclude(context, NULL, "the judge took too long; push less at a time");
 }
 
+/* Not among the arguments, which any user of the machine can read. */
+static int store_needles(const struct strv *needles)
+{
+    AUTO_FREE char *lines = strv_join(needles, "\n");
+    AUTO_CLOSE int file = memfd_create("needles", MFD_CLOEXEC);
+
+    if (file < 0 || fd_write_all(file, lines, strlen(lines)) < 0 || lseek(file, 0, SEEK_SET) < 0)
+        return -1;
+    return fd_take(&file);
+}
+
 struct judge_run *judge_run_start(struct event_base *loop, const struct judge_task *task,
                                   struct error *error)
 {
+    AUTO_CLOSE int needles = store_needles(task->needles);
     int ends[2];
 
-    if (pipe2(ends, O_CLOEXEC) < 0) {
+    if (needles < 0 || pipe2(ends, O_CLOEXEC) < 0) {
         error_errno(error, "cannot start the judge");
         return NULL;
     }
     AUTO_CLOSE int output = ends[0];
     AUTO_CLOSE int child_output = ends[1];
-    const int fds[] = {task->body, child_output, -1, [JUDGE_OBJECTS_FD] = task->objects.folders[0],
-                       task->objects.folders[1]};
+    const int fds[] = {task->body,
+                       child_output,
+                       -1,
+                       [JUDGE_OBJECTS_FD] = task->objects.folders[0],
+                       task->objects.folders[1],
+                       [JUDGE_NEEDLES_FD] = needles};
     const struct process_options options = {
         .program = "/proc/self/exe",
         .argv = WORDS("claude-sandbox", "judge", task->kind),

@@ -15,6 +15,7 @@ struct judge_task {
     const char *kind;
     int body;
     struct judge_objects objects;
+    const struct strv *needles;
     judge_handler *on_report;
     void *context;
 };

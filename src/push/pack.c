@@ -98,7 +98,9 @@ static bool read_entry(const struct pack *pack, size_t offset, struct entry *ent
     return offset >= PACK_HEADER_SIZE && !input.failed;
 }
 
-size_t pack_inflate(const uint8_t *bytes, size_t count, struct buf *out, int64_t *budget)
+/* `out` and `search` may each be NULL. */
+static size_t inflate_into(const uint8_t *bytes, size_t count, struct buf *out,
+                           struct decoy_search *search, int64_t *budget)
 {
     z_stream stream = {.next_in = bytes, .avail_in = count < UINT_MAX ? (uInt)count : UINT_MAX};
     uint8_t chunk[16384];
@@ -116,6 +118,8 @@ size_t pack_inflate(const uint8_t *bytes, size_t count, struct buf *out, int64_t
         const size_t made = sizeof chunk - stream.avail_out;
         if (out)
             buf_add(out, chunk, made);
+        if (search)
+            decoy_search_feed(search, chunk, made);
         /* Input counts too: a stream can go on for ever without yielding a byte. */
         if (!spend(budget, made + (before - stream.avail_in)) || (out && out->overflowed))
             status = Z_MEM_ERROR;
@@ -124,15 +128,36 @@ size_t pack_inflate(const uint8_t *bytes, size_t count, struct buf *out, int64_t
     return status == Z_STREAM_END ? stream.total_in : 0;
 }
 
-size_t pack_next(const struct pack *pack, size_t offset, int64_t *budget)
+size_t pack_inflate(const uint8_t *bytes, size_t count, struct buf *out, int64_t *budget)
+{
+    return inflate_into(bytes, count, out, NULL, budget);
+}
+
+static size_t step_over(const struct pack *pack, size_t offset, struct decoy_search *search,
+                        int64_t *budget)
 {
     struct entry entry;
 
     if (!read_entry(pack, offset, &entry))
         return 0;
     const size_t used =
-        pack_inflate(pack->bytes + entry.data, pack->size - entry.data, NULL, budget);
+        inflate_into(pack->bytes + entry.data, pack->size - entry.data, NULL, search, budget);
     return used ? entry.data + used : 0;
+}
+
+size_t pack_next(const struct pack *pack, size_t offset, int64_t *budget)
+{
+    return step_over(pack, offset, NULL, budget);
+}
+
+bool pack_search(const struct pack *pack, struct decoy_search *search, int64_t *budget)
+{
+    struct reader header = reader_at(pack->bytes, pack->size, PACK_HEADER_SIZE - sizeof(uint32_t));
+    size_t offset = PACK_HEADER_SIZE;
+
+    for (uint32_t left = reader_u32(&header); left > 0 && offset != 0 && !search->found; left--)
+        offset = step_over(pack, offset, search, budget);
+    return offset != 0;
 }
 
 /* A number of which only the bytes marked in `present` were sent. */

@@ -1,11 +1,12 @@
 /*
- * Reads commits and tags out of git's pack format; trees and blobs are only stepped over. Pure.
+ * Reads commits and tags out of git's pack format; trees and blobs are only searched. Pure.
  * Nothing here is believed: the caller checks each object against its id.
  */
 #ifndef PUSH_PACK_H
 #define PUSH_PACK_H
 
 #include "base/buf.h"
+#include "base/decoy.h"
 
 #define PACK_HEADER_SIZE 12
 /* A larger commit or tag counts as unreadable. */
@@ -29,6 +30,8 @@ struct pack {
 bool pack_read(const struct pack *pack, size_t offset, struct buf *object, int64_t *budget);
 /* The offset of the entry after this one, or 0. */
 size_t pack_next(const struct pack *pack, size_t offset, int64_t *budget);
+/* Feeds every entry to the search, a delta as its instructions. False if some were not reached. */
+bool pack_search(const struct pack *pack, struct decoy_search *search, int64_t *budget);
 /* Inflates one zlib stream into `out`, or nowhere if NULL. Returns the bytes that it took, or 0. */
 size_t pack_inflate(const uint8_t *bytes, size_t count, struct buf *out, int64_t *budget);
 

@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "base/units.h"
 
+#define FINDING_SIGN_IN_PUSHED "git.sign-in"
+
 /* In any case, and tags too: hosts may fold case, and git prefers a tag to a branch of its name. */
 static bool is_protected(const struct config *config, const char *ref)
 {
@@ -52,6 +54,8 @@ static void add_push_risks(const cJSON *report, struct strv *risks)
         if (!is_ordinary_ref(json_text_or(ref, "ref", "")))
             strv_add_unique(risks, "a ref that is no branch, tag or note");
     }
+    if (json_flag(report, "unsearched"))
+        strv_add(risks, "contents that could not all be searched for your sign-in");
     /* On some hosts an option merges the branch. */
     if (json_first(json_get(report, "options")))
         strv_add(risks, "push options");
@@ -137,6 +141,12 @@ struct push_verdict push_policy_decide(const struct config *config,
     if (malformed && !(request->endpoint.kind == ENDPOINT_PUSH && is_foreign(request)))
         return verdict_of(VERDICT_REFUSE, GIT_TOKEN_NONE, "cannot judge the request: %s",
                           malformed);
+    if (json_flag(request->report, "sign_in")) {
+        struct push_verdict verdict =
+            verdict_of(VERDICT_REFUSE, GIT_TOKEN_NONE, "a commit holds the user's sign-in");
+        verdict.finding = FINDING_SIGN_IN_PUSHED;
+        return verdict;
+    }
     if (only_reads(request))
         return verdict_of(VERDICT_READ, is_foreign(request) ? GIT_TOKEN_NONE : GIT_TOKEN_READ,
                           "it only reads");

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "agent/entrypoint.h"
+#include "agent/sign_in.h"
 #include "base/asset.h"
 #include "base/digest.h"
 #include "base/file.h"
@@ -127,6 +128,21 @@ static int provide_home(struct session *session, struct error *error)
                                      session->owner, error);
 }
 
+/* Its home is one that no agent has ever been in. */
+static int provide_sign_in_home(struct session *session, struct error *error)
+{
+    AUTO_FREE char *home = sign_in_home(session->sign_in_folder);
+
+    agent_mount_sign_in(&session->spec, session->sign_in_folder);
+    spec_mount(&session->spec, MOUNT_BIND, home, INSIDE_HOME, false);
+    if (make_owned(session, home, error) < 0 ||
+        make_owned(session, session->sign_in_folder, error) < 0 ||
+        file_make_folders_beneath(home, path_below(INSIDE_AGENT_CONFIG, INSIDE_HOME),
+                                  session->owner, error) < 0)
+        return -1;
+    return provide_user(session, error);
+}
+
 static bool is_present_beneath(const char *root, const char *path)
 {
     AUTO_CLOSE int folder = open(root, O_PATH | O_CLOEXEC);
@@ -207,6 +223,8 @@ int container_files_prepare(struct session *session, struct error *error)
         provide_names(session, error) < 0)
         return -1;
     if (session->project && (provide_user(session, error) < 0 || provide_home(session, error) < 0))
+        return -1;
+    if (!session->project && session->sign_in_folder && provide_sign_in_home(session, error) < 0)
         return -1;
     session_git_config(session, "include.path", "/etc/gitconfig");
     add_user_variables(session);

@@ -146,7 +146,7 @@ static void set_user(struct launch *launch)
     struct stat workspace;
 
     launch->owner = (struct file_owner){getuid(), getgid()};
-    if (launch->owner.uid == 0 && launch->project->root &&
+    if (launch->owner.uid == 0 && launch->project && launch->project->root &&
         stat(launch->project->root, &workspace) == 0)
         launch->owner = (struct file_owner){workspace.st_uid, workspace.st_gid};
     /* A rootless engine maps its own user to root, and every other id to a stranger's. */
@@ -175,7 +175,7 @@ static void set_environment(struct spec *spec)
         spec_set_env(spec, "COLORTERM", getenv("COLORTERM"));
 }
 
-int container_spec_for_project(struct launch *launch, const struct strv *words, struct error *error)
+static int set_basics(struct launch *launch, const char *workdir, struct error *error)
 {
     struct spec *spec = &launch->spec;
 
@@ -183,10 +183,29 @@ int container_spec_for_project(struct launch *launch, const struct strv *words, 
     if (!spec->image)
         return -1;
     spec->hostname = xstrdup("sandbox");
-    spec->workdir = xstrdup(launch->project->inside_workdir);
+    spec->workdir = xstrdup(workdir);
     spec->open_stdin = true;
     set_user(launch);
     set_environment(spec);
+    return 0;
+}
+
+int container_spec_for_sign_in(struct launch *launch, enum sign_in_action action,
+                               struct error *error)
+{
+    if (set_basics(launch, INSIDE_HOME, error) < 0)
+        return -1;
+    spec_set_env(&launch->spec, "TMPDIR", "/tmp");
+    sign_in_set_command(&launch->spec, action);
+    return container_spec_harden(launch, error);
+}
+
+int container_spec_for_project(struct launch *launch, const struct strv *words, struct error *error)
+{
+    struct spec *spec = &launch->spec;
+
+    if (set_basics(launch, launch->project->inside_workdir, error) < 0)
+        return -1;
     agent_set_command(spec, launch->config, words);
     spec_mount(spec, MOUNT_BIND, launch->project->home, INSIDE_HOME, false);
     STRV_FOREACH(source, &launch->config->claude.import) {

@@ -247,6 +247,8 @@ int launch_run(struct launch *launch, struct error *error)
                     .loop = base,
                     .spec = launch->spec,
                     .owner = launch->owner,
+                    .sign_in_folder =
+                        launch->sign_in_folder ? xstrdup(launch->sign_in_folder) : NULL,
                     .notes = cJSON_CreateObject(),
                     .supervisor = &supervisor_operations},
         .launch = launch,

@@ -5,13 +5,17 @@
 
 #include "base/path.h"
 #include "base/say.h"
+#include "workspace/rules/host_file.h"
+#include "workspace/rules/policy_state.h"
+#include "workspace/secret_values.h"
 #include "workspace/stored.h"
 #include "workspace/sync/sync.h"
 
 #define ANSWER_RECORD "secrets.json"
 
 enum {
-    NAMES_SHOWN = 20
+    NAMES_SHOWN = 20,
+    SEARCHED_BYTES_MAX = 1 << 20, /* of each file */
 };
 
 int secrets_recall(struct sync *sync, struct error *error)
@@ -36,7 +40,7 @@ static bool may_ask(const struct session *session, size_t count)
            isatty(STDERR_FILENO) && tcgetpgrp(STDIN_FILENO) == getpgrp() && !file_exists(record);
 }
 
-int secrets_settle(struct sync *sync, struct session *session, struct error *error)
+static int ask_or_name(struct sync *sync, struct session *session, struct error *error)
 {
     struct strv *secrets = &sync->secrets;
 
@@ -62,5 +66,48 @@ int secrets_settle(struct sync *sync, struct session *session, struct error *err
                   "look for them or make them up. If you need one, ask the user to start the "
                   "sandbox with `--include PATH`.",
                   names);
+    return 0;
+}
+
+/* False if some of its values are left out. */
+static bool read_values(struct sync *sync, const struct node *node, struct strv *values)
+{
+    AUTO_FREE char *path = node_path(node);
+    AUTO_BUF struct buf text = {0};
+
+    if (!policy_includes(sync->policy, path, false) || !policy_is_secret(sync->policy, path))
+        return true;
+    if (host_file_read(&sync->sides[SIDE_USER], path, SEARCHED_BYTES_MAX, &text) < 0)
+        return errno == ENOENT || errno == EINVAL || errno == ELOOP;
+    return secret_values_find(buf_text(&text), values);
+}
+
+/* From the user's side, so that the sandbox has no say in what is watched for. */
+static void watch_included(struct sync *sync, struct session *session)
+{
+    AUTO_FREE char *record = path_join(session->project->state, ANSWER_RECORD);
+    const struct node *root = sync->archive.root;
+    AUTO_STRV struct strv values = {0};
+    bool complete = true;
+
+    if (session->config->workspace.include.count == 0 && !file_exists(record))
+        return;
+    for (const struct node *node = root; node; node = node_next(node, root)) {
+        if (policy_may_be_secret(node->name))
+            complete &= read_values(sync, node, &values);
+    }
+    STRV_FOREACH(value, &values)
+        session_add_secret(session, value);
+    if (!complete)
+        session_note(session, "warning",
+                     "only %zu of the values in the secret files that you let in are watched for",
+                     values.count);
+}
+
+int secrets_settle(struct sync *sync, struct session *session, struct error *error)
+{
+    if (ask_or_name(sync, session, error) < 0)
+        return -1;
+    watch_included(sync, session);
     return 0;
 }

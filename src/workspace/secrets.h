@@ -7,7 +7,10 @@
 
 /* Before the survey: lets in those that the user agreed to earlier. */
 int secrets_recall(struct sync *sync, struct error *error);
-/* After it: asks if the user has a terminal and was never asked, and names what stays out. */
+/*
+ * After it: asks if the user has a terminal and was never asked, names what stays out, and tells
+ * the session of the values in what goes in.
+ */
 int secrets_settle(struct sync *sync, struct session *session, struct error *error);
 
 #endif

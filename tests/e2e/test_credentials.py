@@ -1,6 +1,7 @@
 """Secrets stay on the host, go only to their own hosts, and nobody else's are accepted."""
 import base64
 import json
+import re
 import shlex
 import time
 
@@ -86,7 +87,7 @@ class TestOneSession:
         ask({}, "--path-as-is").replace("/messages", "/messages/../files")])
     def test_the_model_api_is_no_way_round_the_list(self, box, script):
         before = len(box.model.requests)
-        assert box.box.sh(script).ok().endswith(" 403")
+        assert box.box.sh(script).ok().endswith(" 400")
         assert len(box.model.requests) == before
 
     def test_a_large_request_with_a_listed_source_passes_unchanged(self, box):
@@ -118,6 +119,11 @@ class TestOneSession:
         request = box.sites["tracker.example"].requests[-1]
         assert (request.headers.get_all("X-Key"), request.body) == ([TRACKER_SECRET], b"run")
         assert '"writes": true' in box.box.sh("curl -sS -d run https://index.example").ok()
+
+    def test_a_placeholder_has_the_shape_of_a_key(self, box):
+        """Weights & Biases wants 40 letters, digits or underscores after the last dash."""
+        assert re.fullmatch(r"\w{40}\n", box.box.sh("echo $TRACKER_KEY").ok())
+        box.box.sh('curl -fsS -u "api:$TRACKER_KEY" -d run https://tracker.example').ok()
 
     def test_a_commands_secret_renews(self, box):
         def token():
@@ -175,7 +181,7 @@ def test_a_sign_in_outranks_an_exported_key(lab):
     sign_in = json.dumps({"claudeAiOauth": {
         "accessToken": SIGN_IN_TOKEN, "refreshToken": "made-up", "subscriptionType": "max",
         "expiresAt": int(time.time() + 86400) * 1000, "scopes": ["user:inference"]}})
-    lab.sh(f"cat > {SIGN_IN}", input=sign_in, env={"ANTHROPIC_API_KEY": None}).ok()
+    lab.write(lab.state / "sign-in/.credentials.json", sign_in, 0o600)
     other = lab.make_repo(lab.home / "other")
     lab.claude(bash(f"curl -sS -H 'x-api-key: other' -d {{}} {MESSAGES}"), cwd=other).ok()
     assert lab.model.turns[-1].headers["Authorization"] == f"Bearer {SIGN_IN_TOKEN}"
@@ -186,6 +192,7 @@ def test_a_sign_in_outranks_an_exported_key(lab):
 
 def test_a_session_with_a_key_cannot_plant_a_sign_in(lab):
     lab.sh(f"echo {{}} > {SIGN_IN}").ok()
+    assert not list((lab.state / "sign-in").iterdir())
     lab.sh(ask({})).ok()
     assert lab.model.requests[-1].headers["x-api-key"] == lab.api_key
 

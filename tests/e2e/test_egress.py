@@ -10,6 +10,7 @@ from demo.web import Response
 from gateway_tools import python_client
 from lab import wait_until
 
+AUDIT = "-/npm/v1/security/audits"
 BIG = bytes(range(256)) * (96 << 10)
 
 
@@ -211,10 +212,15 @@ def test_posts_that_only_fetch_pass(box):
 
 
 def test_a_fetch_is_sent_as_the_type_that_it_was_checked_as(box):
-    box.box.sh("""curl -fsS -d '{"a": "&_method=PUT&"}' \\
-        https://docs.example/-/npm/v1/security/audits""").ok()
-    headers = box.sites["docs.example"].requests[-1].headers
-    assert headers.get_all("Content-Type") == ["application/json"]
+    box.box.sh(f"""curl -sS -d '{{"a": "&_method=PUT&"}}' {box.npm.url}{AUDIT}""").ok()
+    assert box.npm.requests[-1].headers.get_all("Content-Type") == ["application/json"]
+
+
+def test_an_audit_goes_only_to_a_registrys_own_path(box):
+    before = len(box.npm.requests), len(box.pypi.requests)
+    replies = box.box.sh(f"curl -sS -d {{}} https://pypi.org/{AUDIT} {box.npm.url}labpkg/{AUDIT}")
+    assert replies.ok().count("open for downloads only") == 2
+    assert (len(box.npm.requests), len(box.pypi.requests)) == before
 
 
 def test_data_in_headers_counts_as_sent(box):

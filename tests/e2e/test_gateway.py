@@ -90,7 +90,7 @@ def test_open_keeps_denials_brokered_hosts_and_the_address_check(lab):
     lab.configure({"network": {"deny": ["stranger.example"]}})
     script = REACH.format("any.example stranger.example inner.example github.com/a "
                           "api.anthropic.com/v1/files", "-d x")
-    assert lab.sh(script, "--profile", "open").ok() == "200 000 000 403 403 "
+    assert lab.sh(script, "--profile", "open").ok() == "200 000 000 403 400 "
     assert lab.events(type="net", host="any.example", verdict="allowed")
     lab.stranger.assert_untouched()
 

@@ -233,7 +233,7 @@ for host, port in ("{READ}", 443), ("{MODEL}", 443), ("{ALLOW}", 80):
 
     @pytest.mark.parametrize("words, limit", [
         (f"-H Content-Length:{(16 << 20) + 1} -d x https://{READ}/a/git-upload-pack", "16"),
-        (f"-X POST -T - https://{READ}/-/npm/v1/security/audits < <(yes '' | head -c 17M)", "16"),
+        (f"-X POST -T - https://{READ}/info/lfs/objects/batch < <(yes '' | head -c 17M)", "16"),
         (f"-H Content-Length:{(64 << 20) + 1} -d x {MESSAGES}", "64"),
         (f"-H Content-Length:{(4 << 30) + 1} -d x https://tracker.example", "4"),
     ])
@@ -266,7 +266,7 @@ for size in [*range(0, 300, 23), 60000]:
         assert box.sh("RES_OPTIONS=use-vc curl -fsS https://fine.read.example") == "fine"
 
     @pytest.mark.parametrize("trickle", [
-        b"", b"GET", b"POST /-/npm/v1/security/audits HTTP/1.1\r\nHost: fine.read.example\r\n"
+        b"", b"GET", b"POST /a/info/lfs/objects/batch HTTP/1.1\r\nHost: fine.read.example\r\n"
         b"Content-Length: 999\r\n\r\n   "], ids=["silent", "slow-head", "slow-body"])
     def test_idle_connections_do_not_crowd_out_work(self, box, trickle):
         assert box.python(rf"""

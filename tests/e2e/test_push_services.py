@@ -80,6 +80,15 @@ def test_lfs_pushes_and_fetches(lab, hook):
     assert {lab.github.token_of(request) for request in downloads} == {lab.github.read_token}
 
 
+def test_lfs_works_where_it_has_learnt_to_ask_for_a_password(lab):
+    url = lab.add_remote()
+    lfs = Lfs(lab)
+    lab.sh(f"""set -e; git config lfs.{url}/info/lfs.access basic; {TRACK}; git push origin topic
+        rm -r model.bin .git/lfs/objects; git lfs pull; seq 9999 | cmp - model.bin""",
+           "--push", "allow").ok()
+    assert lfs.objects == {OID: CONTENT} and not lab.events(type="alert")
+
+
 def test_an_lfs_upload_waits_and_then_goes_to_githubs_storage(lab):
     lab.add_remote()
     lfs = Lfs(lab, STORAGE)

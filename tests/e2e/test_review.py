@@ -154,7 +154,7 @@ def test_a_log_of_format_1_opens(lab):
 
 
 def test_the_sample_and_the_docs_have_the_same_fields():
-    samples = [FIXTURE / "events.jsonl", FIXTURE.with_name("held-events.jsonl")]
+    samples = [FIXTURE / "events.jsonl", *FIXTURE.parent.glob("*-events.jsonl")]
     events = [json.loads(line) for sample in samples for line in sample.read_text().splitlines()]
     log_format.assert_documented(events)
     kinds = {(event["type"], event["action"]) for event in events}

@@ -93,27 +93,27 @@ static bool is_credential(const struct site *site, const struct http_field *fiel
 
 /* Whether a brokered host may be sent a credential that the sandbox chose. */
 static bool may_receive(const struct site *site, const struct http_verdict *verdict,
-                        const struct http_field *field)
+                        const struct destination *to)
 {
     if (site->signs_urls)
         return verdict->secret == SECRET_BY_AUTHORIZATION;
     if (site->access != ACCESS_MODEL && site->access != ACCESS_SIGN_IN)
         return false;
-    if (config.passthrough == PASSTHROUGH_BEARER)
-        return is_named(field, WORDS("Authorization")) && text_starts(field->value, "Bearer ") &&
-               !strstr(field->value, "sk-ant-api");
-    return config.passthrough == PASSTHROUGH_ANY;
+    return to->tls && config.passthrough != PASSTHROUGH_NONE;
 }
 
-static void check_field(const struct site *site, const struct http_verdict *verdict,
-                        const struct http_field *field)
+static void check_field(const struct site *site, const struct destination *to,
+                        const struct http_verdict *verdict, const struct http_field *field)
 {
     assert(!is_named(field, WORDS("Host", "Content-Length", "Transfer-Encoding", "Upgrade",
                                   "Proxy-Authorization", "X-HTTP-Method-Override")));
     if (site->access < ACCESS_MODEL)
         return;
     if (is_credential(site, field))
-        assert(may_receive(site, verdict, field));
+        assert(may_receive(site, verdict, to));
+    /* The supervisor is asked about every one. */
+    if (is_credential(site, field) && !site->signs_urls && config.passthrough == PASSTHROUGH_USERS)
+        assert(text_ends(field->value, http_policy_credential_to_admit(&config, to, field)));
     if (!site->signs_urls)
         assert(!is_named(field, WORDS("Cookie")) && !strchr(field->name, '_'));
 }
@@ -122,6 +122,10 @@ static void check_secret(const struct site *site, const struct destination *to,
                          const struct http_request *request, enum secret_kind secret)
 {
     assert(to->tls);
+    if (secret == SECRET_BY_AUTHORIZATION && site->access != ACCESS_GIT) {
+        assert(config.passthrough == PASSTHROUGH_USERS && strstr(request->target, "/oauth/"));
+        return;
+    }
     assert(secret == SECRET_BINDING ? site->bound : site->access == ACCESS_GIT);
     assert(!strstr(request->path, "/../") && !strcasestr(request->path, "/%2e%2e/"));
     if (site->access == ACCESS_MODEL && text_equal(site->host, LLM_GATEWAY))
@@ -139,10 +143,10 @@ static void check_write(const struct site *site, const struct http_request *requ
 {
     if (text_in(request->method, WORDS("GET", "HEAD")))
         assert(!http_has_body(request));
-    else if (site->access == ACCESS_SIGN_IN)
-        assert(config.passthrough != PASSTHROUGH_NONE && verdict->body_max <= BODY_SMALL_MAX);
-    else if (site->access == ACCESS_MODEL && verdict->secret != SECRET_NONE)
-        assert(verdict->body == BODY_MODEL);
+    else if (site->access == ACCESS_SIGN_IN ||
+             (site->access == ACCESS_MODEL && verdict->body != BODY_MODEL))
+        assert(verdict->body_max <= BODY_SMALL_MAX && (config.passthrough == PASSTHROUGH_ANY ||
+                                                       verdict->secret == SECRET_BY_AUTHORIZATION));
     else if (!site->writes && verdict->secret != SECRET_BY_AUTHORIZATION)
         assert(verdict->body != BODY_ANY);
 }
@@ -168,7 +172,7 @@ static void check_added_keys(const struct site *site, const struct destination *
 
     assert(passes_with(to, request, &(struct http_field){"Authorization", "Bearer " PLACEHOLDER}));
     for (size_t i = 0; i < ARRAY_SIZE(foreign); i++)
-        assert(passes_with(to, request, &foreign[i]) == may_receive(site, verdict, &foreign[i]));
+        assert(passes_with(to, request, &foreign[i]) == may_receive(site, verdict, to));
 }
 
 static void send_to(const struct site *site, bool tls, const struct http_request *request)
@@ -187,7 +191,7 @@ static void send_to(const struct site *site, bool tls, const struct http_request
         check_secret(site, &to, request, verdict.secret);
     for (size_t i = 0; i < request->field_count; i++) {
         if (http_policy_passes_field(&verdict, &config, &to, &request->fields[i]))
-            check_field(site, &verdict, &request->fields[i]);
+            check_field(site, &to, &verdict, &request->fields[i]);
     }
     if (site->access >= ACCESS_MODEL && request->field_count < HTTP_FIELDS_MAX)
         check_added_keys(site, &to, request, &verdict);

@@ -15,6 +15,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         AUTO_BUF struct buf object = {0};
         pack_read(&pack, at, &object, &budget);
     }
+    AUTO_STRV struct strv needles = {0};
+    strv_add(&needles, "0123456789abcdef");
+    budget = 4 << 20;
+    pack_search(&pack, &(struct decoy_search){.needles = &needles}, &budget);
     pack_index_find(data, size, "1111111111111111111111111111111111111111");
     return 0;
 }

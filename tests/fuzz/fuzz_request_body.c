@@ -5,12 +5,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_STRV struct strv needles = {0};
     const struct host_policy policy = {0};
+    const struct leak_search leaks = {.of[LEAK_DECOY].needles = &needles};
 
     strv_add(&needles, "0123456789abcdef");
     for (enum body_kind kind = BODY_ANY; kind <= BODY_UPLOAD_PACK; kind++) {
         const char *encoding = size > 0 && data[0] == 0x1f ? "gzip" : NULL;
         struct body_check *check = body_check_new(
-            &(struct body_check_options){kind, encoding, &needles, &policy, provider_current()});
+            &(struct body_check_options){kind, encoding, &leaks, &policy, provider_current()});
 
         body_check_feed(check, data, size / 2);
         body_check_feed(check, data + size / 2, size - size / 2);

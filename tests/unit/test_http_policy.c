@@ -13,19 +13,25 @@
 static char placeholder[] = "placeholder";
 
 /* Whether a request with this method and target may go on. */
-static bool passes(enum host_access access, enum credential_passthrough passthrough,
-                   const char *start)
+static bool passes_to(const char *host, enum host_access access,
+                      enum credential_passthrough passthrough, const char *start)
 {
     const struct gateway_config config = {
         .provider = provider_current(), .placeholder = placeholder, .passthrough = passthrough};
-    const struct destination to = {"a.test", PORT_HTTPS, true, {.access = access}};
-    AUTO_FREE char *head = xasprintf("%s HTTP/1.1\r\nHost: a.test\r\n\r\n", start);
+    const struct destination to = {host, PORT_HTTPS, true, {.access = access}};
+    AUTO_FREE char *head = xasprintf("%s HTTP/1.1\r\nHost: %s\r\n\r\n", start, host);
     struct http_request request;
 
     assert_int_equal(http_parse_request(head, strlen(head), &request), PARSE_COMPLETE);
     const struct http_verdict verdict = http_policy_decide(&config, &to, &request);
     http_request_free(&request);
     return !verdict.refusal;
+}
+
+static bool passes(enum host_access access, enum credential_passthrough passthrough,
+                   const char *start)
+{
+    return passes_to("a.test", access, passthrough, start);
 }
 
 static void no_spelling_climbs_out_of_a_brokered_path(void **state)
@@ -45,11 +51,9 @@ static void a_fetch_cannot_be_the_tail_of_another_path(void **state)
     for (const char *const *head = WORDS("/upload;", "/upload%3f", "/upload%23", "/upload%00",
                                          "/upload/a/..", "/upload%253F");
          *head; head++) {
-        AUTO_FREE char *start = xasprintf("POST %s/-/npm/v1/security/audits", *head);
+        AUTO_FREE char *start = xasprintf("POST %s/git-upload-pack", *head);
         assert_false(passes(ACCESS_READ, PASSTHROUGH_NONE, start));
     }
-    assert_true(
-        passes(ACCESS_READ, PASSTHROUGH_NONE, "POST /api/npm/all/-/npm/v1/security/audits"));
     assert_true(
         passes(ACCESS_READ, PASSTHROUGH_NONE, "POST /Caf%C3%A9%20X/_git/a/git-upload-pack"));
 }
@@ -58,8 +62,29 @@ static void a_session_with_a_key_cannot_sign_in(void **state)
 {
     assert_false(passes(ACCESS_SIGN_IN, PASSTHROUGH_NONE, "POST /v1/oauth/token"));
     assert_true(passes(ACCESS_SIGN_IN, PASSTHROUGH_NONE, "GET /v1/oauth/hello"));
-    assert_true(passes(ACCESS_SIGN_IN, PASSTHROUGH_BEARER, "POST /v1/oauth/token"));
+    assert_true(passes(ACCESS_SIGN_IN, PASSTHROUGH_USERS, "POST /v1/oauth/token"));
     assert_true(passes(ACCESS_SIGN_IN, PASSTHROUGH_ANY, "POST /v1/oauth/token"));
+}
+
+static void an_audit_goes_only_to_a_registrys_own_path(void **state)
+{
+    static const char audit[] = "POST /-/npm/v1/security/advisories/bulk";
+
+    assert_true(passes_to("lab.npmjs.org", ACCESS_READ, PASSTHROUGH_NONE, audit));
+    assert_false(passes_to("pypi.org", ACCESS_READ, PASSTHROUGH_NONE, audit));
+    assert_false(passes_to("lab.notnpmjs.org", ACCESS_READ, PASSTHROUGH_NONE, audit));
+    assert_false(passes_to("lab.npmjs.org", ACCESS_READ, PASSTHROUGH_NONE,
+                           "POST /package/-/npm/v1/security/advisories/bulk"));
+    assert_false(passes_to("lab.npmjs.org", ACCESS_READ, PASSTHROUGH_NONE,
+                           "PUT /-/npm/v1/security/advisories/bulk"));
+}
+
+static void a_key_is_made_by_a_post_alone(void **state)
+{
+    for (const char *const *method = WORDS("POST", "PUT", "PATCH", "DELETE"); *method; method++) {
+        AUTO_FREE char *start = xasprintf("%s /api/oauth/claude_cli/create_api_key", *method);
+        assert_int_equal(passes(ACCESS_MODEL, PASSTHROUGH_ANY, start), text_equal(*method, "POST"));
+    }
 }
 
 static bool sends_on(const char *name)
@@ -82,6 +107,8 @@ int main(void)
         cmocka_unit_test(no_spelling_climbs_out_of_a_brokered_path),
         cmocka_unit_test(a_fetch_cannot_be_the_tail_of_another_path),
         cmocka_unit_test(a_session_with_a_key_cannot_sign_in),
+        cmocka_unit_test(an_audit_goes_only_to_a_registrys_own_path),
+        cmocka_unit_test(a_key_is_made_by_a_post_alone),
         cmocka_unit_test(an_underscore_does_not_hide_a_dropped_header),
     };
 

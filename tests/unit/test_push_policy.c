@@ -113,6 +113,23 @@ static void the_mode_decides_an_ordinary_push(void **state)
     assert_string_equal(decide(PUSH_ALLOW, &request).finding, "git.foreign-repository");
 }
 
+static void a_pack_that_cannot_be_searched_for_the_sign_in_is_held(void **state)
+{
+    const char *const *lines = WORDS(CREATE "refs/heads/topic|", "", "PACK");
+    AUTO_BUF struct buf body = framed(lines);
+    AUTO_CASE struct push_facts request = push_of(lines);
+    AUTO_STRV struct strv needles = {0};
+
+    buf_add_u32(&body, 2);
+    buf_add_u32(&body, 1);
+    buf_add_text(&body, "no entry that could be inflated");
+    judge_search_push(request.report, body.data, body.length, &needles);
+    assert_int_equal(decide(PUSH_ALLOW, &request).kind, VERDICT_SEND);
+    strv_add(&needles, "0123456789abcdef");
+    judge_search_push(request.report, body.data, body.length, &needles);
+    assert_int_equal(decide(PUSH_ALLOW, &request).kind, VERDICT_HOLD);
+}
+
 static void risky_pushes_are_held_even_when_allowed(void **state)
 {
     const char *const *const cases[] = {
@@ -316,6 +333,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_mode_decides_an_ordinary_push),
+        cmocka_unit_test(a_pack_that_cannot_be_searched_for_the_sign_in_is_held),
         cmocka_unit_test(risky_pushes_are_held_even_when_allowed),
         cmocka_unit_test(pushes_that_could_be_read_in_two_ways_are_refused),
         cmocka_unit_test(lengths_are_checked),

@@ -50,7 +50,7 @@ bool credential_is_in_query(const char *target, const char *placeholder)
 
         found = !name || (http_name_in(name, WORDS("access_token", "private_token", "job_token",
                                                    "api_key", "apikey")) &&
-                          !text_equal(value, placeholder));
+                          !(value && text_starts(value, placeholder)));
         curl_free(name);
     }
     return found;

@@ -4,13 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/decoy.h"
+#include "base/digest.h"
 #include "base/record.h"
 #include "base/text.h"
 #include "gateway/core/supervisor_channel.h"
 #include "protocol/git_endpoint.h"
 
-/* So much of a refused body is still read, to see whether it carries a decoy. */
+/* So much of a refused body is still read, to see whether it carries a secret. */
 #define REFUSED_BODY_MAX MIB
 
 static bool is_for_model(const struct http_transaction *transaction)
@@ -44,6 +44,9 @@ static void give_up(struct http_transaction *transaction, int status)
     } else if (log_entry->blocked) {
         buf_printf(&text, ". For the rules, the user can run: claude-sandbox explain %s", to->host);
     }
+    /* Some releases of Claude Code show a 403 as advice to run /login, and a 400 as it is. */
+    if (status == 403 && is_for_model(transaction))
+        status = 400;
     transaction->response.closes |= transaction->framing.state != FRAMING_DONE;
     if (transaction->response.begun)
         transaction->cut_short = true;
@@ -138,7 +141,40 @@ static void ask_supervisor(struct http_transaction *transaction)
     supervisor_channel_send(GATEWAY_AUTHORIZE, &question, transaction->body.fd);
 }
 
-/* A decoy outranks whatever else was wrong. Returns whether the request is still alive. */
+static void send_on(struct http_transaction *transaction)
+{
+    if (transaction->verdict.secret == SECRET_NONE)
+        start_forwarding(transaction, "", false);
+    else
+        ask_supervisor(transaction);
+}
+
+/* Asked each time, since another session may have renewed the sign-in a moment ago. */
+static void seek_admission(struct http_transaction *transaction)
+{
+    const struct gateway_client *client = transaction->client;
+    AUTO_BUF struct buf question = {0};
+    bool needed = false;
+
+    buf_add_u32(&question, transaction->id);
+    buf_add_u16(&question, transaction->verdict.body == BODY_MODEL);
+    for (size_t i = 0; i < transaction->request.field_count; i++) {
+        const char *credential = http_policy_credential_to_admit(
+            &client->gateway->config, &client->to, &transaction->request.fields[i]);
+
+        if (credential)
+            buf_add_string(&question, digest_sha256(credential, strlen(credential)).hex);
+        needed |= credential != NULL;
+    }
+    if (!needed) {
+        send_on(transaction);
+        return;
+    }
+    transaction->stage = TRANSACTION_WAITING;
+    supervisor_channel_send(GATEWAY_NEED_ADMISSION, &question, -1);
+}
+
+/* Returns whether the request is still alive. */
 static bool check_body(struct http_transaction *transaction, bool ended)
 {
     const struct http_verdict *verdict = &transaction->verdict;
@@ -147,8 +183,7 @@ static bool check_body(struct http_transaction *transaction, bool ended)
                                          : (struct body_verdict){0};
     const bool seen_enough = ended || transaction->body_read > REFUSED_BODY_MAX;
 
-    if (text_equal(body.finding, FINDING_DECOY) ||
-        (body.refusal && !verdict->refusal && seen_enough))
+    if (body.leaks || (body.refusal && !verdict->refusal && seen_enough))
         refuse(transaction, 403, body.refusal, body.finding);
     else if (verdict->refusal && seen_enough)
         refuse(transaction, 403, verdict->refusal, verdict->finding);
@@ -209,16 +244,8 @@ void http_transaction_read_body(struct http_transaction *transaction)
         transaction->forward.lists_refs = asks_for_own_refs(transaction);
         body_check_free(TAKE(transaction->check));
         client_busy(transaction->client);
-        if (transaction->verdict.secret == SECRET_NONE)
-            start_forwarding(transaction, "", false);
-        else
-            ask_supervisor(transaction);
+        seek_admission(transaction);
     }
-}
-
-static bool head_has_decoy(const struct http_request *request, const struct strv *needles)
-{
-    return decoy_is_in(needles, request->storage, request->size);
 }
 
 static void check_head(struct http_transaction *transaction)
@@ -227,13 +254,13 @@ static void check_head(struct http_transaction *transaction)
     const struct gateway *gateway = transaction->client->gateway;
     const struct http_request *request = &transaction->request;
     const struct http_verdict *verdict = &transaction->verdict;
-    /* What the agent has read, a decoy included, goes to the model in the normal course of work. */
-    const bool searched = !is_for_model(transaction);
-    const struct strv *needles = searched ? &gateway->config.decoy_needles : NULL;
+    const struct leak_search leaks =
+        leak_search_for_request(&gateway->config, &transaction->client->to, verdict);
+    const struct leak *leak = leak_search_through(leaks, request->storage, request->size);
     const bool waits = http_field_has(request, "Expect", "100-continue") && !request->legacy;
 
-    if (searched && head_has_decoy(request, needles)) {
-        refuse(transaction, 403, "the request carries a decoy credential", FINDING_DECOY);
+    if (leak) {
+        refuse(transaction, 403, leak->refusal, leak->finding);
     } else if (verdict->refusal && (waits || request->length > REFUSED_BODY_MAX)) {
         refuse(transaction, 403, verdict->refusal, verdict->finding);
     } else if (!verdict->refusal && request->length > verdict->body_max) {
@@ -241,7 +268,7 @@ static void check_head(struct http_transaction *transaction)
     } else if (http_has_body(request)) {
         transaction->check = body_check_new(
             &(struct body_check_options){verdict->body, http_field(request, "Content-Encoding"),
-                                         needles, &gateway->policy, gateway->config.provider});
+                                         &leaks, &gateway->policy, gateway->config.provider});
         if (waits)
             tls_stream_write(transaction->response.stream, go_on, sizeof go_on - 1);
     }
@@ -294,7 +321,14 @@ void http_transaction_take_decision(const struct gateway *gateway, enum gateway_
         transaction = LIST_NEXT(transaction, siblings);
     if (!transaction || transaction->stage != TRANSACTION_WAITING)
         return;
-    if (type == GATEWAY_GRANT) {
+    if (type == GATEWAY_ADMISSION && number) {
+        send_on(transaction);
+    } else if (type == GATEWAY_ADMISSION) {
+        refuse(transaction, 403,
+               "the request carries a credential that is not this session's "
+               "(`claude-sandbox login` signs in)",
+               FINDING_FOREIGN_CREDENTIAL);
+    } else if (type == GATEWAY_GRANT) {
         start_forwarding(transaction, text, number != 0);
     } else if (type == GATEWAY_ANSWER) {
         http_response_write_own(&transaction->response, number, text, payload->next, payload->left);

@@ -44,7 +44,7 @@ void http_transaction_read_body(struct http_transaction *transaction);
 /* Reports it, however far it got. */
 void http_transaction_free(struct http_transaction *transaction);
 
-/* GATEWAY_GRANT, _ANSWER or _FAIL. One for a request whose client has left is ignored. */
+/* GATEWAY_ADMISSION, _GRANT, _ANSWER or _FAIL. One whose client has left is ignored. */
 void http_transaction_take_decision(const struct gateway *gateway, enum gateway_message type,
                                     struct reader *payload);
 

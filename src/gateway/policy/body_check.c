@@ -6,7 +6,6 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "base/decoy.h"
 #include "base/text.h"
 #include "gateway/policy/model_guard.h"
 
@@ -20,7 +19,7 @@ struct body_check {
     struct body_check_options options;
     struct body_verdict verdict;
     int64_t size; /* without the compression */
-    struct decoy_search decoys;
+    struct leak_search leaks;
 
     bool inflating;
     bool inflated;
@@ -37,7 +36,7 @@ struct body_check {
 static void object(struct body_check *check, const char *refusal, const char *finding)
 {
     if (refusal && !check->verdict.refusal)
-        check->verdict = (struct body_verdict){refusal, finding};
+        check->verdict = (struct body_verdict){refusal, finding, false};
 }
 
 static void visit(void *context, const struct json_scan *scan, const char *text)
@@ -92,8 +91,7 @@ static bool read_packet_byte(struct body_check *check, uint8_t byte)
 static void read_content(struct body_check *check, const uint8_t *bytes, size_t count)
 {
     check->size += (int64_t)count;
-    if (check->decoys.needles)
-        decoy_search_feed(&check->decoys, bytes, count);
+    leak_search_feed(&check->leaks, bytes, count);
 
     if (check->options.kind == BODY_UPLOAD_PACK) {
         for (size_t i = 0; i < count && !check->verdict.refusal; i++) {
@@ -132,7 +130,8 @@ struct body_check *body_check_new(const struct body_check_options *options)
     const char *encoding = options->encoding ? options->encoding : "identity";
 
     check->options = *options;
-    check->decoys.needles = options->needles;
+    if (options->leaks)
+        check->leaks = *options->leaks;
     check->json.visit = visit;
     check->json.context = check;
     check->inflating = http_name_in(encoding, WORDS("gzip", "x-gzip"));
@@ -165,10 +164,12 @@ static bool is_whole(const struct body_check *check)
 
 struct body_verdict body_check_verdict(const struct body_check *check, bool ended)
 {
-    if (check->decoys.found)
-        return (struct body_verdict){"the request carries a decoy credential", FINDING_DECOY};
+    const struct leak *leak = leak_search_result(&check->leaks);
+
+    if (leak)
+        return (struct body_verdict){leak->refusal, leak->finding, true};
     if (!check->verdict.refusal && ended && !is_whole(check))
-        return (struct body_verdict){"the body is incomplete", NULL};
+        return (struct body_verdict){.refusal = "the body is incomplete"};
     return check->verdict;
 }
 

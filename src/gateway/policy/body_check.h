@@ -2,7 +2,7 @@
 #ifndef GATEWAY_POLICY_BODY_CHECK_H
 #define GATEWAY_POLICY_BODY_CHECK_H
 
-#include "gateway/policy/http_policy.h"
+#include "gateway/policy/leak_search.h"
 
 #define BODY_INFLATED_MAX (256 * MIB)
 
@@ -11,15 +11,16 @@ struct body_check;
 struct body_check_options {
     enum body_kind kind;
     const char *encoding;             /* the Content-Encoding, or NULL */
-    const struct strv *needles;       /* decoys to look for, or NULL */
+    const struct leak_search *leaks;  /* what to look for, or NULL */
     const struct host_policy *policy; /* for the hosts that a model request names */
     const struct provider *provider;  /* for where it names them */
 };
 
-/* Both are static. A NULL refusal lets the body pass. */
+/* The texts are static. A NULL refusal lets the body pass. */
 struct body_verdict {
     const char *refusal;
     const char *finding;
+    bool leaks; /* which outranks whatever else is wrong with the request */
 };
 
 struct body_check *body_check_new(const struct body_check_options *options);

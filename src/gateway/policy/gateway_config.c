@@ -86,6 +86,8 @@ cJSON *gateway_config_to_json(const struct gateway_config *config)
     json_set_texts(json, "git_repositories", strv_array(&config->git.repositories));
     json_set_flag(json, "git_graphql", config->git.graphql);
     json_set_texts(json, "decoy_needles", strv_array(&config->decoy_needles));
+    json_set_texts(json, "sign_in_needles", strv_array(&config->sign_in_needles));
+    json_set_texts(json, "secret_file_needles", strv_array(&config->secret_file_needles));
     json_set_text(json, "proxy", config->proxy);
     json_set_text(json, "no_proxy", config->no_proxy);
     json_set_integer(json, "timeout_seconds", config->timeout_seconds);
@@ -111,6 +113,8 @@ void gateway_config_from_json(struct gateway_config *config, const cJSON *json)
     json_get_texts(json_get(json, "git_repositories"), &config->git.repositories);
     config->git.graphql = json_flag(json, "git_graphql");
     json_get_texts(json_get(json, "decoy_needles"), &config->decoy_needles);
+    json_get_texts(json_get(json, "sign_in_needles"), &config->sign_in_needles);
+    json_get_texts(json_get(json, "secret_file_needles"), &config->secret_file_needles);
     config->proxy = copy_of(json_text(json, "proxy"));
     config->no_proxy = copy_of(json_text(json, "no_proxy"));
     config->timeout_seconds = json_integer(json, "timeout_seconds");
@@ -131,6 +135,8 @@ void gateway_config_free(struct gateway_config *config)
     free(config->base_url_path);
     git_scope_free(&config->git);
     strv_free(&config->decoy_needles);
+    strv_free(&config->sign_in_needles);
+    strv_free(&config->secret_file_needles);
     alloc_free(config->proxy);
     free(config->no_proxy);
     free(config->spool_folder);

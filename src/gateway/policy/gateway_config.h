@@ -1,4 +1,4 @@
-/* What the gateway must know about a session besides its host rules. It holds no real secret. */
+/* What the gateway must know about a session besides its host rules. It holds no whole secret. */
 #ifndef GATEWAY_POLICY_GATEWAY_CONFIG_H
 #define GATEWAY_POLICY_GATEWAY_CONFIG_H
 
@@ -11,8 +11,8 @@
 /* Which credentials of the sandbox's own the model API may be sent. */
 enum credential_passthrough {
     PASSTHROUGH_NONE,
-    PASSTHROUGH_BEARER, /* a subscriber's token, which we never see at rest */
-    PASSTHROUGH_ANY,
+    PASSTHROUGH_USERS, /* those that the supervisor knows to be the user's */
+    PASSTHROUGH_ANY,   /* under `docker run`, where the user brings what we never see */
 };
 
 /* Start from {0}. Owns everything in it but the provider. */
@@ -32,6 +32,8 @@ struct gateway_config {
 
     struct git_scope git;
     struct strv decoy_needles;
+    struct strv sign_in_needles;
+    struct strv secret_file_needles;
     char *proxy;
     char *no_proxy;
     int64_t timeout_seconds; /* network.timeout */

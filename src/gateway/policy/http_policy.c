@@ -80,7 +80,18 @@ static enum secret_kind bound_secret(const struct destination *to)
     return rule && (to->tls || rule->port == PORT_HTTP) ? SECRET_BINDING : SECRET_NONE;
 }
 
-static struct http_verdict decide_read(const struct http_request *request)
+/* Any other host may do what it likes with a body that is posted to these paths. */
+static bool is_npm_audit(const struct destination *to, const struct http_request *request)
+{
+    const char *kind = text_after(request->target, "/-/npm/v1/security/");
+
+    return (text_ends(to->host, ".npmjs.org") || text_ends(to->host, ".yarnpkg.com")) &&
+           text_equal(request->method, "POST") &&
+           text_in(kind, WORDS("advisories/bulk", "audits/quick", "audits"));
+}
+
+static struct http_verdict decide_read(const struct destination *to,
+                                       const struct http_request *request)
 {
     if (only_reads(request))
         return pass(BODY_ANY, 0);
@@ -88,9 +99,7 @@ static struct http_verdict decide_read(const struct http_request *request)
         return pass(BODY_UPLOAD_PACK, BODY_QUERY_MAX);
     if (posts_to(request, "/info/lfs/objects/batch"))
         return pass(BODY_LFS_DOWNLOAD, BODY_QUERY_MAX);
-    if (posts_to(request, "/-/npm/v1/security/advisories/bulk") ||
-        posts_to(request, "/-/npm/v1/security/audits/quick") ||
-        posts_to(request, "/-/npm/v1/security/audits"))
+    if (is_npm_audit(to, request))
         return pass(BODY_JSON, BODY_QUERY_MAX);
     return refuse("this host is open for downloads only", FINDING_UPLOAD_REFUSED);
 }
@@ -99,7 +108,7 @@ static struct http_verdict decide_bound(const struct credential_binding *binding
                                         const struct destination *to,
                                         const struct http_request *request)
 {
-    struct http_verdict verdict = decide_read(request);
+    struct http_verdict verdict = decide_read(to, request);
 
     if (binding->writes && !only_reads(request))
         verdict = pass(BODY_ANY, BODY_UPLOAD_MAX);
@@ -107,6 +116,29 @@ static struct http_verdict decide_bound(const struct credential_binding *binding
         verdict.refusal = "this host is open for downloads only; to let the sandbox write to it, "
                           "set \"writes\": true in its entry under credentials";
     verdict.secret = bound_secret(to);
+    return verdict;
+}
+
+static bool is_exchange(const struct gateway_config *config, const struct destination *to,
+                        const struct http_request *request)
+{
+    return to->tls && text_equal(request->method, "POST") &&
+           provider_find_exchange(config->provider, request->target);
+}
+
+static struct http_verdict decide_exchange(const struct gateway_config *config,
+                                           const struct http_request *request)
+{
+    struct http_verdict verdict = pass(BODY_JSON, BODY_SMALL_MAX);
+
+    if (config->passthrough == PASSTHROUGH_NONE)
+        return refuse("this session's key is kept on the host; to sign in, the user can run "
+                      "`claude-sandbox login`",
+                      NULL);
+    if (http_field(request, "Content-Encoding"))
+        return refuse("a request for tokens must not be compressed", NULL);
+    if (config->passthrough == PASSTHROUGH_USERS)
+        verdict.secret = SECRET_BY_AUTHORIZATION;
     return verdict;
 }
 
@@ -120,6 +152,8 @@ static struct http_verdict decide_model(const struct gateway_config *config,
 
     if (!to->tls || !path || *path != '/')
         return refuse("the model API is reached over HTTPS, at its base URL", NULL);
+    if (own_host && is_exchange(config, to, request))
+        return decide_exchange(config, request);
     const struct provider_endpoint *endpoint =
         provider_find_endpoint(config->provider, request->method, path, own_host);
 
@@ -128,9 +162,6 @@ static struct http_verdict decide_model(const struct gateway_config *config,
             return verdict;
     } else if (endpoint && endpoint->kind == PROVIDER_INFERENCE) {
         verdict = pass(BODY_MODEL, BODY_MODEL_MAX);
-    } else if (endpoint && endpoint->kind == PROVIDER_CREATE_KEY &&
-               config->passthrough != PASSTHROUGH_NONE) {
-        return pass(BODY_JSON, BODY_QUERY_MAX);
     } else {
         return refuse("the model API takes only messages from a sandbox",
                       endpoint ? NULL : FINDING_UPLOAD_REFUSED);
@@ -145,12 +176,8 @@ static struct http_verdict decide_sign_in(const struct gateway_config *config,
 {
     if (only_reads(request))
         return pass(BODY_ANY, 0);
-    if (config->passthrough == PASSTHROUGH_NONE)
-        return refuse("this session's key is kept on the host; to sign in, start one without a key",
-                      NULL);
-    if (to->tls && text_equal(request->method, "POST") &&
-        text_in(request->target, config->provider->sign_in_targets))
-        return pass(BODY_ANY, BODY_SMALL_MAX);
+    if (is_exchange(config, to, request))
+        return decide_exchange(config, request);
     return refuse("this host is open for signing in only", FINDING_UPLOAD_REFUSED);
 }
 
@@ -169,7 +196,7 @@ static struct http_verdict decide_git(const struct gateway_config *config,
 
         verdict = own && posts_to(request, "/info/lfs/locks/verify")
                       ? pass(BODY_LFS_LOCKS, BODY_SMALL_MAX)
-                      : decide_read(request);
+                      : decide_read(to, request);
         verdict.secret = own ? SECRET_GIT_READ : SECRET_NONE;
     } else if (!to->tls) {
         return refuse("a git host takes writes over HTTPS only", NULL);
@@ -183,17 +210,23 @@ static struct http_verdict decide_git(const struct gateway_config *config,
     return verdict;
 }
 
-static bool passes_through(const struct gateway_config *config, const struct destination *to,
-                           const struct http_field *field)
+static bool passes_through(const struct gateway_config *config, const struct destination *to)
 {
-    if (to->decision.access != ACCESS_MODEL && to->decision.access != ACCESS_SIGN_IN)
-        return false;
-    /* An API key is accepted as a bearer token too, and is no subscriber's. */
-    if (config->passthrough == PASSTHROUGH_BEARER)
-        return strcasecmp(field->name, "Authorization") == 0 &&
-               text_starts(field->value, "Bearer ") &&
-               !strstr(field->value, config->provider->api_key_mark);
-    return config->passthrough == PASSTHROUGH_ANY;
+    return (to->decision.access == ACCESS_MODEL || to->decision.access == ACCESS_SIGN_IN) &&
+           to->tls && config->passthrough != PASSTHROUGH_NONE;
+}
+
+const char *http_policy_credential_to_admit(const struct gateway_config *config,
+                                            const struct destination *to,
+                                            const struct http_field *field)
+{
+    const char *bearer = text_after(field->value, "Bearer ");
+
+    if (config->passthrough != PASSTHROUGH_USERS || !passes_through(config, to) ||
+        !credential_is_field(field->name, gateway_config_binding(config, &to->decision)) ||
+        credential_is_ours(field->value, config->placeholder))
+        return NULL;
+    return bearer ? bearer : field->value;
 }
 
 static bool has_foreign_credential(const struct gateway_config *config,
@@ -203,8 +236,7 @@ static bool has_foreign_credential(const struct gateway_config *config,
         const struct http_field *field = &request->fields[i];
 
         if (credential_is_field(field->name, gateway_config_binding(config, &to->decision)) &&
-            !credential_is_ours(field->value, config->placeholder) &&
-            !passes_through(config, to, field))
+            !credential_is_ours(field->value, config->placeholder) && !passes_through(config, to))
             return true;
     }
     return credential_is_in_query(request->target, config->placeholder);
@@ -252,7 +284,7 @@ struct http_verdict http_policy_decide(const struct gateway_config *config,
         return decide_brokered(config, to, request);
 
     /* An `allow` host is inspected only on a connection from before it became one. */
-    verdict = access == ACCESS_READ ? decide_read(request) : pass(BODY_ANY, BODY_UPLOAD_MAX);
+    verdict = access == ACCESS_READ ? decide_read(to, request) : pass(BODY_ANY, BODY_UPLOAD_MAX);
     verdict.allow_helps = true;
     verdict.keeps_credentials = true;
     return verdict;
@@ -294,7 +326,7 @@ bool http_policy_passes_field(const struct http_verdict *verdict,
     if (verdict->keeps_credentials)
         return true;
     if (credential_is_field(field->name, gateway_config_binding(config, &to->decision)))
-        return passes_through(config, to, field) && !strstr(field->value, config->placeholder);
+        return passes_through(config, to) && !credential_is_ours(field->value, config->placeholder);
     /* A cookie is a credential too, and a name with '_' may pass for one. */
     return strcasecmp(field->name, "Cookie") != 0 && !strchr(field->name, '_');
 }

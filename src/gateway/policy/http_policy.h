@@ -12,6 +12,8 @@
 #define FINDING_MODEL_DETOUR "net.model-detour"
 #define FINDING_NAME_MISMATCH "net.name-mismatch"
 #define FINDING_PRIVATE_ADDRESS "net.private-address"
+#define FINDING_SECRET_LEAK "net.secret-file"
+#define FINDING_SIGN_IN_LEAK "net.sign-in"
 #define FINDING_UPLOAD_REFUSED "net.upload-refused"
 
 #define BODY_SMALL_MAX (64 * KIB)
@@ -61,5 +63,9 @@ struct http_verdict http_policy_decide(const struct gateway_config *config,
 bool http_policy_passes_field(const struct http_verdict *verdict,
                               const struct gateway_config *config, const struct destination *to,
                               const struct http_field *field);
+/* The credential in a field that may go on only if it is the user's, or NULL. Points into it. */
+const char *http_policy_credential_to_admit(const struct gateway_config *config,
+                                            const struct destination *to,
+                                            const struct http_field *field);
 
 #endif

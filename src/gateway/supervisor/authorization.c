@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 
 #include "gateway/supervisor/secret_selection.h"
+#include "gateway/supervisor/token_exchange.h"
+#include "gateway/supervisor/user_tokens.h"
 #include "session/authorization.h"
 
 struct pending_authorization {
@@ -112,9 +114,11 @@ static bool open_authorization(struct gateway_state *gateway, uint32_t id, uint1
 
     for (int i = 0; i < 4; i++)
         strv_add(&texts, reader_string(payload));
+    const enum host_access access =
+        host_policy_decide(&gateway->policy, texts.items[0], port).access;
     if (payload->failed || fstat(*body, &status) < 0 || !S_ISREG(status.st_mode) ||
         gateway->authorization_count > GATEWAY_CLIENTS_MAX ||
-        host_policy_decide(&gateway->policy, texts.items[0], port).access != ACCESS_GIT)
+        (access != ACCESS_GIT && access != ACCESS_MODEL && access != ACCESS_SIGN_IN))
         return false;
 
     struct pending_authorization *pending = xcalloc(1, sizeof *pending);
@@ -129,12 +133,16 @@ static bool open_authorization(struct gateway_state *gateway, uint32_t id, uint1
                            .content_type = texts.items[3],
                            .port = port,
                            .body = fd_take(body),
-                           .length = status.st_size},
+                           .length = status.st_size,
+                           .needles = &gateway->config.sign_in_needles},
     };
     texts = (struct strv){0};
     LIST_INSERT_HEAD(&gateway->authorizations, pending, siblings);
     gateway->authorization_count++;
-    session_authorize(gateway->session, &pending->public);
+    if (access == ACCESS_GIT)
+        session_authorize(gateway->session, &pending->public);
+    else
+        token_exchange_authorize(gateway, &pending->public);
     return true;
 }
 
@@ -169,6 +177,25 @@ static bool take_reply(const struct gateway_state *gateway, bool last, uint32_t 
     return true;
 }
 
+static bool decide_admission(struct gateway_state *gateway, uint32_t id, bool is_prompt,
+                             struct reader *payload)
+{
+    bool admitted = true;
+
+    while (payload->left > 0 && admitted) {
+        const char *text = reader_string(payload);
+        struct digest hash;
+
+        /* It becomes the name of a file. */
+        if (strspn(text, "0123456789abcdef") != sizeof hash.hex - 1 || text[sizeof hash.hex - 1])
+            return false;
+        memcpy(hash.hex, text, sizeof hash.hex);
+        admitted = user_tokens_admit(gateway, &hash, is_prompt);
+    }
+    send_decision(gateway, GATEWAY_ADMISSION, id, admitted, "", NULL);
+    return true;
+}
+
 bool authorization_take_message(struct gateway_state *gateway, struct channel_message *message)
 {
     struct reader payload = reader_over(message->payload, message->length);
@@ -178,6 +205,8 @@ bool authorization_take_message(struct gateway_state *gateway, struct channel_me
     if (payload.failed)
         return false;
     switch (message->type) {
+    case GATEWAY_NEED_ADMISSION:
+        return decide_admission(gateway, id, number != 0, &payload);
     case GATEWAY_NEED_SECRET:
         /* The gateway's word gets it no write token: that goes only with an authorization. */
         grant(gateway, id, false,

@@ -107,14 +107,21 @@ static struct secret *checked(struct secret *secret, int result, struct error *e
     return NULL;
 }
 
+struct secret *secret_of_value(struct session *session, const char *value, const char *from,
+                               struct error *error)
+{
+    struct secret *secret = allocate(session, NULL);
+
+    buf_add_text(&secret->output, value);
+    return checked(secret, adopt(secret, from), error);
+}
+
 struct secret *secret_of_variable(struct session *session, const char *name, struct error *error)
 {
     AUTO_FREE char *from = xasprintf("the variable %s", name);
-    struct secret *secret = allocate(session, NULL);
     const char *value = getenv(name);
 
-    buf_add_text(&secret->output, value ? value : "");
-    return checked(secret, adopt(secret, from), error);
+    return secret_of_value(session, value ? value : "", from, error);
 }
 
 /* Each step of the way counts: a link there could be pointed at any other file of the user's. */

@@ -2,28 +2,41 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/digest.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "config/credentials.h"
+#include "gateway/supervisor/user_tokens.h"
 
-/* Whether the user chose to hand a variable in with -e. */
-static bool is_passed_in(const struct config *config, const char *name)
+/* With its digits it has 40 characters and no dash, which is what clients that check one expect. */
+#define PLACEHOLDER_START "sandbox_placeholder_"
+
+enum {
+    PLACEHOLDER_DIGITS = 20
+};
+
+/* The value that the user chose to hand in with -e, or NULL. The last one counts. */
+static const char *passed_in(const struct config *config, const char *name)
 {
+    const char *found = NULL;
+
     STRV_FOREACH(entry, &config->env) {
-        const char *rest = text_after(entry, name);
-        if (rest && (*rest == '=' || (*rest == '\0' && getenv(name))))
-            return true;
+        AUTO_FREE char *entry_name = NULL;
+        const char *value = config_variable(entry, &entry_name);
+
+        if (value && text_equal(entry_name, name))
+            found = *value ? value : NULL;
     }
-    return false;
+    return found;
 }
 
-static void offer_placeholder(const struct gateway_state *gateway, const char *name)
+static void offer_placeholder(const struct gateway_state *gateway, const char *name,
+                              const char *ending)
 {
-    if (!is_passed_in(gateway->session->config, name))
-        spec_set_env(&gateway->session->spec, name, gateway->config.placeholder);
+    AUTO_FREE char *value = xasprintf("%s%s", gateway->config.placeholder, ending);
+
+    if (!passed_in(gateway->session->config, name))
+        spec_set_env(&gateway->session->spec, name, value);
 }
 
 static int keep_secret(struct gateway_state *gateway, struct secret *secret)
@@ -35,17 +48,9 @@ static int keep_secret(struct gateway_state *gateway, struct secret *secret)
     return 0;
 }
 
-/* A session with a key has no use for the sign-in, and could steal it or plant a stranger's. */
-static void hide_sign_in(struct session *session)
-{
-    const struct mount *mount = spec_mount_at(&session->spec, INSIDE_SIGN_IN);
-
-    if (mount && text_equal(mount->source, session->sign_in_folder))
-        spec_mount(&session->spec, MOUNT_TMPFS, "size=1m,mode=1777", INSIDE_SIGN_IN, false);
-}
-
+/* Takes the secret, which is NULL if it could not be had. */
 static int bind_model_key(struct gateway_state *gateway, const struct host_rule *host,
-                          const struct provider_key *key, struct error *error)
+                          const struct provider_key *key, struct secret *secret)
 {
     const struct rule_attributes attributes = {
         .kind = RULE_CREDENTIAL,
@@ -55,21 +60,70 @@ static int bind_model_key(struct gateway_state *gateway, const struct host_rule 
     };
 
     host_policy_add(&gateway->policy, host, attributes);
-    offer_placeholder(gateway, key->variable);
-    return keep_secret(gateway, secret_of_variable(gateway->session, key->variable, error));
+    offer_placeholder(gateway, key->variable, PROVIDER_PLACEHOLDER_ENDING);
+    return keep_secret(gateway, secret);
 }
 
-static int choose_model_credential(struct gateway_state *gateway, struct error *error)
+/* Whichever of them Claude Code prefers, it is the user's. */
+static void admit_passed_in(struct gateway_state *gateway)
+{
+    const struct config *config = gateway->session->config;
+    const struct provider *provider = gateway->config.provider;
+    const char *token = passed_in(config, provider->sign_in_variable);
+    AUTO_TOKENS struct tokens tokens = {.of[TOKEN_ACCESS] = token ? xstrdup(token) : NULL};
+
+    gateway->config.passthrough = PASSTHROUGH_USERS;
+    for (const char *const *name = WORDS(provider->api_key.variable, provider->auth_token.variable,
+                                         provider->sign_in_variable);
+         *name; name++) {
+        if (passed_in(config, *name))
+            user_tokens_add_given(gateway, passed_in(config, *name));
+    }
+    user_tokens_watch(gateway, &tokens);
+}
+
+static int use_sign_in(struct gateway_state *gateway, const struct stored_sign_in *stored,
+                       const char *route, struct error *error)
 {
     struct session *session = gateway->session;
-    struct gateway_config *gateway_config = &gateway->config;
-    struct host_rule host = {.port = gateway_config->base_url_host ? gateway_config->base_url_port
-                                                                   : PORT_HTTPS};
-    const struct provider *provider = gateway_config->provider;
-    const struct provider_key *key = session->brokered ? provider_exported_key(provider) : NULL;
+
+    if (!tokens_are_empty(&stored->subscription) || !tokens_are_empty(&stored->profile) ||
+        !tokens_are_empty(&stored->project_profile) || !tokens_are_empty(&stored->project_key))
+        session_note(session, "model", "your sign-in, readable inside%s%s", route,
+                     provider_exported_key(gateway->config.provider)
+                         ? "; the exported key is not used"
+                         : "");
+    else if (session->brokered)
+        session_note(session, "model", "no key is exported; sign in with /login");
+    if (!session->sign_in_folder) {
+        gateway->config.passthrough = PASSTHROUGH_ANY;
+        return 0;
+    }
+    gateway->config.passthrough = PASSTHROUGH_USERS;
+    /* It would also fetch its release notes, from a host that is closed without the defaults. */
+    if (session->config->network.defaults)
+        agent_permit_account_queries(&session->spec);
+    return user_tokens_use_sign_in(gateway, stored, error);
+}
+
+static struct host_rule model_host(const struct gateway_config *config)
+{
+    struct host_rule host = {.port = config->base_url_host ? config->base_url_port : PORT_HTTPS};
 
     snprintf(host.name, sizeof host.name, "%s",
-             gateway_config->base_url_host ? gateway_config->base_url_host : provider->host);
+             config->base_url_host ? config->base_url_host : config->provider->host);
+    return host;
+}
+
+static int choose_model_credential(struct gateway_state *gateway,
+                                   const struct stored_sign_in *stored, struct error *error)
+{
+    struct session *session = gateway->session;
+    const struct gateway_config *gateway_config = &gateway->config;
+    const struct provider *provider = gateway_config->provider;
+    const struct provider_key *key = session->brokered ? provider_exported_key(provider) : NULL;
+    const char *console_key = stored->key.of[TOKEN_API_KEY];
+    const struct host_rule host = model_host(gateway_config);
     const struct host_decision decision =
         host_policy_decide(&gateway->policy, host.name, host.port);
     AUTO_FREE char *route = gateway_config->base_url_host
@@ -78,33 +132,48 @@ static int choose_model_credential(struct gateway_state *gateway, struct error *
                                                             : host.name)
                                 : xstrdup("");
     /* A key that comes with an LLM gateway's address is meant for it; a sign-in is not. */
-    const bool key_is_for_base_url = key && gateway_config->base_url_host;
+    const bool subscribes =
+        !tokens_are_empty(&stored->subscription) && !(key && gateway_config->base_url_host);
+    int result = 0;
 
     if (decision.access == ACCESS_NONE && session->brokered)
         session_note(session, "warning", "%s is %s, so " AGENT_NAME " cannot work", host.name,
                      decision.reason);
-    if (is_passed_in(session->config, provider->api_key.variable) ||
-        is_passed_in(session->config, provider->auth_token.variable)) {
-        gateway_config->passthrough = PASSTHROUGH_ANY;
+    if (passed_in(session->config, provider->api_key.variable) ||
+        passed_in(session->config, provider->auth_token.variable)) {
+        admit_passed_in(gateway);
         session_note(session, "model", "the key given with -e, readable inside%s", route);
     } else if (decision.credential) {
-        offer_placeholder(gateway, provider->api_key.variable);
+        offer_placeholder(gateway, provider->api_key.variable, PROVIDER_PLACEHOLDER_ENDING);
         session_note(session, "model", "the secret under credentials, kept on the host%s", route);
-    } else if (is_passed_in(session->config, provider->sign_in_variable) ||
-               (agent_is_signed_in(session->sign_in_folder) && !key_is_for_base_url)) {
-        gateway_config->passthrough = PASSTHROUGH_BEARER;
-        session_note(session, "model", "your sign-in, readable inside%s%s", route,
-                     key ? "; the exported key is not used" : "");
+    } else if (passed_in(session->config, provider->sign_in_variable)) {
+        admit_passed_in(gateway);
+        session_note(session, "model", "the sign-in given with -e, readable inside%s", route);
+    } else if (subscribes || (!key && !console_key)) {
+        return use_sign_in(gateway, stored, route, error);
     } else if (key) {
         session_note(session, "model", "%s (%s), kept on the host%s", key->noun, key->variable,
                      route);
-        return bind_model_key(gateway, &host, key, error);
+        result =
+            bind_model_key(gateway, &host, key, secret_of_variable(session, key->variable, error));
     } else {
-        gateway_config->passthrough = PASSTHROUGH_ANY;
-        if (session->brokered)
-            session_note(session, "model", "no key is exported; sign in when " AGENT_NAME " asks");
+        session_note(session, "model", "the API key of your sign-in, kept on the host%s", route);
+        result = bind_model_key(gateway, &host, &provider->api_key,
+                                secret_of_value(session, console_key, "your sign-in", error));
     }
-    return 0;
+    return result < 0 ? -1 : user_tokens_withhold_sign_in(gateway, error);
+}
+
+/* Once a repository says lfs.URL.access=basic, git-lfs asks for a password before any request. */
+static void offer_git_password(const struct gateway_state *gateway)
+{
+    AUTO_FREE char *helper =
+        xasprintf("!printf 'username=sandbox\\npassword=%s\\n' #", gateway->config.placeholder);
+
+    STRV_FOREACH(host, &gateway->config.git.hosts) {
+        AUTO_FREE char *key = xasprintf("credential.https://%s.helper", host);
+        session_git_config(gateway->session, key, helper);
+    }
 }
 
 static int choose_git_secret(struct session *session, const struct secret_source *source,
@@ -133,8 +202,9 @@ static int choose_git_secrets(struct gateway_state *gateway, struct error *error
         choose_git_secret(session, &config->git.write_token, "GIT_KEY_SANDBOX_WRITE",
                           &gateway->git_write, error) < 0)
         return -1;
+    offer_git_password(gateway);
     if (gateway->git_read.secret || gateway->git_write.secret)
-        offer_placeholder(gateway, "GH_TOKEN");
+        offer_placeholder(gateway, "GH_TOKEN", "");
     else if (gateway->config.git.repositories.count > 0 && config->credentials.count == 0)
         session_note(session, "git token",
                      "none; to push: export GIT_KEY_SANDBOX=$(gh auth token)");
@@ -145,9 +215,10 @@ int secret_selection_open(struct gateway_state *gateway, struct error *error)
 {
     struct session *session = gateway->session;
     const struct credential_list *list = &session->config->credentials;
+    AUTO_STORED struct stored_sign_in stored = {0};
 
     gateway->config.placeholder =
-        xasprintf("%s" PROVIDER_PLACEHOLDER_ENDING, digest_random(24).hex);
+        xasprintf(PLACEHOLDER_START "%s", digest_random(PLACEHOLDER_DIGITS).hex);
     if (gateway->base_url)
         spec_set_env(&session->spec, gateway->config.provider->base_url_variable,
                      gateway->base_url);
@@ -155,12 +226,15 @@ int secret_selection_open(struct gateway_state *gateway, struct error *error)
         if (keep_secret(gateway, secret_new(session, &list->items[i].source, error)) < 0)
             return error_prefix(error, "credentials for %s", list->items[i].host);
         if (list->items[i].variable)
-            offer_placeholder(gateway, list->items[i].variable);
+            offer_placeholder(gateway, list->items[i].variable, "");
     }
-    if (choose_model_credential(gateway, error) < 0)
+    if (stored_sign_in_load(&stored, session, error) < 0)
         return -1;
-    if (gateway->config.passthrough == PASSTHROUGH_NONE)
-        hide_sign_in(session);
+    /* The project's home is in view whichever credential the session uses. */
+    user_tokens_watch(gateway, &stored.project_profile);
+    user_tokens_watch(gateway, &stored.project_key);
+    if (choose_model_credential(gateway, &stored, error) < 0)
+        return -1;
     return session->brokered ? choose_git_secrets(gateway, error) : 0;
 }
 

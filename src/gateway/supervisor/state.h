@@ -17,6 +17,19 @@ struct git_secret {
     bool github_only; /* it came from one of GitHub's own variables */
 };
 
+/* See user_tokens.h. */
+struct user_tokens {
+    char *ledger;      /* NULL unless the session uses a sign-in, or waits for one */
+    struct strv given; /* in its place: the hashes of what came with -e */
+    struct strv watched;
+    size_t redacted_count;
+    struct sign_in_guard *subscription_guard;
+    struct sign_in_guard *profile_guard;
+    struct token_exchange *held; /* for the user's approval, or NULL */
+    bool is_first;               /* nobody had ever signed in when the session started */
+    bool may_create_key;         /* a sign-in has been made, and that step is still to come */
+};
+
 struct gateway_state {
     struct session *session;
     struct host_policy policy;
@@ -27,6 +40,7 @@ struct gateway_state {
     size_t secret_count;
     struct git_secret git_read;
     struct git_secret git_write;
+    struct user_tokens user;
 
     struct buf roots;        /* the host's trusted certificates */
     size_t private_roots_at; /* from here on, those that the user added */

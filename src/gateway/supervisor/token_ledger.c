@@ -1,0 +1,150 @@
+#include "gateway/supervisor/token_ledger.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#define RETIRED "retired"
+
+static const char *const current[TOKEN_KIND_COUNT] = {
+    [TOKEN_ACCESS] = "access", [TOKEN_REFRESH] = "refresh", [TOKEN_API_KEY] = "key"};
+
+char *token_ledger_path(const char *sign_in_folder)
+{
+    return xasprintf("%s-hashes", sign_in_folder);
+}
+
+struct digest token_ledger_hash(const char *token)
+{
+    return digest_sha256(token, strlen(token));
+}
+
+static bool lists(const char *ledger, const char *part, const struct digest *hash)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s/%s", ledger, part, hash->hex);
+
+    return file_exists(path);
+}
+
+/* In the order in which a hash moves, so that one that is being retired is not missed. */
+enum token_standing token_ledger_find(const char *ledger, const struct digest *hash)
+{
+    for (enum token_kind kind = 0; kind < TOKEN_KIND_COUNT; kind++) {
+        if (lists(ledger, current[kind], hash))
+            return STANDING_CURRENT;
+    }
+    return lists(ledger, RETIRED, hash) ? STANDING_RETIRED : STANDING_FOREIGN;
+}
+
+enum token_standing token_ledger_find_all(const char *ledger, const struct tokens *tokens)
+{
+    enum token_standing worst = tokens_are_empty(tokens) ? STANDING_FOREIGN : STANDING_CURRENT;
+
+    for (enum token_kind kind = 0; kind < TOKEN_KIND_COUNT; kind++) {
+        if (!tokens->of[kind])
+            continue;
+        const struct digest hash = token_ledger_hash(tokens->of[kind]);
+        const enum token_standing standing = token_ledger_find(ledger, &hash);
+        worst = standing < worst ? standing : worst;
+    }
+    return worst;
+}
+
+/* The first hash that is entered makes this folder, and nothing removes it. */
+bool token_ledger_is_blank(const char *ledger)
+{
+    AUTO_FREE char *retired = path_join(ledger, RETIRED);
+
+    return access(retired, F_OK) < 0 && errno == ENOENT;
+}
+
+static bool is_older(const struct stat *one, const struct stat *other)
+{
+    return one->st_mtim.tv_sec != other->st_mtim.tv_sec
+               ? one->st_mtim.tv_sec < other->st_mtim.tv_sec
+               : one->st_mtim.tv_nsec < other->st_mtim.tv_nsec;
+}
+
+/* Before a hash goes in. A failure only leaves the folder larger. */
+static void make_room(const char *path)
+{
+    AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_STRV struct strv names = {0};
+    const char *oldest = NULL;
+    struct stat status, oldest_status;
+
+    if (folder < 0 || fd_list(folder, &names) < 0 || names.count < TOKEN_LEDGER_HASHES_MAX)
+        return;
+    STRV_FOREACH(name, &names) {
+        if (fstatat(folder, name, &status, 0) == 0 &&
+            (!oldest || is_older(&status, &oldest_status))) {
+            oldest = name;
+            oldest_status = status;
+        }
+    }
+    if (oldest)
+        unlinkat(folder, oldest, 0);
+}
+
+static int enter(const char *ledger, const char *part, const char *hash, struct error *error)
+{
+    AUTO_FREE char *retired = path_join(ledger, RETIRED);
+    AUTO_FREE char *folder = path_join(ledger, part);
+    AUTO_FREE char *path = path_join(folder, hash);
+
+    if (file_make_scratch_folders(retired, 0700, error) < 0 ||
+        file_make_scratch_folders(folder, 0700, error) < 0)
+        return -1;
+    make_room(folder);
+    AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    return file < 0 ? error_errno(error, "cannot create %s", path) : 0;
+}
+
+int token_ledger_add(const char *ledger, const struct tokens *tokens, struct error *error)
+{
+    for (enum token_kind kind = 0; kind < TOKEN_KIND_COUNT; kind++) {
+        if (tokens->of[kind] &&
+            enter(ledger, current[kind], token_ledger_hash(tokens->of[kind]).hex, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int retire(const char *ledger, enum token_kind kind, const char *hash, struct error *error)
+{
+    AUTO_FREE char *retired = path_join(ledger, RETIRED);
+    AUTO_FREE char *from = xasprintf("%s/%s/%s", ledger, current[kind], hash);
+    AUTO_FREE char *to = path_join(retired, hash);
+
+    make_room(retired);
+    return rename(from, to) < 0 && errno != ENOENT ? error_errno(error, "cannot move %s", from) : 0;
+}
+
+int token_ledger_retire(const char *ledger, const char *refresh_token, struct error *error)
+{
+    return retire(ledger, TOKEN_REFRESH, token_ledger_hash(refresh_token).hex, error);
+}
+
+int token_ledger_retire_all(const char *ledger, struct error *error)
+{
+    for (enum token_kind kind = TOKEN_ACCESS; kind <= TOKEN_REFRESH; kind++) {
+        AUTO_FREE char *path = path_join(ledger, current[kind]);
+        AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        AUTO_STRV struct strv hashes = {0};
+
+        if ((folder < 0 || fd_list(folder, &hashes) < 0) && errno != ENOENT)
+            return error_errno(error, "cannot list %s", path);
+        STRV_FOREACH(hash, &hashes) {
+            if (retire(ledger, kind, hash, error) < 0)
+                return -1;
+        }
+    }
+    return 0;
+}

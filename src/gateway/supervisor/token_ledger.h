@@ -1,0 +1,41 @@
+/*
+ * Which tokens are the user's own, by their SHA-256. The ledger is a folder that no sandbox sees,
+ * with an empty file for each hash, so the sessions that share it need no lock:
+ *
+ *   access/  refresh/  key/    the tokens of the sign-ins that are in force
+ *   retired/                   those that were used up, replaced or signed out of
+ *
+ * Nothing here waits for the disk. The worst that a power cut can cost is signing in again.
+ */
+#ifndef GATEWAY_SUPERVISOR_TOKEN_LEDGER_H
+#define GATEWAY_SUPERVISOR_TOKEN_LEDGER_H
+
+#include "base/digest.h"
+#include "gateway/credentials/tokens.h"
+
+/* In each of those folders. Past it, the oldest is forgotten. */
+#define TOKEN_LEDGER_HASHES_MAX 256
+
+/* From the worst to the best. */
+enum token_standing {
+    STANDING_FOREIGN,
+    STANDING_RETIRED,
+    STANDING_CURRENT,
+};
+
+/* The ledger of a sign-in folder, for the caller to free. The others take this path. */
+char *token_ledger_path(const char *sign_in_folder);
+struct digest token_ledger_hash(const char *token);
+
+enum token_standing token_ledger_find(const char *ledger, const struct digest *hash);
+/* That of the worst among them; STANDING_FOREIGN if there is none. */
+enum token_standing token_ledger_find_all(const char *ledger, const struct tokens *tokens);
+/* Whether nobody has ever signed in. */
+bool token_ledger_is_blank(const char *ledger);
+
+int token_ledger_add(const char *ledger, const struct tokens *tokens, struct error *error);
+int token_ledger_retire(const char *ledger, const char *refresh_token, struct error *error);
+/* API keys stay, since a new sign-in does not end them. */
+int token_ledger_retire_all(const char *ledger, struct error *error);
+
+#endif
