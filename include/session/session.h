@@ -42,11 +42,11 @@ struct session_operations {
     bool (*owns_terminal)(const struct session *session);
 };
 
-/* The supervisor owns all of it. A feature's `open` may add to `spec` and `decoys`. */
+/* The supervisor owns all of it. A feature's `open` may add to `spec` and the lists. */
 struct session {
     char id[32];
     const struct config *config;
-    /* NULL when standing in for `docker run`: no workspace, home or sign-in then. */
+    /* NULL under `docker run`, and for `login`, which alone has a `sign_in_folder` without it. */
     struct project *project;
     bool brokered; /* whether the host's credentials are offered */
     bool attended; /* the launcher has a terminal */
@@ -61,6 +61,7 @@ struct session {
     char *sign_in_folder;    /* at INSIDE_SIGN_IN, or NULL */
     struct strv exposed;     /* host paths that the user mounted read-only, to be watched */
     struct strv decoys;      /* this session's fake secrets */
+    struct strv let_in;      /* the values in the secret files that the user let in */
     pid_t init_pid;          /* as the host sees it, once started */
 
     cJSON *notes;          /* from session_note() */

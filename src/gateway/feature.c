@@ -231,6 +231,8 @@ static int complete_config(struct gateway_state *gateway, struct error *error)
                    session->project ? &session->project->remotes : NULL);
     STRV_FOREACH(decoy, &session->decoys)
         decoy_add_needles(&gateway_config->decoy_needles, decoy);
+    STRV_FOREACH(value, &session->let_in)
+        decoy_add_needles(&gateway_config->secret_file_needles, value);
     gateway_config->spool_folder = path_join(session->folder, "spool");
     return file_make_scratch_folders(gateway_config->spool_folder, 0700, error);
 }

@@ -217,6 +217,7 @@ static void supervisor_free(struct supervisor *supervisor)
     spec_free(&session->spec);
     strv_free(&session->exposed);
     strv_free(&session->decoys);
+    strv_free(&session->let_in);
     free(session->sign_in_folder);
     event_base_free(session->loop);
 }

@@ -87,21 +87,20 @@ static void watch_included(struct sync *sync, struct session *session)
 {
     AUTO_FREE char *record = path_join(session->project->state, ANSWER_RECORD);
     const struct node *root = sync->archive.root;
-    AUTO_STRV struct strv values = {0};
     bool complete = true;
 
     if (session->config->workspace.include.count == 0 && !file_exists(record))
         return;
     for (const struct node *node = root; node; node = node_next(node, root)) {
         if (policy_may_be_secret(node->name))
-            complete &= read_values(sync, node, &values);
+            complete &= read_values(sync, node, &session->let_in);
     }
-    STRV_FOREACH(value, &values)
+    STRV_FOREACH(value, &session->let_in)
         session_add_secret(session, value);
     if (!complete)
         session_note(session, "warning",
                      "only %zu of the values in the secret files that you let in are watched for",
-                     values.count);
+                     session->let_in.count);
 }
 
 int secrets_settle(struct sync *sync, struct session *session, struct error *error)

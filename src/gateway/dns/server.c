@@ -5,12 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/decoy.h"
 #include "base/record.h"
 #include "base/text.h"
 #include "gateway/core/supervisor_channel.h"
 #include "gateway/dns/fake_ip.h"
 #include "gateway/parse/dns_message.h"
+#include "gateway/policy/leak_search.h"
 
 enum {
     QUERY_MAX = 1232,
@@ -57,7 +57,7 @@ static bool completes_pair(struct dns_server *server, const char *name, uint16_t
 }
 
 static void report(const char *name, const struct host_decision *decision, uint32_t address,
-                   bool decoy)
+                   const struct leak *leak)
 {
     cJSON *event = record_new("dns", "lookup");
 
@@ -67,7 +67,7 @@ static void report(const char *name, const struct host_decision *decision, uint3
     if (address)
         json_set_text(event, "address", address_format_v4(address).text);
     json_set_text(event, "reason", decision->reason);
-    json_set_text(event, "finding", decoy ? FINDING_DECOY : NULL);
+    json_set_text(event, "finding", leak ? leak->finding : NULL);
     supervisor_channel_report(event);
 }
 
@@ -82,10 +82,11 @@ static bool answer(struct gateway *gateway, const void *bytes, size_t count, str
     if (!dns_parse_query(bytes, count, &query))
         return false;
     const bool valid = host_name_normalize(query.name, strlen(query.name), name);
-    const bool decoy = decoy_is_in(&gateway->config.decoy_needles, query.name, strlen(query.name));
+    const struct leak *leak =
+        leak_search_through(leak_search_start(&gateway->config), query.name, strlen(query.name));
 
-    if (decoy) {
-        decision.reason = "the name carries a decoy credential";
+    if (leak) {
+        decision.reason = leak->refusal;
     } else if (valid && (text_equal(name, "localhost") || text_ends(name, ".localhost"))) {
         decision.reason = "the sandbox's own loopback";
         address = INADDR_LOOPBACK;
@@ -94,7 +95,7 @@ static bool answer(struct gateway *gateway, const void *bytes, size_t count, str
         address = decision.access != ACCESS_NONE ? fake_ip_for(&gateway->dns->fake_ips, name) : 0;
     }
     if (!completes_pair(gateway->dns, query.name, query.type))
-        report(valid ? name : query.name, &decision, address, decoy);
+        report(valid ? name : query.name, &decision, address, leak);
     dns_write_reply(reply, &query, address);
     return true;
 }
