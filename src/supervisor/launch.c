@@ -219,6 +219,7 @@ static void supervisor_free(struct supervisor *supervisor)
     spec_free(&session->spec);
     strv_free(&session->exposed);
     strv_free(&session->decoys);
+    strv_free(&session->let_in);
     free(session->sign_in_folder);
     event_base_free(session->loop);
 }
@@ -249,6 +250,8 @@ int launch_run(struct launch *launch, struct error *error)
                     .loop = base,
                     .spec = launch->spec,
                     .owner = launch->owner,
+                    .sign_in_folder =
+                        launch->sign_in_folder ? xstrdup(launch->sign_in_folder) : NULL,
                     .notes = cJSON_CreateObject(),
                     .supervisor = &supervisor_operations},
         .launch = launch,
