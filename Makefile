@@ -37,7 +37,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/assets.o
 COMMANDS := $(patsubst src/cli/cmd_%.c,%,$(sort $(wildcard src/cli/cmd_*.c)))
 ASSETS := $(wildcard Dockerfile entrypoint.sh security/* assets/*)
 
-INIT_BASE := alloc buf clock error file path process say socket strv text units
+INIT_BASE := alloc buf clock error file path process say socket strv text thread units
 INIT_SOURCES := $(wildcard src/init/*.c) $(INIT_BASE:%=src/base/%.c) src/protocol/channel.c
 INIT_OBJECTS := $(INIT_SOURCES:%.c=$(BUILD)/static/%.o)
 
@@ -64,7 +64,7 @@ $(BUILD)/%.o: %.c | $(BUILD)/generated/commands.inc
 
 # Init runs in any image, so it is static, which rules out the sanitizers' runtimes.
 $(INIT): $(INIT_OBJECTS)
-	@$(CC) -static-pie -s -Wl,-z,relro,-z,now,--gc-sections -o $@ $^ -lseccomp -lcap
+	@$(CC) -static-pie -s -Wl,-z,relro,-z,now,--gc-sections -o $@ $^ -lseccomp -lcap -pthread
 
 $(BUILD)/static/%.o: %.c
 	@mkdir -p $(@D)

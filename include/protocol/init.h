@@ -5,22 +5,25 @@
 #ifndef PROTOCOL_INIT_H
 #define PROTOCOL_INIT_H
 
-/* Init answers DNS here, on port 53. */
+/* The gateway answers DNS here. */
 #define WIRE_RESOLVER "127.0.0.53"
+#define WIRE_DNS_PORT 53
 /* The gateway names each allowed host by a fake IP in 127.77.0.0/16. */
 #define WIRE_FAKE_IP_NETWORK 0x7f4d0000U
 #define WIRE_FAKE_IP_MASK 0xffff0000U
-
 /*
- * At the start init opens both DNS sockets, and port 443 on every address. It opens any other fake
- * IP and port when a program first connects there, so that the sandbox's own servers keep their
- * ports; it does so again if the gateway has closed that listener.
+ * Init leads each connection to a fake IP here, to the one port that is taken anyway, and writes a
+ * header ahead of the program's own bytes: u32 fake IP, u16 port.
  */
+#define WIRE_REDIRECT_ADDRESS WIRE_FAKE_IP_NETWORK
+#define WIRE_REDIRECT_HEADER_SIZE 6
+
 enum listener_kind {
     LISTENER_DNS_UDP,
     LISTENER_DNS_TCP,
-    LISTENER_TCP,
-    LISTENER_HOST_PORT, /* for the supervisor itself */
+    LISTENER_REDIRECTED, /* at WIRE_REDIRECT_ADDRESS, on WIRE_DNS_PORT */
+    LISTENER_TCP,        /* port 443 of every address; init may shut it down, and send another */
+    LISTENER_HOST_PORT,  /* for the supervisor itself */
 };
 
 /* Init listens here for the supervisor, once. */
@@ -42,22 +45,23 @@ enum listener_kind {
 enum wire_type {
     /* From the supervisor. */
     WIRE_SETUP = 1, /* u32 flags; u32 high and u32 low bits of the capabilities asked for;
-                       u32 count, u16 host ports; texts: folders that take writes */
+                       u32 count, u16 host ports */
     WIRE_VERDICT,   /* u32: 0 lets the last exec go ahead, else it fails with this errno */
     WIRE_SIGNAL,    /* u32, for the command */
     WIRE_DIAL,      /* u32 id, u16 port on loopback */
     WIRE_SHELL,     /* a socket to the `shell` command, which sends WIRE_SHELL_OPEN */
+    WIRE_PAUSE,     /* let no program start, and leave no call that would hinder a freeze */
+    WIRE_RESUME,
 
     /* From init. supervisor/init_messages.c says which state of a session permits which. */
     WIRE_FAILED,       /* text */
     WIRE_SETUP_SOCKET, /* u32 listener_kind, but not LISTENER_TCP, and the socket */
     WIRE_LISTENER,     /* a socket of LISTENER_TCP */
-    WIRE_FOLDER,       /* text path, and a descriptor by which the supervisor sees it fill up */
+    WIRE_FOLDER,       /* text path, and a descriptor by which the supervisor watches it */
     WIRE_READY,        /* u32 flags; init serves nothing until it has a verdict on this too */
     WIRE_EXEC,         /* u32 flags, pid, ppid, uid; text path, cwd, stdin, stdout; texts argv */
     WIRE_CONNECT,      /* u32 pid, u16 port, then 4 or 16 bytes of address */
-    WIRE_WRITE,        /* u32 pid, text path */
-    WIRE_EXECUTABLE,   /* u32 pid, text path */
+    WIRE_PAUSED,       /* one for each WIRE_PAUSE: the container can be frozen */
     WIRE_DIALED,       /* u32 id, and the socket unless it failed */
     WIRE_JOBS,         /* the command has exited: u32 count of what still runs, texts naming some */
     WIRE_DISMISSED,    /* the engine has sent SIGTERM */
@@ -71,13 +75,14 @@ enum wire_type {
 
 enum {
     SETUP_ENTRYPOINT = 1,   /* go through the generated entrypoint, if the image has a shell */
-    SETUP_WATCH_WRITES = 2, /* report attempts to write outside the folders given */
-    SETUP_LEAVE_443 = 4,    /* the sandbox serves on it itself */
-    SETUP_NEEDS_ACCESS = 8, /* the working folder and the home must be usable */
-    SETUP_AWAIT_JOBS = 16,  /* say what outlives the command, instead of ending it */
-    SETUP_CHECK_ROOT = 32,  /* start nothing unless the root filesystem is read-only */
+    SETUP_LEAVE_443 = 2,    /* the sandbox serves on it itself */
+    SETUP_NEEDS_ACCESS = 4, /* the working folder and the home must be usable */
+    SETUP_AWAIT_JOBS = 8,   /* say what outlives the command, instead of ending it */
+    SETUP_CHECK_ROOT = 16,  /* start nothing unless the root filesystem is read-only */
 
-    READY_GPU = 1, /* the sandbox's user can open the GPU */
+    READY_GPU = 1,           /* the sandbox's user can open the GPU */
+    READY_INTERRUPTIBLE = 2, /* on this kernel, a signal can make an observed call fail */
+    READY_NO_REDIRECT = 4,   /* the seccomp profile keeps init from its children's sockets */
 
     EXEC_UNREADABLE = 1,
     EXEC_RECOVERED = 2, /* read from the new process; it runs already, and awaits no verdict */

@@ -13,15 +13,14 @@
 
 enum {
     ACCEPTS_PER_TURN = 16,
-    REST_MS = 100, /* when descriptors run out */
+    REST_MS = 100,      /* when descriptors run out */
+    LISTENERS_MAX = 16, /* an init that is not subverted has four at a time */
 };
 
 struct listener {
-    TAILQ_ENTRY(listener) queue;
     struct gateway *gateway;
     enum listener_kind kind;
     int fd;
-    bool lasting; /* init would not open it again */
     struct event *ready;
     struct event *rested;
 };
@@ -36,10 +35,22 @@ static struct sockaddr_in local_address(int fd)
     return address;
 }
 
-/* The address that the client dialled says which name it looked up. */
-static void find_destination(struct gateway_client *client)
+/* Takes init's header off the connection. Without a whole one, the address is 0.0.0.0. */
+static struct sockaddr_in redirected_address(int fd)
 {
-    const struct sockaddr_in dialled = local_address(client->fd);
+    uint8_t bytes[WIRE_REDIRECT_HEADER_SIZE];
+    const ssize_t got = recv(fd, bytes, sizeof bytes, 0);
+    struct reader header = reader_over(bytes, got == sizeof bytes ? sizeof bytes : 0);
+    struct sockaddr_in address = {.sin_family = AF_INET};
+
+    address.sin_addr.s_addr = htonl(reader_u32(&header));
+    address.sin_port = htons(reader_u16(&header));
+    return address;
+}
+
+/* The address that the client dialled says which name it looked up. */
+static void find_destination(struct gateway_client *client, struct sockaddr_in dialled)
+{
     const struct gateway *gateway = client->gateway;
     const char *name = dns_server_name_at(gateway->dns, ntohl(dialled.sin_addr.s_addr));
 
@@ -62,8 +73,10 @@ static void admit(const struct listener *listener, int fd)
     struct gateway_client *client = client_new(listener->gateway, fd);
 
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    if (listener->kind == LISTENER_TCP)
-        find_destination(client);
+    if (listener->kind == LISTENER_REDIRECTED)
+        find_destination(client, redirected_address(fd));
+    else if (listener->kind == LISTENER_TCP)
+        find_destination(client, local_address(fd));
     if (!has_room)
         access_log_block(&client->log_entry, "1,024 connections are in use already", NULL);
 
@@ -79,12 +92,9 @@ static void admit(const struct listener *listener, int fd)
 
 static void close_listener(struct listener *listener)
 {
-    TAILQ_REMOVE(&listener->gateway->listeners, listener, queue);
     listener->gateway->listener_count--;
     event_free(listener->ready);
     event_free(listener->rested);
-    /* Init may hold a copy, by which it learns that the port must be opened again. */
-    shutdown(listener->fd, SHUT_RDWR);
     close(listener->fd);
     free(listener);
 }
@@ -98,8 +108,6 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
         dns_server_answer_datagrams(listener->gateway, fd);
         return;
     }
-    TAILQ_REMOVE(&listener->gateway->listeners, listener, queue);
-    TAILQ_INSERT_TAIL(&listener->gateway->listeners, listener, queue);
     for (int turn = 0; turn < ACCEPTS_PER_TURN; turn++) {
         const int accepted = accept4(fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
@@ -107,7 +115,10 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
             admit(listener, accepted);
             continue;
         }
-        if (errno != EAGAIN && errno != ECONNABORTED) {
+        if (errno == EINVAL) {
+            /* Init has shut it down, and a server in the sandbox waits for the port. */
+            close_listener(listener);
+        } else if (errno != EAGAIN && errno != ECONNABORTED) {
             event_del(listener->ready);
             loop_arm(listener->rested, REST_MS);
         }
@@ -126,24 +137,19 @@ static void on_rested(evutil_socket_t fd, short what, void *context)
 
 void listener_add(struct gateway *gateway, enum listener_kind kind, int fd)
 {
+    if (gateway->listener_count == LISTENERS_MAX) {
+        close(fd);
+        return;
+    }
     struct listener *listener = xcalloc(1, sizeof *listener);
-
     *listener = (struct listener){
         .gateway = gateway,
         .kind = kind,
         .fd = fd,
-        .lasting = kind != LISTENER_TCP || local_address(fd).sin_addr.s_addr == INADDR_ANY,
         .ready = loop_event(gateway->loop, fd, EV_READ | EV_PERSIST, on_ready, listener),
         .rested = loop_timer(gateway->loop, on_rested, listener),
     };
     fd_set_nonblocking(fd);
     event_add(listener->ready, NULL);
-    TAILQ_INSERT_TAIL(&gateway->listeners, listener, queue);
-    if (++gateway->listener_count <= LISTENERS_MAX)
-        return;
-
-    struct listener *oldest = TAILQ_FIRST(&gateway->listeners);
-    while (oldest->lasting && oldest != listener)
-        oldest = TAILQ_NEXT(oldest, queue);
-    close_listener(oldest);
+    gateway->listener_count++;
 }

@@ -5,9 +5,6 @@
 #include "gateway/core/gateway.h"
 #include "protocol/init.h"
 
-/* Past this many, the least recently used one is closed; init opens it again when needed. */
-#define LISTENERS_MAX 256
-
 /* Takes the socket. */
 void listener_add(struct gateway *gateway, enum listener_kind kind, int fd);
 

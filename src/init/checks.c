@@ -5,6 +5,7 @@
 #include <ifaddrs.h>
 #include <linux/seccomp.h>
 #include <net/if.h>
+#include <netinet/in.h>
 #include <stdlib.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "init/pause.h"
 #include "init/sockets.h"
 #include "init/spawn.h"
 #include "init/supervisor_link.h"
@@ -26,6 +27,10 @@ static void dispatch(struct init *init, struct channel_message *message)
         dial(init, &request);
     else if (message->type == WIRE_SHELL && message->fd >= 0)
         spawn_shell(init, fd_take(&message->fd));
+    else if (message->type == WIRE_PAUSE)
+        pause_begin(init);
+    else if (message->type == WIRE_RESUME)
+        pause_end(init);
     fd_close(&message->fd);
 }
 

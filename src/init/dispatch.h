@@ -1,4 +1,4 @@
-/* Carries out what the supervisor asks for: a signal, a connection or a shell. */
+/* Carries out what the supervisor asks for: a signal, a connection, a shell or a pause. */
 #ifndef INIT_DISPATCH_H
 #define INIT_DISPATCH_H
 

@@ -4,9 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -15,6 +13,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "init/dispatch.h"
+#include "init/pause.h"
 #include "init/proc.h"
 #include "init/supervisor_link.h"
 
@@ -49,13 +48,6 @@ static int read_arguments(struct proc_page *page, uint64_t vector, struct buf *o
     return 0;
 }
 
-static uint32_t status_field(const struct buf *status, const char *name)
-{
-    const char *line = strstr(buf_text(status), name);
-
-    return line ? (uint32_t)strtoul(line + strlen(name), NULL, 10) : 0;
-}
-
 static void add_stream(struct buf *payload, pid_t pid, const char *name)
 {
     AUTO_FREE char *stream = proc_read_link(pid, name);
@@ -72,9 +64,9 @@ static void encode_exec(struct buf *payload, uint32_t flags, pid_t pid, const ch
 
     proc_read_file(pid, "status", &status);
     buf_add_u32(payload, flags);
-    buf_add_u32(payload, status.length ? status_field(&status, "\nTgid:") : (uint32_t)pid);
-    buf_add_u32(payload, status_field(&status, "\nPPid:"));
-    buf_add_u32(payload, status.length ? status_field(&status, "\nUid:") : getuid());
+    buf_add_u32(payload, status.length ? proc_status_field(&status, "Tgid") : (uint32_t)pid);
+    buf_add_u32(payload, proc_status_field(&status, "PPid"));
+    buf_add_u32(payload, status.length ? proc_status_field(&status, "Uid") : getuid());
     buf_add_string(payload, path);
     buf_add_string(payload, folder);
     add_stream(payload, pid, "fd/0");
@@ -111,42 +103,48 @@ static void start_cmdline_poll(struct init *init, pid_t pid)
     }
 }
 
-int exec_report(struct init *init, int notify_fd, const struct seccomp_notif *call)
+int exec_report(struct init *init, const struct call *call)
 {
-    const bool at = call->data.nr == SYS_execveat;
-    const pid_t pid = (pid_t)call->pid;
+    const bool at = call->notice.data.nr == SYS_execveat;
+    const pid_t pid = (pid_t)call->notice.pid;
     AUTO_BUF struct buf path = {.max = PATH_MAX};
     AUTO_BUF struct buf arguments = {.max = WIRE_ARGUMENTS_MAX};
     AUTO_BUF struct buf payload = {0};
     struct proc_page page = {.pid = pid};
-    int failure = proc_read_string(&page, call->data.args[at], &path);
+    int failure = proc_read_string(&page, call->notice.data.args[at], &path);
 
     if (failure == E2BIG)
         return ENAMETOOLONG;
     if (!failure && surely_missing(init, path.data))
         return ENOENT;
     if (!failure)
-        failure = read_arguments(&page, call->data.args[1 + at], &arguments);
+        failure = read_arguments(&page, call->notice.data.args[1 + at], &arguments);
     /* What we could not read, the kernel might: another thread can map it meanwhile. */
     if (failure == EFAULT)
         return EFAULT;
 
     AUTO_FREE char *program =
-        at ? proc_path_at(pid, (int)call->data.args[0], buf_text(&path)) : xstrdup(buf_text(&path));
+        at ? proc_path_at(pid, (int)call->notice.data.args[0], buf_text(&path))
+           : xstrdup(buf_text(&path));
     encode_exec(&payload,
                 failure == E2BIG ? EXEC_TOO_LONG
                 : failure        ? EXEC_UNREADABLE
                                  : 0,
                 pid, program, &arguments);
-    /* If the caller has died, its number may already be another's. */
-    if (ioctl(notify_fd, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) < 0 && errno == ENOENT)
+    if (!call_is_waiting(call))
         return ENOENT;
     supervisor_link_send(init, WIRE_EXEC, &payload, -1);
 
     const int verdict = dispatch_until_verdict(init);
-    if (failure == EPERM && !verdict)
+    if (failure == E2BIG)
+        return E2BIG;
+    if (verdict)
+        return verdict;
+    if (!pause_admit_exec(init, pid))
+        return EPERM;
+    if (failure == EPERM)
         start_cmdline_poll(init, pid);
-    return failure == E2BIG ? E2BIG : verdict;
+    return CALL_CONTINUE;
 }
 
 /* Returns whether this poll is over. */

@@ -1,68 +1,139 @@
 #include "init/filter.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/filter.h>
 #include <seccomp.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/thread.h"
+#include "init/addrconfig.h"
 
-/* A call is observed if an argument has one of these bits set, or always if there are none. */
-static const struct {
-    int call;
-    unsigned argument;
-    unsigned bits;
-} observed[] = {
-    {SCMP_SYS(execve), 0, 0},
-    {SCMP_SYS(execveat), 0, 0},
-    {SCMP_SYS(connect), 0, 0},
-    {SCMP_SYS(creat), 0, 0},
-    /* Opens for reading are too many to stop at; the supervisor watches the files that matter. */
-    {SCMP_SYS(open), 1, O_WRONLY},
-    {SCMP_SYS(open), 1, O_RDWR},
-    {SCMP_SYS(openat), 2, O_WRONLY},
-    {SCMP_SYS(openat), 2, O_RDWR},
-    {SCMP_SYS(chmod), 1, S_IXUSR},
-    {SCMP_SYS(fchmod), 1, S_IXUSR},
-    {SCMP_SYS(fchmodat), 2, S_IXUSR},
+/* From Linux 5.19 and 6.6, and so missing from older headers. init/receiver.h explains them. */
+#define FLAG_WAIT_KILLABLE_RECV (1UL << 5)
+#define NOTIFY_SET_FLAGS SECCOMP_IOW(4, __u64)
+#define NOTIFY_SYNC_WAKE_UP 1UL
+
+enum kernels {
+    ALWAYS,
+    IF_UNINTERRUPTED,
+    IF_INTERRUPTIBLE,
 };
 
-static int add_rules(scmp_filter_ctx filter)
+struct rule {
+    enum kernels kernels;
+    uint32_t action;
+    int call;
+    struct scmp_arg_cmp tests[2]; /* of which all must hold */
+};
+
+/* Each observed call costs time and can meet a signal, so the tests let through all that they can.
+ */
+static const struct rule rules[] = {
+    {ALWAYS, SCMP_ACT_NOTIFY, SCMP_SYS(execve), {{0}}},
+    {ALWAYS, SCMP_ACT_NOTIFY, SCMP_SYS(execveat), {{0}}},
+    {ALWAYS, SCMP_ACT_NOTIFY, SCMP_SYS(connect), {{2, SCMP_CMP_NE, sizeof(struct sockaddr_un), 0}}},
+    /* glibc repeats this call if it is interrupted. */
+    {ALWAYS,
+     SCMP_ACT_NOTIFY,
+     SCMP_SYS(sendto),
+     {{2, SCMP_CMP_EQ, sizeof(struct addrconfig_request), 0},
+      {5, SCMP_CMP_MASKED_EQ, UINT32_MAX, sizeof(struct sockaddr_nl)}}},
+    {IF_UNINTERRUPTED,
+     SCMP_ACT_NOTIFY,
+     SCMP_SYS(bind),
+     {{2, SCMP_CMP_GE, sizeof(struct sockaddr_in), 0}}},
+    {IF_INTERRUPTIBLE,
+     SCMP_ACT_NOTIFY,
+     SCMP_SYS(rt_sigaction),
+     {{0, SCMP_CMP_EQ, SIGCHLD, 0}, {1, SCMP_CMP_NE, 0, 0}}},
+    /* The container's profile permits this for init's sake alone. */
+    {ALWAYS, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(pidfd_getfd), {{0}}},
+};
+
+static int add_rule(scmp_filter_ctx filter, const struct rule *rule)
 {
+    unsigned count = 0;
+
+    while (count < ARRAY_SIZE(rule->tests) && rule->tests[count].op)
+        count++;
+    return seccomp_rule_add_array(filter, rule->action, rule->call, count, rule->tests);
+}
+
+/*
+ * Even a non-dumpable process may have its limits lowered by its user, which would blind us. The
+ * number of either thread stands for the process.
+ */
+static int protect_limits(scmp_filter_ctx filter, pid_t thread)
+{
+    const struct rule rule = {
+        ALWAYS,
+        SCMP_ACT_ERRNO(EPERM),
+        SCMP_SYS(prlimit64),
+        {{0, SCMP_CMP_MASKED_EQ, UINT32_MAX, (scmp_datum_t)thread}, {2, SCMP_CMP_NE, 0, 0}}};
+
+    return add_rule(filter, &rule);
+}
+
+static int add_rules(const struct init *init, scmp_filter_ctx filter)
+{
+    const enum kernels here = init->interruptible ? IF_INTERRUPTIBLE : IF_UNINTERRUPTED;
     /* A call through another ABI would not be observed, so it fails. */
     int failure = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS));
 
-    for (size_t i = 0; !failure && i < ARRAY_SIZE(observed); i++) {
-        const struct scmp_arg_cmp test = {observed[i].argument, SCMP_CMP_MASKED_EQ,
-                                          observed[i].bits, observed[i].bits};
-        failure = seccomp_rule_add_array(filter, SCMP_ACT_NOTIFY, observed[i].call,
-                                         observed[i].bits != 0, &test);
+    for (size_t i = 0; !failure && i < ARRAY_SIZE(rules); i++) {
+        if (rules[i].kernels == ALWAYS || rules[i].kernels == here)
+            failure = add_rule(filter, &rules[i]);
     }
-    const struct scmp_arg_cmp sets_sigchld[] = {{0, SCMP_CMP_EQ, SIGCHLD, 0},
-                                                {1, SCMP_CMP_NE, 0, 0}};
     if (!failure)
-        failure = seccomp_rule_add_array(filter, SCMP_ACT_NOTIFY, SCMP_SYS(rt_sigaction),
-                                         ARRAY_SIZE(sets_sigchld), sets_sigchld);
+        failure = protect_limits(filter, getpid());
+    return failure ? failure : protect_limits(filter, init->receiver.thread_id);
+}
 
-    /* Even a non-dumpable process may have its limits lowered by its user, which would blind us. */
-    const struct scmp_arg_cmp on_init[] = {{0, SCMP_CMP_MASKED_EQ, UINT32_MAX, 1},
-                                           {2, SCMP_CMP_NE, 0, 0}};
-    return failure ? failure
-                   : seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(prlimit64),
-                                            ARRAY_SIZE(on_init), on_init);
+/* On the calling thread, with whichever flags the kernel has. Returns as filter_install() does. */
+static int install(const struct sock_fprog *program, bool *has_all_flags)
+{
+    const unsigned long listens = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    long fd =
+        syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, listens | FLAG_WAIT_KILLABLE_RECV, program);
+    const bool killable = fd >= 0;
+
+    if (fd < 0 && errno == EINVAL)
+        fd = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, listens, program);
+    *has_all_flags =
+        fd >= 0 && ioctl((int)fd, NOTIFY_SET_FLAGS, NOTIFY_SYNC_WAKE_UP) == 0 && killable;
+    return (int)fd;
+}
+
+/* Only a filter can be asked about the flags, and none can be removed, so this runs on a thread. */
+static void *try_flags(void *has_all_flags)
+{
+    struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    int fd = install(&(struct sock_fprog){1, &allow}, has_all_flags);
+
+    fd_close(&fd);
+    return NULL;
 }
 
 /* Built once, and loaded by each child without libseccomp, which keeps one listener a process. */
 int filter_compile(struct init *init, struct error *error)
 {
+    bool has_all_flags = false;
+    pthread_t trial;
+
+    if (thread_start(&trial, try_flags, &has_all_flags) < 0)
+        return error_errno(error, "init cannot try the kernel's seccomp flags");
+    pthread_join(trial, NULL);
+    init->interruptible = !has_all_flags;
+
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     AUTO_CLOSE int file = memfd_create("filter", MFD_CLOEXEC);
-    int failure = filter && file >= 0 ? add_rules(filter) : -ENOMEM;
+    int failure = filter && file >= 0 ? add_rules(init, filter) : -ENOMEM;
 
     if (!failure)
         failure = seccomp_export_bpf(filter, file);
@@ -80,7 +151,5 @@ int filter_install(const struct init *init)
         .filter = (void *)init->filter_program.data,
     };
 
-    /* Not WAIT_KILLABLE_RECV: a call that waits so cannot be frozen, and `pause` would fail. */
-    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
-                        &program);
+    return install(&program, &(bool){false});
 }

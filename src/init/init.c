@@ -4,7 +4,7 @@
 
 void init_reset(struct init *init)
 {
-    *init = (struct init){.supervisor.fd = -1, .status = STATUS_ERROR};
+    *init = (struct init){.supervisor.fd = -1, .https_listener = -1, .status = STATUS_ERROR};
     for (size_t i = 0; i < INIT_TREES_MAX; i++)
         init->trees[i] = (struct process_tree){.notify_fd = -1, .client = -1};
 }

@@ -1,20 +1,17 @@
 /*
- * The state of the sandbox's PID 1: a static program with one thread, which shares protocol/ and
- * base/ with the supervisor and nothing else.
+ * The state of the sandbox's PID 1: a static program, which shares protocol/ and base/ with the
+ * supervisor and nothing else. All of it belongs to the main thread; see also init/receiver.h.
  */
 #ifndef INIT_INIT_H
 #define INIT_INIT_H
 
-#include <netinet/in.h>
 #include <sys/types.h>
 
-#include "base/strv.h"
 #include "protocol/channel.h"
 #include "protocol/init.h"
 
 #define INIT_TREES_MAX 33 /* the command, and 32 shells */
 #define INIT_CMDLINE_POLLS_MAX 16
-#define INIT_FAKE_IP_LISTENERS_MAX 32
 
 /* A child of ours and its descendants, which share one seccomp filter. */
 struct process_tree {
@@ -30,24 +27,31 @@ struct cmdline_poll {
     struct buf before; /* the caller's own command line */
 };
 
-/* Our copy of a listener that the gateway was lately given for a fake IP. */
-struct fake_ip_listener {
-    in_addr_t address;
-    uint16_t port; /* 0 for none */
-    int fd;
+/* The two pipes between the main thread and the one in receiver.c. */
+struct receiver {
+    int orders[2];
+    int receipts[2];
+    pid_t thread_id;
+};
+
+struct pause {
+    bool active;
+    pid_t *held; /* stopped at the end of an exec; at most one for each call that was waiting */
+    size_t held_count;
 };
 
 struct init {
     struct channel supervisor;
-    uint32_t flags;  /* SETUP_* */
-    bool privileged; /* some capability was asked for */
-    struct strv writable;
+    uint32_t flags;     /* SETUP_* */
+    bool privileged;    /* some capability was asked for */
+    bool interruptible; /* the kernel lacks a flag that keeps signals from an observed call */
     struct buf filter_program;
     struct process_tree trees[INIT_TREES_MAX]; /* the command's is the first */
     struct cmdline_poll cmdline_polls[INIT_CMDLINE_POLLS_MAX];
-    struct fake_ip_listener fake_ip_listeners[INIT_FAKE_IP_LISTENERS_MAX]; /* a ring */
-    size_t fake_ip_listeners_opened;
-    int status; /* the command's, once it has exited */
+    struct receiver receiver;
+    struct pause pause;
+    int https_listener; /* our copy of the gateway's, or -1 */
+    _Atomic int status; /* the command's, once it has exited */
 };
 
 /* With no supervisor and no child yet. */

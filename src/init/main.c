@@ -9,39 +9,39 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/host_rule.h"
 #include "base/process.h"
 #include "init/checks.h"
 #include "init/dispatch.h"
 #include "init/exec.h"
 #include "init/filter.h"
 #include "init/hook.h"
+#include "init/https_port.h"
 #include "init/jobs.h"
+#include "init/pause.h"
+#include "init/receiver.h"
 #include "init/sockets.h"
 #include "init/spawn.h"
 #include "init/supervisor_link.h"
 #include "init/unotify.h"
 
 enum {
-    DNS_PORT = 53,
     /* Helpers that end with the command get this long before they count as jobs. */
     JOB_GRACE_MS = 300,
 };
 
-static int open_listeners(const struct init *init, struct reader *setup, struct error *error)
+static int open_listeners(struct init *init, struct reader *setup, struct error *error)
 {
-    const in_addr_t resolver = INADDR_LOOPBACK - 1 + DNS_PORT; /* WIRE_RESOLVER */
+    const in_addr_t resolver = INADDR_LOOPBACK - 1 + WIRE_DNS_PORT; /* WIRE_RESOLVER */
 
-    if (sockets_listen(init, LISTENER_DNS_UDP, resolver, DNS_PORT, error) < 0 ||
-        sockets_listen(init, LISTENER_DNS_TCP, resolver, DNS_PORT, error) < 0)
+    if (sockets_listen(init, LISTENER_DNS_UDP, resolver, WIRE_DNS_PORT, error) < 0 ||
+        sockets_listen(init, LISTENER_DNS_TCP, resolver, WIRE_DNS_PORT, error) < 0 ||
+        sockets_listen(init, LISTENER_REDIRECTED, WIRE_REDIRECT_ADDRESS, WIRE_DNS_PORT, error) < 0)
         return -1;
     for (uint32_t count = reader_u32(setup); count > 0 && !setup->failed; count--) {
         if (sockets_listen(init, LISTENER_HOST_PORT, INADDR_LOOPBACK, reader_u16(setup), error) < 0)
             return -1;
     }
-    if (init->flags & SETUP_LEAVE_443)
-        return 0;
-    return sockets_listen(init, LISTENER_TCP, INADDR_ANY, PORT_HTTPS, error);
+    return https_port_open(init, error);
 }
 
 static void send_folder(const struct init *init, const char *path)
@@ -67,26 +67,34 @@ static int set_up(struct init *init, const char *const *command, struct error *e
 
     if (checks_run(init, capabilities, error) < 0 || open_listeners(init, &setup, error) < 0)
         return -1;
-    while (setup.left > 0 && !setup.failed)
-        strv_add(&init->writable, reader_string(&setup));
     if (message.type != WIRE_SETUP || setup.failed)
         return error_set(error, "init cannot read its set-up");
     send_folder(init, "/tmp");
     send_folder(init, "/var/tmp");
     send_folder(init, "/dev/shm");
-    return filter_compile(init, error) < 0 ? -1 : spawn_command(init, command, error);
+    if (receiver_start(init, error) < 0 || filter_compile(init, error) < 0)
+        return -1;
+    return spawn_command(init, command, error);
+}
+
+static uint32_t ready_flags(const struct init *init)
+{
+    AUTO_CLOSE int gpu = open("/dev/nvidiactl", O_RDWR | O_CLOEXEC);
+    uint32_t flags = gpu >= 0 || access("/dev/dxg", R_OK | W_OK) == 0 ? READY_GPU : 0;
+
+    flags |= init->interruptible ? READY_INTERRUPTIBLE : 0;
+    flags |= call_can_take_sockets() ? 0 : READY_NO_REDIRECT;
+    return flags;
 }
 
 static void send_readiness(const struct init *init, const struct error *failure)
 {
     AUTO_BUF struct buf payload = {0};
 
-    if (failure) {
+    if (failure)
         buf_add_string(&payload, failure->text);
-    } else {
-        AUTO_CLOSE int gpu = open("/dev/nvidiactl", O_RDWR | O_CLOEXEC);
-        buf_add_u32(&payload, gpu >= 0 || access("/dev/dxg", R_OK | W_OK) == 0 ? READY_GPU : 0);
-    }
+    else
+        buf_add_u32(&payload, ready_flags(init));
     supervisor_link_send(init, failure ? WIRE_FAILED : WIRE_READY, &payload, -1);
 }
 
@@ -112,6 +120,8 @@ static bool reap(struct init *init)
     pid_t child;
 
     while ((child = waitpid(-1, &wait_status, WNOHANG | WUNTRACED | __WALL)) > 0) {
+        if (pause_take_stop(init, child, wait_status))
+            continue;
         for (size_t i = 0; i < INIT_TREES_MAX; i++) {
             if (init->trees[i].leader != child)
                 continue;
@@ -147,26 +157,26 @@ static bool handle_signal(struct init *init, int signals)
 /* One round of waiting. Returns whether any child is left. */
 static bool serve(struct init *init, int signals, int timeout_ms)
 {
-    struct pollfd watched[2 + INIT_TREES_MAX] = {{.fd = init->supervisor.fd, .events = POLLIN},
-                                                 {.fd = signals, .events = POLLIN}};
-    nfds_t count = 2;
+    enum {
+        RECEIPTS,
+        SUPERVISOR,
+        SIGNALS
+    };
+    struct pollfd watched[] = {
+        [RECEIPTS] = {.fd = receiver_fd(init), .events = POLLIN},
+        [SUPERVISOR] = {.fd = init->supervisor.fd, .events = POLLIN},
+        [SIGNALS] = {.fd = signals, .events = POLLIN},
+    };
 
-    for (size_t i = 0; i < INIT_TREES_MAX; i++) {
-        watched[2 + i] = (struct pollfd){.fd = init->trees[i].notify_fd, .events = POLLIN};
-        count = init->trees[i].notify_fd >= 0 ? 3 + i : count;
-    }
-    if (poll(watched, count, exec_poll_cmdlines(init) ? 0 : timeout_ms) < 0 && errno != EINTR)
+    if (poll(watched, ARRAY_SIZE(watched), exec_poll_cmdlines(init) ? 0 : timeout_ms) < 0 &&
+        errno != EINTR)
         init_exit(init);
     exec_poll_cmdlines(init);
-    for (size_t i = 0; 2 + i < count; i++) {
-        if (watched[2 + i].revents & POLLIN)
-            unotify_handle(init, init->trees[i].notify_fd);
-        else if (watched[2 + i].revents)
-            fd_close(&init->trees[i].notify_fd);
-    }
-    if (watched[0].revents)
+    if (watched[RECEIPTS].revents)
+        unotify_handle(init);
+    if (watched[SUPERVISOR].revents)
         dispatch_messages(init);
-    return !watched[1].revents || handle_signal(init, signals);
+    return !watched[SIGNALS].revents || handle_signal(init, signals);
 }
 
 static void wait_for_jobs(struct init *init, int signals)
@@ -215,6 +225,6 @@ int main(int argc, char **argv)
 
     /* The supervisor takes a last look at our cgroup before it hangs up. */
     supervisor_link_send(&init, WIRE_IDLE, &(struct buf){0}, -1);
-    for (struct channel_message ignored;; fd_close(&ignored.fd))
-        supervisor_link_receive(&init, &ignored);
+    for (;;)
+        serve(&init, signals, -1);
 }

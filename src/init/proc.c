@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -76,6 +77,14 @@ bool proc_read_file(pid_t pid, const char *name, struct buf *out)
     snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     return fd >= 0 && fd_read_all(fd, out) == 0;
+}
+
+uint32_t proc_status_field(const struct buf *status, const char *name)
+{
+    AUTO_FREE char *label = xasprintf("\n%s:", name);
+    const char *line = strstr(buf_text(status), label);
+
+    return line ? (uint32_t)strtoul(line + strlen(label), NULL, 10) : 0;
 }
 
 char *proc_path_at(pid_t pid, int folder, const char *path)

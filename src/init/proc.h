@@ -25,6 +25,8 @@ int proc_read_string(struct proc_page *page, uint64_t address, struct buf *out);
 char *proc_read_link(pid_t pid, const char *name);
 /* Appends a file in /proc/PID. */
 bool proc_read_file(pid_t pid, const char *name, struct buf *out);
+/* A number from the text of /proc/PID/status, or 0. */
+uint32_t proc_status_field(const struct buf *status, const char *name);
 /* A path from a folder's descriptor or AT_FDCWD, with any ".." left in. The caller frees it. */
 char *proc_path_at(pid_t pid, int folder, const char *path);
 

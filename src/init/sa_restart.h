@@ -1,5 +1,6 @@
 /*
- * A signal interrupts a call that waits for init, unless its handler has SA_RESTART. dash and
+ * Before Linux 6.6, a signal interrupts a call that waits for init, unless its handler has
+ * SA_RESTART. dash and
  * BusyBox catch SIGCHLD without that flag and never retry an exec, so `job & exec program` would
  * fail whenever the job ended at that moment. Neither shell needs the interruption: both wait for
  * children in sigsuspend. So their handler gets the flag. Other programs keep what they ask for.

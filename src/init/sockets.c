@@ -1,75 +1,75 @@
 #include "init/sockets.h"
 
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
-#include "base/host_rule.h"
-#include "base/socket.h"
 #include "init/supervisor_link.h"
 
 enum {
-    DIAL_TIMEOUT_MS = 250 /* loopback answers at once, unless the server's backlog is full */
+    DIAL_TIMEOUT_MS = 250, /* loopback answers at once, unless the server's backlog is full */
+    HEADER_TIMEOUT_S = 30,
 };
 
-/* Returns our own copy of the listener that the supervisor was sent, or -1 with errno set. */
-static int send_listener(const struct init *init, enum listener_kind kind, in_addr_t address,
-                         uint16_t port)
+static int bind_to(int fd, in_addr_t address, uint16_t port)
 {
     const struct sockaddr_in place = {
         .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(address)};
+
+    return bind(fd, (const struct sockaddr *)&place, sizeof place);
+}
+
+static int set_option(int fd, int level, int name, int value)
+{
+    return setsockopt(fd, level, name, &value, sizeof value);
+}
+
+static int open_listener(enum listener_kind kind, in_addr_t address, uint16_t port)
+{
     const bool stream = kind != LISTENER_DNS_UDP;
     AUTO_CLOSE int fd =
         socket(AF_INET, (stream ? SOCK_STREAM : SOCK_DGRAM) | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    AUTO_BUF struct buf payload = {0};
 
     /* On a datagram socket, SO_REUSEADDR would let another program share the port. */
-    if (fd < 0 ||
-        (stream && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0) ||
-        bind(fd, (const struct sockaddr *)&place, sizeof place) < 0 ||
-        (stream && listen(fd, SOMAXCONN) < 0))
+    if (fd < 0 || (stream && set_option(fd, SOL_SOCKET, SO_REUSEADDR, true) < 0))
         return -1;
+    /* So that the gateway finds the header there when it accepts. */
+    if (kind == LISTENER_REDIRECTED &&
+        set_option(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, HEADER_TIMEOUT_S) < 0)
+        return -1;
+    if (bind_to(fd, address, port) < 0 || (stream && listen(fd, SOMAXCONN) < 0))
+        return -1;
+    return fd_take(&fd);
+}
+
+int sockets_share_listener(const struct init *init, enum listener_kind kind, in_addr_t address,
+                           uint16_t port, struct error *error)
+{
+    const int fd = open_listener(kind, address, port);
+    AUTO_BUF struct buf payload = {0};
+
+    if (fd < 0)
+        return error_errno(error, "init cannot listen on port %u in the sandbox", port);
     if (kind != LISTENER_TCP)
         buf_add_u32(&payload, kind);
     supervisor_link_send(init, kind == LISTENER_TCP ? WIRE_LISTENER : WIRE_SETUP_SOCKET, &payload,
                          fd);
-    return fd_take(&fd);
+    return fd;
 }
 
 int sockets_listen(const struct init *init, enum listener_kind kind, in_addr_t address,
                    uint16_t port, struct error *error)
 {
-    AUTO_CLOSE int fd = send_listener(init, kind, address, port);
+    AUTO_CLOSE int fd = sockets_share_listener(init, kind, address, port, error);
 
-    return fd < 0 ? error_errno(error, "init cannot listen on port %u in the sandbox", port) : 0;
+    return fd < 0 ? -1 : 0;
 }
 
-/*
- * A failing bind would also tell that the gateway listens, but the kernel walks every connection
- * of the last minute for it. The gateway shuts a listener down before it drops one.
- */
-static bool is_listening(const struct init *init, in_addr_t address, uint16_t port)
+bool sockets_port_is_free(uint16_t port)
 {
-    for (size_t i = 0; i < INIT_FAKE_IP_LISTENERS_MAX; i++) {
-        const struct fake_ip_listener *listener = &init->fake_ip_listeners[i];
-        if (listener->port == port && listener->address == address &&
-            socket_is_internet(listener->fd, SOCK_STREAM, true))
-            return true;
-    }
-    return port == PORT_HTTPS && !(init->flags & SETUP_LEAVE_443);
-}
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-void sockets_listen_on_fake_ip(struct init *init, in_addr_t address, uint16_t port)
-{
-    const int fd =
-        is_listening(init, address, port) ? -1 : send_listener(init, LISTENER_TCP, address, port);
-
-    if (fd < 0)
-        return;
-    struct fake_ip_listener *oldest =
-        &init->fake_ip_listeners[init->fake_ip_listeners_opened++ % INIT_FAKE_IP_LISTENERS_MAX];
-    if (oldest->port)
-        fd_close(&oldest->fd);
-    *oldest = (struct fake_ip_listener){address, port, fd};
+    return fd >= 0 && bind_to(fd, INADDR_ANY, port) == 0;
 }
 
 static int dial(const struct sockaddr *address, socklen_t length)

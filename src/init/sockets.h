@@ -2,14 +2,19 @@
 #ifndef INIT_SOCKETS_H
 #define INIT_SOCKETS_H
 
+#include <netinet/in.h>
+
 #include "base/error.h"
 #include "init/init.h"
 
 /* Sends the supervisor a new listener. Addresses are in host byte order. */
 int sockets_listen(const struct init *init, enum listener_kind kind, in_addr_t address,
                    uint16_t port, struct error *error);
-/* Sees to it that the gateway listens there, unless the sandbox itself does. */
-void sockets_listen_on_fake_ip(struct init *init, in_addr_t address, uint16_t port);
+/* The same, but returns a copy of it, for the caller to close; or -1. */
+int sockets_share_listener(const struct init *init, enum listener_kind kind, in_addr_t address,
+                           uint16_t port, struct error *error);
+/* Whether any server could bind this TCP port on all addresses. */
+bool sockets_port_is_free(uint16_t port);
 /* A connection to that port on loopback, for the caller to close; or -1. */
 int sockets_dial(uint16_t port);
 

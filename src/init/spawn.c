@@ -2,24 +2,20 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/seccomp.h>
 #include <pty.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 #include <utmp.h>
 
 #include "base/say.h"
+#include "base/strv.h"
 #include "base/text.h"
 #include "init/filter.h"
-
-/* Linux 6.6: wake the other side on this CPU, which halves a notification's cost. */
-#define NOTIFY_SET_FLAGS SECCOMP_IOW(4, __u64)
-#define NOTIFY_SYNC_WAKE_UP 1UL
+#include "init/receiver.h"
 
 enum {
     SHELL_REQUEST_TIMEOUT_MS = 1000,
@@ -113,7 +109,7 @@ static int start(const struct init *init, struct process_tree *tree, const struc
         kill(pid, SIGKILL);
         return explain_failure(reply.type, error);
     }
-    ioctl(reply.fd, NOTIFY_SET_FLAGS, NOTIFY_SYNC_WAKE_UP);
+    receiver_watch(init, reply.fd);
     *tree = (struct process_tree){.leader = pid, .notify_fd = reply.fd, .client = -1};
     return 0;
 }

@@ -110,6 +110,8 @@ static bool words_match(struct command_view *view, const struct command_test *te
         !any_matches(test->redirect, command->reads.items, 0, command->reads.count) &&
         !any_matches(test->redirect, command->writes.items, 0, command->writes.count))
         return false;
+    if (test->writes && !any_matches(test->writes, command->writes.items, 0, command->writes.count))
+        return false;
     for (size_t i = 0; i < test->arguments.count; i++) {
         if (!any_matches(test->arguments.items[i], command->words, 1, command->count))
             return false;
@@ -156,7 +158,8 @@ struct command_match command_match(struct command_view *view, const struct comma
         if (!words_match(view, test))
             continue;
         if (!test->runs && !test->fed_by)
-            return (struct command_match){.holds = true, .redirects = test->redirect != NULL};
+            return (struct command_match){.holds = true,
+                                          .redirects = test->redirect || test->writes};
 
         const shell_taint wanted =
             test->fed_by | (view->inner.kind == INNER_INPUT ? test->runs : 0);

@@ -7,7 +7,7 @@
 #include "monitor/match.h"
 
 enum {
-    TOTALS_MAX = 64 /* for each rule; the smallest makes way */
+    TOTALS_MAX = 4096 /* for each rule */
 };
 
 struct total {
@@ -18,7 +18,9 @@ struct total {
 };
 
 struct threshold_totals {
-    struct total items[TOTALS_MAX];
+    struct total *items;
+    size_t count;
+    struct total others; /* shared by the values that find no place, so that none goes uncounted */
 };
 
 /* Lists of words read as a command line, and what is missing as nothing. */
@@ -128,19 +130,33 @@ char *field_match_subject(const struct rule *rule, const cJSON *event)
     return buf_take(&out);
 }
 
-static struct total *total_for(struct threshold_totals *totals, uint64_t key)
+static bool is_spent(const struct threshold *threshold, const struct total *total, int64_t now_ms)
 {
-    struct total *smallest = totals->items;
+    return total->amount == 0 ||
+           (threshold->within_ms && now_ms - total->since_ms > threshold->within_ms);
+}
 
-    for (struct total *total = totals->items; total < totals->items + TOTALS_MAX; total++) {
-        if (total->key == key)
-            return total;
-        if (total->amount < smallest->amount)
-            smallest = total;
+static struct total *total_for(const struct threshold *threshold, struct threshold_totals *totals,
+                               const cJSON *event, int64_t now_ms)
+{
+    const uint64_t key = fill_hash(threshold->per, event);
+    struct total *spare = NULL;
+
+    for (size_t i = 0; i < totals->count; i++) {
+        if (totals->items[i].key == key)
+            return &totals->items[i];
+        if (is_spent(threshold, &totals->items[i], now_ms))
+            spare = &totals->items[i];
     }
-    smallest->key = key;
-    smallest->amount = 0;
-    return smallest;
+    if (!spare && totals->count == TOTALS_MAX)
+        return &totals->others;
+    if (!spare) {
+        totals->items = xreallocarray(totals->items, totals->count + 1, sizeof *totals->items);
+        spare = &totals->items[totals->count++];
+        *spare = (struct total){0};
+    }
+    spare->key = key;
+    return spare;
 }
 
 static int64_t amount_of(const struct threshold *threshold, struct total *total, const cJSON *event)
@@ -149,12 +165,11 @@ static int64_t amount_of(const struct threshold *threshold, struct total *total,
         return threshold->sum ? json_integer(event, threshold->sum) : 1;
 
     const uint64_t hash = fill_hash(threshold->distinct, event);
-    if (!total->seen)
-        total->seen = xcalloc((size_t)threshold->total, sizeof *total->seen);
     for (int64_t i = 0; i < total->amount; i++) {
         if (total->seen[i] == hash)
             return 0;
     }
+    total->seen = xreallocarray(total->seen, (size_t)total->amount + 1, sizeof *total->seen);
     total->seen[total->amount] = hash;
     return 1;
 }
@@ -162,12 +177,12 @@ static int64_t amount_of(const struct threshold *threshold, struct total *total,
 static bool reaches(const struct threshold *threshold, struct threshold_totals *totals,
                     const cJSON *event, int64_t now_ms)
 {
-    struct total *total = total_for(totals, fill_hash(threshold->per, event));
+    struct total *total = total_for(threshold, totals, event, now_ms);
 
-    if (threshold->within_ms && now_ms - total->since_ms > threshold->within_ms)
+    if (is_spent(threshold, total, now_ms)) {
         total->amount = 0;
-    if (total->amount == 0)
         total->since_ms = now_ms;
+    }
 
     const int64_t amount = amount_of(threshold, total, event);
     if (amount < threshold->total - total->amount) {
@@ -195,7 +210,11 @@ bool field_match(const struct rule *rule, const cJSON *event, struct threshold_t
 
 void field_match_totals_free(struct threshold_totals *totals)
 {
-    for (size_t i = 0; totals && i < TOTALS_MAX; i++)
+    if (!totals)
+        return;
+    for (size_t i = 0; i < totals->count; i++)
         free(totals->items[i].seen);
+    free(totals->items);
+    free(totals->others.seen);
     free(totals);
 }

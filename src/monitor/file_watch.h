@@ -1,6 +1,6 @@
 /*
- * Watches sensitive files from the host, with inotify, and reports `file` events. The sandbox can
- * change these folders, so no link in them is followed, and no file is ever opened.
+ * Watches sensitive files and temporary folders from the host, and reports `file` events. The
+ * sandbox can change these folders, so no link in them is followed, and no file is ever read.
  */
 #ifndef MONITOR_FILE_WATCH_H
 #define MONITOR_FILE_WATCH_H

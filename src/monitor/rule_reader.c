@@ -155,7 +155,7 @@ static int read_command(const struct rule_reader *reader, const cJSON *value,
 
     if (rule_reader_check(reader, value,
                           WORDS("program", "arguments", "sequence", "unless", "path", "redirect",
-                                "on_socket", "runs", "fed_by")) < 0)
+                                "writes", "on_socket", "runs", "fed_by")) < 0)
         return -1;
     if (on_socket && !cJSON_IsTrue(on_socket))
         return rule_reader_fail(reader, on_socket, "\"on_socket\" is true, or left out");
@@ -166,6 +166,7 @@ static int read_command(const struct rule_reader *reader, const cJSON *value,
         read_pattern(reader, json_get(value, "unless"), &test->unless) < 0 ||
         read_pattern(reader, json_get(value, "path"), &test->path) < 0 ||
         read_pattern(reader, json_get(value, "redirect"), &test->redirect) < 0 ||
+        read_pattern(reader, json_get(value, "writes"), &test->writes) < 0 ||
         read_sources(reader, json_get(value, "runs"), &test->runs) < 0)
         return -1;
     return read_sources(reader, json_get(value, "fed_by"), &test->fed_by);

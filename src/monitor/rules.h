@@ -23,6 +23,7 @@ struct command_test {
     struct pattern *unless;        /* matches no argument */
     struct pattern *path;          /* matches a file that it names or reads */
     struct pattern *redirect;      /* matches the target of a redirection */
+    struct pattern *writes;        /* matches the target of one for output */
     bool on_socket;     /* it runs its input, and one socket is both that and its output */
     shell_taint runs;   /* it runs what one of these sources printed */
     shell_taint fed_by; /* it is given what one of them printed */

@@ -56,6 +56,8 @@ const char *sensitive_path_kind(enum watch_root_kind root, const char *path)
         return is_env_file(path_name(path)) ? "env" : NULL;
     case ROOT_EXPOSED:
         return "exposed";
+    case ROOT_TEMPORARY:
+        break;
     }
     return NULL;
 }
@@ -74,6 +76,8 @@ bool sensitive_path_is_searched(enum watch_root_kind root, const char *path)
         depth += *next == '/';
     if (root == ROOT_HOME)
         return text_in(path, WORDS(".ssh", ".config", ".config/fish"));
+    if (root == ROOT_TEMPORARY)
+        return !text_in(name, WORDS(".", ".."));
     if (root != ROOT_WORKSPACE && root != ROOT_EXPOSED)
         return false;
     return depth <= SEARCH_DEPTH_MAX && *name != '.' &&

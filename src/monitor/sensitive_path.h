@@ -9,7 +9,8 @@ enum watch_root_kind {
     ROOT_HOME,
     ROOT_SIGN_IN,
     ROOT_WORKSPACE,
-    ROOT_EXPOSED, /* something that the user mounted read-only */
+    ROOT_EXPOSED,   /* something that the user mounted read-only */
+    ROOT_TEMPORARY, /* where no name is sensitive, but a new program is */
 };
 
 /* Paths are relative to the root. */

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "monitor/read_watch.h"
 
 /* For each root, so that filling one blinds no other. */
 enum {
@@ -34,9 +35,11 @@ void watchlist_forget(struct watchlist *list, struct watch_entry *watched)
 {
     --*count_of(watched->root, watched->is_folder);
     free(watched->path);
+    buf_free(&watched->handle);
     *watched = list->entries[--list->entry_count];
 }
 
+/* Returns the watch's descriptor, or -1 with errno set. */
 static int add_watch(struct watchlist *list, const char *host_path, uint32_t mask,
                      struct watch_root *root, const char *path)
 {
@@ -49,10 +52,10 @@ static int add_watch(struct watchlist *list, const char *host_path, uint32_t mas
     if (!watchlist_find(list, descriptor)) {
         list->entries = xreallocarray(list->entries, list->entry_count + 1, sizeof *list->entries);
         list->entries[list->entry_count++] =
-            (struct watch_entry){descriptor, root, xstrdup(path), is_folder};
+            (struct watch_entry){descriptor, root, xstrdup(path), is_folder, {0}};
         ++*count_of(root, is_folder);
     }
-    return 0;
+    return descriptor;
 }
 
 const char *watchlist_kind(const struct watchlist *list, const struct watch_root *root,
@@ -71,13 +74,18 @@ void watchlist_add_file(struct watchlist *list, struct watch_root *root, int fol
                         const char *path)
 {
     const char *kind = root->files < FILES_MAX ? watchlist_kind(list, root, path) : NULL;
-    AUTO_FREE char *name = kind ? xasprintf("/proc/self/fd/%d/%s", folder, path_name(path)) : NULL;
 
-    if (kind)
-        add_watch(list, name,
-                  IN_DONT_FOLLOW | IN_MODIFY |
-                      (sensitive_path_reports_reads(kind) ? WATCH_READS : 0),
-                  root, path);
+    if (!kind)
+        return;
+    AUTO_FREE char *name = xasprintf("/proc/self/fd/%d/%s", folder, path_name(path));
+    struct watch_entry *watched =
+        watchlist_find(list, add_watch(list, name, IN_DONT_FOLLOW | IN_MODIFY, root, path));
+
+    if (!watched || watched->handle.length || !sensitive_path_reports_reads(kind))
+        return;
+    /* Where fanotify cannot leave out the sync's reads, too many events are better than none. */
+    if (root->kind != ROOT_WORKSPACE || !read_watch_add(&list->read_group, name, &watched->handle))
+        add_watch(list, name, IN_DONT_FOLLOW | WATCH_READS, root, path);
 }
 
 /* Where little else happens, the folder's watch also covers a file from its first moment. */
@@ -85,6 +93,8 @@ static uint32_t folder_mask(const struct watch_root *root)
 {
     const bool busy = root->kind == ROOT_WORKSPACE || root->kind == ROOT_EXPOSED;
 
+    if (root->kind == ROOT_TEMPORARY)
+        return IN_ONLYDIR | WATCH_ARRIVALS | IN_MOVED_FROM | IN_ATTRIB;
     return IN_ONLYDIR |
            (busy ? WATCH_CHANGES & ~IN_MODIFY : WATCH_CHANGES | WATCH_READS | IN_ATTRIB);
 }
@@ -116,10 +126,14 @@ static int watch_folder(struct watchlist *list, struct watch_root *root, const c
          root->dirents_left--) {
         AUTO_FREE char *child = path_join(path, entry->d_name);
 
-        if (!entry_is_folder(listed, entry))
+        if (entry_is_folder(listed, entry)) {
+            if (sensitive_path_is_searched(root->kind, child))
+                strv_add(queue, child);
+        } else if (root->kind == ROOT_TEMPORARY) {
+            list->on_temporary_file(list->context, root, child);
+        } else {
             watchlist_add_file(list, root, listed, child);
-        else if (sensitive_path_is_searched(root->kind, child))
-            strv_add(queue, child);
+        }
     }
     return closedir(stream);
 }
@@ -164,8 +178,9 @@ int watchlist_add_root(struct watchlist *list, enum watch_root_kind kind, const 
         .kind = kind, .inside = xstrdup(inside), .dirents_left = DIRENTS_MAX, .next = list->roots};
     list->roots = root;
     root->fd = open(host_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return root->fd >= 0 ? watchlist_search(list, root, "")
-                         : add_watch(list, host_path, WATCH_READS | IN_MODIFY, root, "");
+    if (root->fd >= 0)
+        return watchlist_search(list, root, "");
+    return add_watch(list, host_path, WATCH_READS | IN_MODIFY, root, "") < 0 ? -1 : 0;
 }
 
 void watchlist_free(struct watchlist *list)
@@ -179,5 +194,6 @@ void watchlist_free(struct watchlist *list)
         free(root);
     }
     fd_close(&list->fd);
+    fd_close(&list->read_group);
     free(list->entries);
 }

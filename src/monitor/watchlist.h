@@ -4,6 +4,7 @@
 
 #include <sys/inotify.h>
 
+#include "base/buf.h"
 #include "engine/spec.h"
 #include "monitor/sensitive_path.h"
 
@@ -30,12 +31,17 @@ struct watch_entry {
     struct watch_root *root;
     char *path; /* in the root, as are all paths below */
     bool is_folder;
+    struct buf handle; /* if its reads come through monitor/read_watch.h */
 };
 
-/* Start from the first two fields. It owns the descriptor. */
+/* Start from the first five fields. It owns the descriptors. */
 struct watchlist {
     int fd;
+    int read_group; /* see monitor/read_watch.h */
     const struct spec *spec;
+    /* For each file that a search meets in a ROOT_TEMPORARY. */
+    void (*on_temporary_file)(void *context, const struct watch_root *root, const char *path);
+    void *context;
     struct watch_root *roots;
     struct watch_entry *entries; /* new ones go to the end; any change moves them */
     size_t entry_count;

@@ -3,23 +3,20 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/loop.h"
 #include "engine/container.h"
 #include "supervisor/features.h"
 #include "supervisor/init_channel.h"
 #include "supervisor/lifecycle.h"
 
+enum {
+    /* For init's consent. The engine is then asked without it, which may work all the same. */
+    CONSENT_TIMEOUT_MS = 10000
+};
+
 enum freezer_state freezer_state(const struct supervisor *supervisor)
 {
     return supervisor->freezer.next_reason ? FREEZER_FREEZING : supervisor->freezer.state;
-}
-
-void freezer_send_verdict(struct supervisor *supervisor, int verdict)
-{
-    const bool holds = freezer_state(supervisor) == FREEZER_FREEZING;
-
-    supervisor->freezer.held_verdict = holds ? verdict : -1;
-    if (!holds)
-        init_channel_send(supervisor, WIRE_VERDICT, (uint32_t)verdict, -1);
 }
 
 void freezer_complete(struct supervisor *supervisor)
@@ -36,11 +33,8 @@ static void enter_frozen(struct supervisor *supervisor)
 
     freezer->state = FREEZER_FROZEN;
     json_set_text(event, "reason", freezer->reason);
-    if (!lifecycle_record(supervisor, event))
-        return;
-    features_paused(supervisor->features);
-    if (freezer->held_verdict >= 0)
-        freezer_send_verdict(supervisor, freezer->held_verdict);
+    if (lifecycle_record(supervisor, event))
+        features_paused(supervisor->features);
 }
 
 static void on_frozen(void *context, const struct error *failure)
@@ -59,6 +53,50 @@ static void on_frozen(void *context, const struct error *failure)
     enter_frozen(supervisor);
 }
 
+static void freeze(struct supervisor *supervisor)
+{
+    loop_forget(&supervisor->freezer.patience);
+    container_act_async(supervisor->launch->engine, supervisor->container.id, "pause", on_frozen,
+                        supervisor);
+}
+
+static void on_consent_overdue(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    freeze(context);
+}
+
+static void ask_for_consent(struct supervisor *supervisor)
+{
+    supervisor->freezer.consents_due++;
+    init_channel_send(supervisor, WIRE_PAUSE, 0, -1);
+}
+
+bool freezer_take_consent(struct supervisor *supervisor)
+{
+    struct freezer *freezer = &supervisor->freezer;
+
+    if (freezer->consents_due == 0)
+        return false;
+    if (--freezer->consents_due == 0 && freezer->patience)
+        freeze(supervisor);
+    return true;
+}
+
+static void enter_freezing(struct supervisor *supervisor, const char *reason)
+{
+    struct freezer *freezer = &supervisor->freezer;
+
+    freezer->state = FREEZER_FREEZING;
+    alloc_replace(&freezer->reason, reason);
+    if (freezer->consents_due == 0) {
+        freeze(supervisor);
+    } else {
+        freezer->patience = loop_timer(supervisor->session.loop, on_consent_overdue, supervisor);
+        loop_arm(freezer->patience, CONSENT_TIMEOUT_MS);
+    }
+}
+
 void freezer_pause(struct supervisor *supervisor, const char *reason)
 {
     struct freezer *freezer = &supervisor->freezer;
@@ -67,10 +105,8 @@ void freezer_pause(struct supervisor *supervisor, const char *reason)
         return;
     switch (freezer->state) {
     case FREEZER_THAWED:
-        freezer->state = FREEZER_FREEZING;
-        alloc_replace(&freezer->reason, reason);
-        container_act_async(supervisor->launch->engine, supervisor->container.id, "pause",
-                            on_frozen, supervisor);
+        ask_for_consent(supervisor);
+        enter_freezing(supervisor, reason);
         break;
     case FREEZER_FREEZING:
         break;
@@ -79,8 +115,10 @@ void freezer_pause(struct supervisor *supervisor, const char *reason)
         break;
     case FREEZER_THAWING:
         /* The sandbox runs before the engine has told us so. */
-        if (!freezer->next_reason)
+        if (!freezer->next_reason) {
             freezer->next_reason = xstrdup(reason);
+            ask_for_consent(supervisor);
+        }
         break;
     }
 }
@@ -113,7 +151,7 @@ static void on_thawed(void *context, const struct error *failure)
     freezer->state = FREEZER_THAWED;
     free(TAKE(freezer->reason));
     if (next_reason)
-        freezer_pause(supervisor, next_reason);
+        enter_freezing(supervisor, next_reason);
     else if (freezer->held_end)
         freezer_complete(supervisor);
 }
@@ -126,9 +164,11 @@ static void thaw(struct supervisor *supervisor)
 {
     supervisor->freezer.state = FREEZER_THAWING;
     supervisor->freezer.thaw_failure = (struct error){0};
-    if (lifecycle_record(supervisor, record_new("session", "resume")))
-        container_act_async(supervisor->launch->engine, supervisor->container.id, "unpause",
-                            on_thawed, supervisor);
+    if (!lifecycle_record(supervisor, record_new("session", "resume")))
+        return;
+    init_channel_send(supervisor, WIRE_RESUME, 0, -1);
+    container_act_async(supervisor->launch->engine, supervisor->container.id, "unpause", on_thawed,
+                        supervisor);
 }
 
 /* A call joins one thaw, and marks its reply so. A pause after that is another matter. */

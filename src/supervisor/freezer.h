@@ -1,7 +1,7 @@
 /*
- * Pausing and resuming. The engine does both, and takes its time, so the exec that led to a pause
- * gets no verdict until the sandbox is frozen. Nothing that is started meanwhile can run either,
- * since init takes one exec at a time.
+ * Pausing and resuming. The engine does both, and takes its time, so init is told first. From that
+ * message on no program starts, not even the one whose exec led to the pause and whose verdict
+ * follows. Init consents once it holds no call that would keep the engine from freezing.
  */
 #ifndef SUPERVISOR_FREEZER_H
 #define SUPERVISOR_FREEZER_H
@@ -15,8 +15,8 @@ enum freezer_state freezer_state(const struct supervisor *supervisor);
 /* The verb "resume". */
 int freezer_resume(struct supervisor *supervisor, struct control_call *call, struct error *error);
 
-/* Answers the exec that init holds: with 0, or with the errno value by which it is to fail. */
-void freezer_send_verdict(struct supervisor *supervisor, int verdict);
+/* For WIRE_PAUSED. False if none was due. */
+bool freezer_take_consent(struct supervisor *supervisor);
 /* Ends a session whose work is done, though not while a pause has yet to take, or to be lifted. */
 void freezer_complete(struct supervisor *supervisor);
 

@@ -7,6 +7,7 @@
 #include "base/socket.h"
 #include "supervisor/features.h"
 #include "supervisor/freezer.h"
+#include "supervisor/init_channel.h"
 #include "supervisor/jobs.h"
 #include "supervisor/lifecycle.h"
 #include "supervisor/observation.h"
@@ -40,7 +41,7 @@ static bool on_setup_socket(struct supervisor *supervisor, struct channel_messag
         return false;
     if (kind == LISTENER_HOST_PORT)
         return port_forward_add_host_port(supervisor->ports, fd_take(&message->fd));
-    if (kind != LISTENER_DNS_UDP && kind != LISTENER_DNS_TCP)
+    if (kind != LISTENER_DNS_UDP && kind != LISTENER_DNS_TCP && kind != LISTENER_REDIRECTED)
         return false;
     features_take_listener(supervisor->features, (enum listener_kind)kind, fd_take(&message->fd));
     return true;
@@ -90,8 +91,13 @@ static bool on_observation(struct supervisor *supervisor, struct channel_message
         json_set_flag(seen.event, "refused", true);
     const bool admitted = lifecycle_record(supervisor, seen.event);
     if (seen.awaits_verdict)
-        freezer_send_verdict(supervisor, admitted && !refused ? 0 : EPERM);
+        init_channel_send(supervisor, WIRE_VERDICT, admitted && !refused ? 0 : EPERM, -1);
     return true;
+}
+
+static bool on_paused(struct supervisor *supervisor, struct channel_message *message)
+{
+    return message->length == 0 && freezer_take_consent(supervisor);
 }
 
 static bool on_dialed(struct supervisor *supervisor, struct channel_message *message)
@@ -143,8 +149,7 @@ static const struct {
     [WIRE_DIALED] = {READY | RUNNING | FINISHING, on_dialed},
     [WIRE_EXEC] = {RUNNING | FINISHING, on_observation},
     [WIRE_CONNECT] = {RUNNING | FINISHING, on_observation},
-    [WIRE_WRITE] = {RUNNING | FINISHING, on_observation},
-    [WIRE_EXECUTABLE] = {RUNNING | FINISHING, on_observation},
+    [WIRE_PAUSED] = {RUNNING | FINISHING, on_paused},
     [WIRE_DISMISSED] = {RUNNING | FINISHING, on_dismissed},
     [WIRE_JOBS] = {RUNNING, on_jobs},
     [WIRE_IDLE] = {RUNNING | FINISHING, on_idle},

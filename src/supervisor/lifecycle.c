@@ -42,6 +42,7 @@ void lifecycle_hang_up(struct supervisor *supervisor)
     async_channel_free(TAKE(supervisor->init));
     loop_forget(&supervisor->summary_written);
     loop_forget(&supervisor->jobs_answer);
+    loop_forget(&supervisor->freezer.patience);
     if (supervisor->reaper)
         loop_arm(supervisor->reaper,
                  supervisor->freezer.state == FREEZER_FROZEN ? 0 : HANG_UP_GRACE_MS);

@@ -114,15 +114,6 @@ static cJSON *decode_connect(struct reader *payload)
     return event;
 }
 
-static cJSON *decode_file(struct reader *payload, const char *action)
-{
-    cJSON *event = record_new("file", action);
-
-    json_set_integer(event, "pid", reader_u32(payload));
-    json_set_text(event, "path", reader_string(payload));
-    return event;
-}
-
 bool observation_decode(const struct channel_message *message, int64_t agent_uid,
                         struct observation *observation)
 {
@@ -134,8 +125,6 @@ bool observation_decode(const struct channel_message *message, int64_t agent_uid
         event = decode_exec(&payload, agent_uid, &awaits_verdict);
     else if (message->type == WIRE_CONNECT)
         event = decode_connect(&payload);
-    else if (message->type == WIRE_WRITE || message->type == WIRE_EXECUTABLE)
-        event = decode_file(&payload, message->type == WIRE_WRITE ? "write" : "executable");
     if (!event || payload.failed || payload.left > 0)
         return false;
     *observation = (struct observation){TAKE(event), awaits_verdict};

@@ -7,7 +7,7 @@
 #include "base/host_rule.h"
 #include "base/loop.h"
 #include "supervisor/features.h"
-#include "supervisor/freezer.h"
+#include "supervisor/init_channel.h"
 #include "supervisor/lifecycle.h"
 #include "supervisor/port_forward.h"
 #include "supervisor/startup_summary.h"
@@ -44,7 +44,6 @@ void startup_send_setup(struct supervisor *supervisor)
     uint32_t flags = session->project ? SETUP_NEEDS_ACCESS | SETUP_AWAIT_JOBS : 0;
 
     flags |= supervisor->launch->entrypoint ? SETUP_ENTRYPOINT : 0;
-    flags |= spec->writable_root ? 0 : SETUP_WATCH_WRITES;
     flags |= spec->writable_root || supervisor->launch->probed ? 0 : SETUP_CHECK_ROOT;
     flags |= port_forward_takes_inside(supervisor->ports, PORT_HTTPS) ? SETUP_LEAVE_443 : 0;
     buf_add_u32(&setup, flags);
@@ -53,12 +52,6 @@ void startup_send_setup(struct supervisor *supervisor)
     buf_add_u32(&setup, (uint32_t)host_ports->count);
     STRV_FOREACH(port, host_ports)
         buf_add_u16(&setup, (uint16_t)strtoul(port, NULL, 10));
-    buf_add_string(&setup, "/dev");
-    buf_add_string(&setup, "/proc");
-    for (size_t i = 0; i < spec->mount_count; i++) {
-        if (!spec->mounts[i].read_only)
-            buf_add_string(&setup, spec->mounts[i].target);
-    }
     async_channel_send(supervisor->init, WIRE_SETUP, setup.data, setup.length, -1);
     lifecycle_advance(supervisor, SESSION_STARTING);
 }
@@ -81,10 +74,10 @@ static void start_command(evutil_socket_t fd, short what, void *context)
     if (supervisor->streams)
         streams_begin_input(supervisor->streams);
     lifecycle_advance(supervisor, SESSION_RUNNING);
-    freezer_send_verdict(supervisor, 0);
+    init_channel_send(supervisor, WIRE_VERDICT, 0, -1);
 }
 
-static bool record_ready(struct supervisor *supervisor)
+static bool record_ready(struct supervisor *supervisor, uint32_t ready_flags)
 {
     const struct session *session = &supervisor->session;
     cJSON *event = record_new("session", "ready");
@@ -92,6 +85,8 @@ static bool record_ready(struct supervisor *supervisor)
     json_set_text(event, "container", supervisor->container.id);
     json_set_texts(event, "cap_add", strv_array(&session->spec.cap_add));
     json_set(event, "notes", cJSON_Duplicate(session->notes, true));
+    if (ready_flags & READY_INTERRUPTIBLE)
+        json_set_flag(event, "interruptible", true);
     if (session->spec.cap_add.count)
         record_raise(event, LEVEL_WARN);
     return lifecycle_record(supervisor, event);
@@ -103,8 +98,12 @@ int startup_become_ready(struct supervisor *supervisor, uint32_t ready_flags, st
 
     if (features_started(supervisor->features, error) < 0 || verbs_serve(supervisor, error) < 0)
         return -1;
+    if (ready_flags & READY_NO_REDIRECT)
+        session_note(session, "warning",
+                     "allowed hosts can be reached on port 443 alone; add pidfd_open and "
+                     "pidfd_getfd to security.seccomp_profile");
     startup_summary_complete(session, ready_flags);
-    if (!record_ready(supervisor))
+    if (!record_ready(supervisor, ready_flags))
         return error_set(error, "%s", supervisor->end.reason);
 
     lifecycle_advance(supervisor, SESSION_READY);

@@ -258,24 +258,6 @@ def test_a_host_that_moves_stays_reachable(box, name):
     assert box.box.sh(f"curl -fsS https://{name}").ok() == "new"
 
 
-def test_a_port_works_again_after_its_listener_made_room(box):
-    box.serve_tcp("db.example", lambda peer: peer.sendall(b"hi"), port=5432)
-    assert box.python("""
-def listeners():
-    rows = [line.split() for line in open("/proc/net/tcp")]
-    return [int(row[1][-4:], 16) for row in rows if row[3] == "0A"]
-def visit(ports):
-    for port in ports:
-        rest(connect("db.example", port))
-# So that 5432 is the least used, yet among the last that init opened, and so remembers.
-visit(range(6000, 6245))
-print(rest(connect("db.example", 5432)))
-visit(range(6000, 6260))
-print(len(listeners()) <= 256, 5432 in listeners(), rest(connect("db.example", 5432)))
-""") == "hi\nTrue False hi\n"
-    assert box.box.sh("curl -fsS https://docs.example").ok() == "docs"
-
-
 def test_finished_fetches_hold_none_of_the_hosts_ports(box):
     site = box.serve("brief.read.example", docs)
     assert box.box.sh("for _ in {1..5}; do curl -fsS http://brief.read.example; done").ok() \

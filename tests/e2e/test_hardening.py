@@ -49,6 +49,7 @@ def test_no_capabilities_and_no_way_to_gain_them(box):
     ("call(425, 1, 0)", "EPERM"),                       # io_uring_setup
     ("call(250, 0, -3, 0)", "EPERM"),                   # keyctl
     ("call(298, 0, 0, 0, 0, 0)", "EPERM"),              # perf_event_open
+    ("call(438, -1, 0, 0)", "EPERM"),                   # pidfd_getfd
     ("call(41, 40, 1, 0)", "EPERM"),                    # socket(AF_VSOCK)
     ("call(41, 38, 5, 0)", "EPERM"),                    # socket(AF_ALG)
     ("call(41, 2, 1, 0)", "ok"),                        # socket(AF_INET)
@@ -117,9 +118,12 @@ def test_init_is_out_of_reach(box):
     assert "Permission denied" in box.sh("head -c0 /proc/1/mem").stderr
     box.sh("head -c0 /proc/self/mem").ok()
     assert box.sh("python3 probe.py 'call(101, 16, 1, 0, 0)'").ok().strip() == "EPERM"
-    assert "not permitted" in box.sh("prlimit --pid 1 --nofile=0:0").stderr
+    threads = box.sh("ls /proc/1/task").ok().split()
+    assert len(threads) == 2
+    for thread in threads:
+        assert "not permitted" in box.sh(f"prlimit --pid {thread} --nofile=0:0").stderr
     box.sh("prlimit --pid $$ --nofile=100:100").ok()
-    box.sh("kill -9 1; kill -STOP 1; kill -TERM 1")
+    box.sh("for name in KILL STOP TERM; do kill -$name $(ls /proc/1/task); done")
     assert box.sh("echo alive").ok() == "alive\n"
     assert sorted(box.sh("ls /proc/self/fd").ok().split()) == ["0", "1", "2", "3"]
 

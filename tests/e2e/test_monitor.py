@@ -90,6 +90,18 @@ def test_files_are_watched_from_one_session_to_the_next(lab):
                                 ("change", "shell-startup", "/home/claude/.profile")}
 
 
+def test_the_syncs_own_reads_of_a_secret_file_raise_nothing(lab):
+    lab.write(".env", "KEY=made-up\n")
+    lab.configure({"workspace": {"include": [".env"]}})
+    session = lab.session()
+    session.sh("echo OTHER=1 >> .env").ok()
+    lab.await_event(type="file", action="held")  # for which the sync has read it
+    session.finish().ok()
+    assert "file.env" not in rules(lab)
+    lab.sh("cat .env; rm .env").ok()
+    assert "file.env" in rules(lab)
+
+
 def test_no_link_leads_the_watch_out_of_the_sandbox(lab):
     key = lab.write(lab.home / ".ssh/id", "the host's key\n")
     lab.write(".env.local", "")

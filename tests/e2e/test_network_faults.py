@@ -249,7 +249,7 @@ for host, port in ("{READ}", 443), ("{MODEL}", 443), ("{ALLOW}", 80):
         box.python(rf"""
 import random
 random.seed(1)
-places = [("127.0.0.53", 53), ("127.0.0.1", 443), ("{MODEL}", 443)]
+places = [("127.0.0.53", 53), ("127.77.0.0", 53), ("{MODEL}", 443)]
 places += [(host, port) for host in ("{READ}", "{ALLOW}") for port in (80, 443)]
 openings = [b"", b"\x16\3\1\0\x10", b"GET /", b"\0\x14", b"id\1\0\0\1\0\0\0\0\0\0"]
 for size in [*range(0, 300, 23), 60000]:

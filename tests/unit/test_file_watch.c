@@ -9,11 +9,13 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/fanotify.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "monitor/file_watch.h"
 
@@ -23,12 +25,20 @@ static struct file_watch *watch;
 static struct strv seen;
 static struct error error;
 static int watches_left;
+static bool has_fanotify;
 
 /* Stands before libc's, since the kernel's own limit is the whole machine's. */
 int inotify_add_watch(int fd, const char *path, uint32_t mask)
 {
     errno = ENOSPC;
     return watches_left-- > 0 ? (int)syscall(SYS_inotify_add_watch, fd, path, mask) : -1;
+}
+
+/* Before Linux 5.13 it takes privilege. */
+int fanotify_init(unsigned flags, unsigned file_flags)
+{
+    errno = EPERM;
+    return has_fanotify ? (int)syscall(SYS_fanotify_init, flags, file_flags) : -1;
 }
 
 static void collect(void *context, cJSON *event)
@@ -42,6 +52,7 @@ static int begin(void **state)
     static const struct spec no_mounts;
 
     watches_left = INT32_MAX;
+    has_fanotify = true;
     folder = xstrdup("/tmp/file-watch-XXXXXX");
     loop = event_base_new();
     watch = file_watch_new(loop, &no_mounts, (struct record_sink){collect, NULL}, &error);
@@ -70,16 +81,35 @@ static void put(const char *path)
     assert_int_equal(write(fd, "x", 1), 1);
 }
 
-static void get(const char *path)
+static int get_ourselves(const char *path)
 {
     AUTO_BUF struct buf text = {0};
 
-    assert_int_equal(file_read(path, &text, &error), 0);
+    return file_read(path, &text, &error);
+}
+
+static void get(const char *path)
+{
+    const pid_t reader = fork();
+
+    if (reader == 0)
+        _exit(get_ourselves(path));
+    assert_int_equal(process_wait(reader), 0);
+}
+
+static int is_timer(const struct event_base *base, const struct event *event, void *context)
+{
+    return event_get_fd(event) < 0;
 }
 
 static void expect(const char *events)
 {
     event_base_loop(loop, EVLOOP_NONBLOCK);
+    /* After a flood the watch rests. */
+    while (event_base_foreach_event(loop, is_timer, NULL)) {
+        event_base_loop(loop, EVLOOP_ONCE);
+        event_base_loop(loop, EVLOOP_NONBLOCK);
+    }
 
     AUTO_FREE char *text = strv_join(&seen, ", ");
     assert_string_equal(text, events);
@@ -111,6 +141,42 @@ static void a_new_file_is_watched_from_then_on(void **state)
     expect("change /in/.env");
     get("area/.env");
     expect("read /in/.env");
+}
+
+static void our_own_reads_of_the_workspace_are_left_out(void **state)
+{
+    put("area/.env");
+    put("area/.env.local");
+    start(ROOT_WORKSPACE);
+    get_ourselves("area/.env");
+    get("area/.env.local");
+    unlink("area/.env.local");
+    expect("read /in/.env.local, change /in/.env.local");
+}
+
+static void without_fanotify_every_read_is_reported(void **state)
+{
+    has_fanotify = false;
+    put("area/.env");
+    start(ROOT_WORKSPACE);
+    get_ourselves("area/.env");
+    expect("read /in/.env");
+}
+
+static void a_program_in_a_temporary_folder_is_reported_however_it_comes(void **state)
+{
+    start(ROOT_TEMPORARY);
+    put("area/notes");
+    put("area/tool");
+    mkdir("area/folder", 0700);
+    assert_int_equal(symlink("/bin/sh", "area/link"), 0);
+    expect("");
+
+    chmod("area/tool", 0700);
+    close(creat("area/folder/made", 0700));
+    mkdir("area/.new", 0700);
+    close(creat("area/.new/early", 0700));
+    expect("executable /in/tool, executable /in/folder/made, executable /in/.new/early");
 }
 
 static void links_are_not_followed(void **state)
@@ -185,6 +251,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(only_sensitive_files_are_reported),
         TEST(a_new_file_is_watched_from_then_on),
+        TEST(our_own_reads_of_the_workspace_are_left_out),
+        TEST(without_fanotify_every_read_is_reported),
+        TEST(a_program_in_a_temporary_folder_is_reported_however_it_comes),
         TEST(links_are_not_followed),
         TEST(replacing_a_folder_does_not_use_up_the_watches),
         TEST(an_overflow_is_said_and_survived),

@@ -283,6 +283,28 @@ static void transfers_add_up_for_each_host(void **state)
     assert_int_equal(record_level(last_event), LEVEL_INFO);
 }
 
+static void no_number_of_hosts_hides_an_upload(void **state)
+{
+    const char *format = "'type':'net','action':'request','host':'h%d','sent':%d,'model':false";
+
+    for (int others = 100; others <= 5000; others += 4900) {
+        assert_true(configure("{}"));
+        for (int host = 0; host < others; host++)
+            assert_string_equal(evaluate(format, host, host < 4096 ? 70000000 : 1), "");
+        assert_string_equal(evaluate(format, -1, 60000000), "");
+        evaluate(format, -2, 1);
+        assert_string_equal(evaluate(format, -1, 60000000), "net.large-upload");
+    }
+}
+
+static void a_rule_can_tell_output_from_input(void **state)
+{
+    assert_true(configure("{'rules':[{'id':'own','level':'WARN','message':'m',"
+                          "'command':{'writes':'/srv/.*'}}]}"));
+    assert_string_equal(run(10, 2, "'sh','-c','cat </srv/a >b'"), "");
+    assert_string_equal(run(11, 2, "'sh','-c','cat <b >>/srv/a'"), "own");
+}
+
 static void every_repeat_is_counted(void **state)
 {
     int64_t alerts = 0, counted = 0;
@@ -389,6 +411,8 @@ int main(void)
         TEST(a_listed_host_is_not_called_unlisted),
         TEST(a_scan_is_many_targets_in_a_short_time),
         TEST(transfers_add_up_for_each_host),
+        TEST(no_number_of_hosts_hides_an_upload),
+        TEST(a_rule_can_tell_output_from_input),
         TEST(every_repeat_is_counted),
         TEST(after_resume_a_repeat_is_an_alert_again),
         TEST(what_cannot_be_judged_is_said),

@@ -67,12 +67,14 @@ static bool is_taken(enum session_state state, int type)
                                              .sin_addr.s_addr = htonl(INADDR_LOOPBACK)},
          sizeof(struct sockaddr_in));
     listen(fd, 1);
-    if (type == WIRE_SETUP_SOCKET || type == WIRE_WRITE)
+    if (type == WIRE_SETUP_SOCKET)
         buf_add_u32(&payload, LISTENER_DNS_TCP);
     if (type == WIRE_EXEC)
         buf_add(&payload, (const char[20]){0}, 20);
-    if (type == WIRE_FAILED || type == WIRE_FOLDER || type == WIRE_WRITE || type == WIRE_EXEC)
+    if (type == WIRE_FAILED || type == WIRE_FOLDER || type == WIRE_EXEC)
         buf_add_string(&payload, "/tmp");
+
+    supervisor.freezer.consents_due = 1;
 
     struct channel_message message = {type, buf_text(&payload), payload.length, fd};
     const bool taken = handlers.on_message(handlers.context, &message);
@@ -90,7 +92,7 @@ static void each_message_is_taken_only_in_its_states(void **state)
         const char *taken;
     } cases[] = {
         {WIRE_FAILED, "-y------"},    {WIRE_SETUP_SOCKET, "-y------"}, {WIRE_FOLDER, "-y------"},
-        {WIRE_LISTENER, "-y-yy---"},  {WIRE_EXEC, "---yy---"},         {WIRE_WRITE, "---yy---"},
+        {WIRE_LISTENER, "-y-yy---"},  {WIRE_EXEC, "---yy---"},         {WIRE_PAUSED, "---yy---"},
         {WIRE_DISMISSED, "---yy---"}, {WIRE_IDLE, "---yy---"},         {0, "--------"},
         {WIRE_VERDICT, "--------"},   {WIRE_SHELL_EXIT, "--------"},   {UINT16_MAX, "--------"},
     };

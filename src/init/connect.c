@@ -1,0 +1,124 @@
+#include "init/connect.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+
+#include "base/host_rule.h"
+#include "base/socket.h"
+#include "init/https_port.h"
+#include "init/supervisor_link.h"
+
+enum {
+    HANDSHAKE_TIMEOUT_MS =
+        1500 /* loopback answers at once, or after a second if the backlog is full */
+};
+
+static void report(const struct init *init, const struct call *call, uint16_t port,
+                   const void *address, size_t length)
+{
+    AUTO_BUF struct buf payload = {0};
+
+    buf_add_u32(&payload, call->notice.pid);
+    buf_add_u16(&payload, port);
+    buf_add(&payload, address, length);
+    supervisor_link_send(init, WIRE_CONNECT, &payload, -1);
+}
+
+/* In the family of the address that the caller gave, which its socket expects. */
+static struct call_address gateway_address(struct call_address dialled)
+{
+    if (dialled.any.sa_family == AF_INET) {
+        dialled.four.sin_addr.s_addr = htonl(WIRE_REDIRECT_ADDRESS);
+        dialled.four.sin_port = htons(WIRE_DNS_PORT);
+    } else {
+        dialled.six.sin6_addr.s6_addr32[3] = htonl(WIRE_REDIRECT_ADDRESS);
+        dialled.six.sin6_port = htons(WIRE_DNS_PORT);
+    }
+    return dialled;
+}
+
+/* Returns 0 or an errno value, as for a socket that does not block. */
+static int begin_connection(int fd, int flags, const struct call_address *to)
+{
+    if (fcntl(fd, F_SETFL, flags | O_NONBLOCK) < 0)
+        return errno;
+    const int result = connect(fd, &to->any, to->length) < 0 ? errno : 0;
+    fcntl(fd, F_SETFL, flags);
+    return result;
+}
+
+/* Returns 0, or an errno value with the socket unconnected again. */
+static int send_header(int fd, in_addr_t fake_ip, uint16_t port)
+{
+    AUTO_BUF struct buf header = {0};
+
+    buf_add_u32(&header, fake_ip);
+    buf_add_u16(&header, port);
+    poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, HANDSHAKE_TIMEOUT_MS);
+    if (send(fd, header.data, header.length, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0)
+        return 0;
+
+    const int failure = errno == EAGAIN ? ETIMEDOUT : errno;
+    const struct sockaddr none = {.sa_family = AF_UNSPEC};
+    return connect(fd, &none, sizeof none) < 0 ? errno : failure;
+}
+
+static int redirect(int fd, const struct call_address *dialled, in_addr_t fake_ip)
+{
+    const struct call_address gateway = gateway_address(*dialled);
+    const int flags = fcntl(fd, F_GETFL);
+    const int result = begin_connection(fd, flags, &gateway);
+
+    /* Any other result is that of a repeated or a faulty call, and is the kernel's own. */
+    if (result != EINPROGRESS)
+        return result;
+    const int failure = send_header(fd, fake_ip, call_address_port(dialled));
+    if (failure)
+        return failure;
+    /* On a socket that is connecting already, the kernel ignores the address, and completes it. */
+    return flags & O_NONBLOCK ? EINPROGRESS : CALL_CONTINUE;
+}
+
+static int handle_ipv4(const struct init *init, const struct call *call,
+                       const struct call_address *dialled, in_addr_t wire)
+{
+    const in_addr_t address = ntohl(wire);
+    const uint16_t port = call_address_port(dialled);
+    const bool fake = (address & WIRE_FAKE_IP_MASK) == WIRE_FAKE_IP_NETWORK;
+
+    if (address >> IN_CLASSA_NSHIFT != IN_LOOPBACKNET && address != INADDR_ANY) {
+        report(init, call, port, &wire, sizeof wire);
+        return CALL_CONTINUE;
+    }
+    if (!fake && !(port == PORT_HTTPS && https_port_is_held(init)))
+        return CALL_CONTINUE;
+
+    AUTO_CLOSE int fd = call_take_socket(call);
+    if (!socket_is_internet(fd, SOCK_STREAM, false))
+        return CALL_CONTINUE;
+    /* The gateway's listener on 443 must not pass for a server of the sandbox's. */
+    return fake ? redirect(fd, dialled, address) : ECONNREFUSED;
+}
+
+int connect_handle(struct init *init, const struct call *call)
+{
+    struct call_address dialled;
+    const int failure = call_read_address(call, &dialled);
+
+    if (failure == EPERM)
+        https_port_reclaim(init);
+    if (failure)
+        return CALL_CONTINUE;
+    if (dialled.any.sa_family == AF_INET)
+        return handle_ipv4(init, call, &dialled, dialled.four.sin_addr.s_addr);
+    if (dialled.any.sa_family != AF_INET6)
+        return CALL_CONTINUE;
+
+    const struct in6_addr *six = &dialled.six.sin6_addr;
+    if (IN6_IS_ADDR_V4MAPPED(six))
+        return handle_ipv4(init, call, &dialled, six->s6_addr32[3]);
+    if (!IN6_IS_ADDR_LOOPBACK(six) && !IN6_IS_ADDR_UNSPECIFIED(six))
+        report(init, call, call_address_port(&dialled), six, sizeof *six);
+    return CALL_CONTINUE;
+}
