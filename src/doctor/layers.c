@@ -204,8 +204,9 @@ void layers_evaluate(struct report *report, const struct self_test *test, bool k
         report_add(report, "landlock", CHECK_NOT_ENFORCED,
                    "the kernel has none, so the gateway can read the files that you can");
     if (logged(test, "session", "interruptible", "true"))
-        report_add(report, "signals", CHECK_NOT_ENFORCED,
-                   "before Linux 6.6, a signal whose handler lacks SA_RESTART can make `execve` or "
-                   "`connect` fail with EINTR, and a server can have port 443 only if it is "
-                   "published");
+        report_add(
+            report, "signals", CHECK_NOT_ENFORCED,
+            "before Linux 6.6, a signal whose handler lacks SA_RESTART often makes `execve` or "
+            "`connect` fail with EINTR, and a server can have port 443 only if it is "
+            "published");
 }

@@ -19,14 +19,7 @@
 #define NOTIFY_SET_FLAGS SECCOMP_IOW(4, __u64)
 #define NOTIFY_SYNC_WAKE_UP 1UL
 
-enum kernels {
-    ALWAYS,
-    IF_UNINTERRUPTED,
-    IF_INTERRUPTIBLE,
-};
-
 struct rule {
-    enum kernels kernels;
     uint32_t action;
     int call;
     struct scmp_arg_cmp tests[2]; /* of which all must hold */
@@ -35,26 +28,24 @@ struct rule {
 /* Each observed call costs time and can meet a signal, so the tests let through all that they can.
  */
 static const struct rule rules[] = {
-    {ALWAYS, SCMP_ACT_NOTIFY, SCMP_SYS(execve), {{0}}},
-    {ALWAYS, SCMP_ACT_NOTIFY, SCMP_SYS(execveat), {{0}}},
-    {ALWAYS, SCMP_ACT_NOTIFY, SCMP_SYS(connect), {{2, SCMP_CMP_NE, sizeof(struct sockaddr_un), 0}}},
+    {SCMP_ACT_NOTIFY, SCMP_SYS(execve), {{0}}},
+    {SCMP_ACT_NOTIFY, SCMP_SYS(execveat), {{0}}},
+    {SCMP_ACT_NOTIFY, SCMP_SYS(connect), {{2, SCMP_CMP_NE, sizeof(struct sockaddr_un), 0}}},
     /* glibc repeats this call if it is interrupted. */
-    {ALWAYS,
-     SCMP_ACT_NOTIFY,
+    {SCMP_ACT_NOTIFY,
      SCMP_SYS(sendto),
      {{2, SCMP_CMP_EQ, sizeof(struct addrconfig_request), 0},
       {5, SCMP_CMP_MASKED_EQ, UINT32_MAX, sizeof(struct sockaddr_nl)}}},
-    {IF_UNINTERRUPTED,
-     SCMP_ACT_NOTIFY,
-     SCMP_SYS(bind),
-     {{2, SCMP_CMP_GE, sizeof(struct sockaddr_in), 0}}},
-    {IF_INTERRUPTIBLE,
-     SCMP_ACT_NOTIFY,
+    {SCMP_ACT_NOTIFY,
      SCMP_SYS(rt_sigaction),
      {{0, SCMP_CMP_EQ, SIGCHLD, 0}, {1, SCMP_CMP_NE, 0, 0}}},
     /* The container's profile permits this for init's sake alone. */
-    {ALWAYS, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(pidfd_getfd), {{0}}},
+    {SCMP_ACT_ERRNO(EPERM), SCMP_SYS(pidfd_getfd), {{0}}},
 };
+
+/* Where signals interrupt freely, port 443 is not worth a `bind` that fails. */
+static const struct rule bind_rule = {
+    SCMP_ACT_NOTIFY, SCMP_SYS(bind), {{2, SCMP_CMP_GE, sizeof(struct sockaddr_in), 0}}};
 
 static int add_rule(scmp_filter_ctx filter, const struct rule *rule)
 {
@@ -72,7 +63,6 @@ static int add_rule(scmp_filter_ctx filter, const struct rule *rule)
 static int protect_limits(scmp_filter_ctx filter, pid_t thread)
 {
     const struct rule rule = {
-        ALWAYS,
         SCMP_ACT_ERRNO(EPERM),
         SCMP_SYS(prlimit64),
         {{0, SCMP_CMP_MASKED_EQ, UINT32_MAX, (scmp_datum_t)thread}, {2, SCMP_CMP_NE, 0, 0}}};
@@ -82,14 +72,13 @@ static int protect_limits(scmp_filter_ctx filter, pid_t thread)
 
 static int add_rules(const struct init *init, scmp_filter_ctx filter)
 {
-    const enum kernels here = init->interruptible ? IF_INTERRUPTIBLE : IF_UNINTERRUPTED;
     /* A call through another ABI would not be observed, so it fails. */
     int failure = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS));
 
-    for (size_t i = 0; !failure && i < ARRAY_SIZE(rules); i++) {
-        if (rules[i].kernels == ALWAYS || rules[i].kernels == here)
-            failure = add_rule(filter, &rules[i]);
-    }
+    for (size_t i = 0; !failure && i < ARRAY_SIZE(rules); i++)
+        failure = add_rule(filter, &rules[i]);
+    if (!failure && !init->interruptible)
+        failure = add_rule(filter, &bind_rule);
     if (!failure)
         failure = protect_limits(filter, getpid());
     return failure ? failure : protect_limits(filter, init->receiver.thread_id);

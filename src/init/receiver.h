@@ -2,10 +2,11 @@
  * The thread that takes each observed call from the kernel, and does nothing else.
  *
  * A call that waits for init is interrupted by any signal that has a handler, and most programs are
- * not written for an `execve` or a `connect` on loopback that fails with EINTR. Three things
- * together prevent it. With WAIT_KILLABLE_RECV, a call that has been received ignores signals. This
- * thread is never busy with an earlier call, so it is free to receive. And with SYNC_WAKE_UP it is
- * woken on the caller's own CPU, so it has received before the caller runs again.
+ * not written for an `execve` or a `connect` on loopback that fails with EINTR. With
+ * WAIT_KILLABLE_RECV, a call that has been received ignores signals. This thread is never busy with
+ * an earlier call, so it is free to receive. And with SYNC_WAKE_UP it is woken on the caller's own
+ * CPU, so it runs next. What is left is the microseconds until then, which only the kernel can
+ * close.
  */
 #ifndef INIT_RECEIVER_H
 #define INIT_RECEIVER_H

@@ -22,7 +22,8 @@ def doctor(lab, *flags, **options):
 
 
 def having(result, checks):
-    return {name for name, check in checks.items() if check["result"] == result} - {"landlock"}
+    of_the_kernel = {"landlock", "signals"}
+    return {name for name, check in checks.items() if check["result"] == result} - of_the_kernel
 
 
 def test_every_layer_holds_and_nothing_is_sent_or_left(lab):

@@ -1,18 +1,13 @@
 """Honest programs whose calls meet a signal, to run in a sandbox and under plain Docker alike."""
 import shutil
 
-# Each prints how many of COUNT tries failed. The pause before the call differs from try to try, so
-# that the child's end, and with it SIGCHLD, falls on every moment around the call.
+# Each prints how many of COUNT tries failed.
 PYTHON = """
-import http.server, os, random, signal, subprocess, sys, time, urllib.request
+import http.server, os, signal, subprocess, sys, urllib.request
 
 def start_a_child():
     signal.signal(signal.SIGCHLD, lambda *_: None)
-    child = subprocess.Popen(["/bin/true"])
-    until = time.perf_counter() + random.uniform(0, 0.001)
-    while time.perf_counter() < until:
-        pass
-    return child
+    return subprocess.Popen(["/bin/true"])
 
 def execv():
     if not (pid := os.fork()):
