@@ -11,11 +11,12 @@ enum {
 };
 
 /* glibc numbers its requests by the clock, where other programs count from one. */
-static bool is_from_glibc(const struct addrconfig_request *request)
+static bool is_glibcs_address_list(const struct addrconfig_request *request)
 {
     const uint32_t age = (uint32_t)time(NULL) - request->header.nlmsg_seq;
 
-    return request->header.nlmsg_flags == (NLM_F_REQUEST | NLM_F_DUMP) &&
+    return request->header.nlmsg_type == RTM_GETADDR &&
+           request->header.nlmsg_flags == (NLM_F_REQUEST | NLM_F_DUMP) &&
            request->body.rtgen_family == AF_UNSPEC && age <= SEQUENCE_AGE_MAX_S;
 }
 
@@ -36,8 +37,7 @@ int addrconfig_handle(const struct call *call)
     struct addrconfig_request request;
 
     if (!proc_read_memory((pid_t)call->notice.pid, call->notice.data.args[1], &request,
-                          sizeof request) ||
-        !is_from_glibc(&request))
+                          sizeof request))
         return CALL_CONTINUE;
 
     AUTO_CLOSE int fd = call_take_socket(call);
@@ -45,7 +45,6 @@ int addrconfig_handle(const struct call *call)
         return CALL_CONTINUE;
     if (request.header.nlmsg_type == RTM_GETLINK)
         setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
-    return request.header.nlmsg_type == RTM_GETADDR && option_of(fd, SO_KEEPALIVE) == 0
-               ? EOPNOTSUPP
-               : CALL_CONTINUE;
+    return is_glibcs_address_list(&request) && option_of(fd, SO_KEEPALIVE) == 0 ? EOPNOTSUPP
+                                                                                : CALL_CONTINUE;
 }

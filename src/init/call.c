@@ -21,8 +21,9 @@ void call_answer(const struct call *call, int answer)
         reply.flags = (uint32_t)SECCOMP_USER_NOTIF_FLAG_CONTINUE;
     else
         reply.error = -answer;
-    /* This fails only if the caller waits no more. */
-    ioctl(call->notify_fd, SECCOMP_IOCTL_NOTIF_SEND, &reply);
+    /* Any other failure means that the caller waits no more. */
+    while (ioctl(call->notify_fd, SECCOMP_IOCTL_NOTIF_SEND, &reply) < 0 && errno == EINTR)
+        continue;
 }
 
 int call_read_address(const struct call *call, struct call_address *address)

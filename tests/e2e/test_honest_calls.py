@@ -1,6 +1,11 @@
 """A program whose calls init observes gets the answers that it would get under plain Docker."""
+import contextlib
+import ctypes
 import json
+import os
+import select
 import shlex
+import signal
 
 import pytest
 
@@ -323,3 +328,43 @@ def test_an_exec_that_cannot_be_held_is_refused(lab):
     pause_and_resume(lab)
     assert "not permitted" in session.result().stderr
     session.sh("/bin/true; test ! -e mark").ok()
+
+
+# An init that is kept waiting
+
+
+@contextlib.contextmanager
+def main_thread_stopped(lab):
+    """As the sandbox might keep it, by a socket that lingers when init closes its copy."""
+    seize, interrupt, wait_for_all = 0x4206, 0x4207, 0x40000000
+    init, ptrace = lab.inspect()["State"]["Pid"], ctypes.CDLL(None).ptrace
+    assert ptrace(seize, init, None, None) == 0 and ptrace(interrupt, init, None, None) == 0
+    os.waitpid(init, wait_for_all)
+    try:
+        yield
+    finally:
+        os.kill(init, signal.SIGKILL)
+        os.waitpid(init, wait_for_all)
+
+
+def test_it_still_ends_with_its_supervisor(lab):
+    session = lab.session()
+    init = lab.inspect()["State"]["Pid"]
+    with open(f"/proc/{init}/task/{init}/children") as children:
+        command = os.pidfd_open(int(children.read().split()[0]))
+    session.begin("echo up; sleep 600")
+    session.expect("up")
+    with main_thread_stopped(lab):
+        session.signal(signal.SIGKILL)
+        assert select.select([command], [], [], 30)[0]
+    os.close(command)
+
+
+def test_it_does_not_hold_a_pause_off(lab):
+    lab.configure({"monitor": {"on_warn": "pause"}})
+    run = lab.start("run", "--", "bash", "-c", "echo up; read; read <~/.git-credentials; read")
+    run.expect("up")
+    with main_thread_stopped(lab):
+        run.send("\n")
+        lab.await_event(action="pause")
+        lab.cli("resume").ok()
