@@ -22,6 +22,6 @@ void sa_restart_add(const struct seccomp_notif *call)
         return;
     AUTO_FREE char *program = proc_read_link(pid, "exe");
     action.flags |= SA_RESTART;
-    if (text_in(path_name(program), WORDS("dash", "busybox", "mksh")))
+    if (text_in(path_name(program), WORDS("dash", "busybox")))
         proc_write_memory(pid, call->data.args[1], &action, sizeof action);
 }

@@ -1,7 +1,7 @@
 /*
- * A signal interrupts a call that init has yet to receive, unless its handler has SA_RESTART. dash,
- * BusyBox and mksh catch SIGCHLD without that flag and never retry an exec, so `job & exec program`
- * would fail if the job ended at that moment. None of them needs the interruption: all wait for
+ * A signal interrupts a call that init has yet to receive, unless its handler has SA_RESTART. dash
+ * and BusyBox catch SIGCHLD without that flag and never retry an exec, so `job & exec program`
+ * would fail if the job ended at that moment. Neither shell needs the interruption: both wait for
  * children in sigsuspend. So their handler gets the flag. Other programs keep what they ask for.
  */
 #ifndef INIT_SA_RESTART_H

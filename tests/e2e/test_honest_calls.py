@@ -163,12 +163,20 @@ def test_a_lookup_with_ai_addrconfig_answers(box, name, address):
 
 def test_other_requests_for_the_interfaces_get_the_truth(box):
     assert box.sh("node -p 'os.networkInterfaces().lo[0].address'").ok() == "127.0.0.1\n"
-    # RTM_GETADDR with no request before it, numbered from one; RTM_NEWADDR is 20.
     assert box.python("""
-import struct
-peer = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW)
-peer.sendto(struct.pack("IHHII4x", 20, 22, 0x301, 1, 0), (0, 0))
-print(struct.unpack_from("IH", peer.recv(4096))[1])""") == "20\n"
+import select, struct, time
+RTM_GETLINK, RTM_GETADDR, RTM_NEWADDR, DUMP = 18, 22, 20, 0x301
+def gets_addresses(number, *kinds):
+    peer = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW)
+    for kind in kinds:
+        peer.sendto(struct.pack("IHHII4x", 20, kind, DUMP, number, 0), (0, 0))
+        reply = peer.recv(65536)
+        while select.select([peer], [], [], 0)[0]:
+            peer.recv(65536)
+    return struct.unpack_from("IH", reply)[1] == RTM_NEWADDR
+print(gets_addresses(1, RTM_GETADDR))
+# As getifaddrs() asks when the clock has just moved on.
+print(gets_addresses(int(time.time()) - 1, RTM_GETLINK, RTM_GETADDR))""") == "True\nTrue\n"
 
 
 # Signals
@@ -176,7 +184,7 @@ print(struct.unpack_from("IH", peer.recv(4096))[1])""") == "20\n"
 
 @pytest.mark.parametrize("name", signalled.PROGRAMS)
 def test_a_child_that_ends_makes_no_call_fail(box, name):
-    # A signal that is pending as the call begins still interrupts it: on a busy machine, 1 in 500.
+    # A signal that is pending as the call begins still interrupts it: on a busy machine, 1 in 400.
     tolerated = 6 if name.startswith("Python") else 0
     assert int(box.sh(shlex.join([*signalled.PROGRAMS[name], "300"])).ok()) <= tolerated
 
@@ -213,10 +221,11 @@ print(*(os.waitpid(pid, 0)[1] >> 8 for pid in waiters))
 """
 
 
-def signal_waiting_execs(lab):
-    lab.write("waiters.py", WAITERS)
+def run_amid_signals(lab, interpreter, script):
+    """From `go` until the script has `signalled`, no exec gets its verdict."""
+    lab.write("script", script)
     session = lab.session()
-    session.begin("python3 waiters.py")
+    session.begin(f"{interpreter} script")
     inside = private_copy(lab)
     wait_until((inside / "ready").exists)
     with stopped(session):
@@ -226,21 +235,31 @@ def signal_waiting_execs(lab):
 
 
 def test_no_signal_interrupts_a_call_however_long_it_waits(lab):
-    assert signal_waiting_execs(lab) == "0 0\n"
+    assert run_amid_signals(lab, "python3", WAITERS) == "0 0\n"
     assert "interruptible" not in lab.events(action="ready")[0]
 
 
 def test_an_older_kernel_lets_it_and_still_runs_the_sandbox(lab):
     refuse(lab, NO_KILLABLE_WAIT)
-    assert signal_waiting_execs(lab) == "1 1\n"
+    assert run_amid_signals(lab, "python3", WAITERS) == "1 1\n"
 
 
-@pytest.mark.parametrize("shell", ["dash", "./mksh"])
-def test_even_there_a_job_that_ends_interrupts_no_exec_of_its_shell(lab, shell):
+SHELL_AMID_SIGCHLD = """
+(
+    : >ready; until [ -e go ]; do :; done
+    turn=0
+    while [ $((turn += 1)) -lt 100000 ]; do [ $((turn % 1000)) != 0 ] || kill -CHLD $$; done
+    : >signalled
+) &
+until [ -e go ]; do :; done
+exec /bin/true
+"""
+
+
+def test_even_there_a_job_that_ends_interrupts_no_exec_of_dash(lab):
     refuse(lab, NO_KILLABLE_WAIT)
-    signalled.install(lab)
-    assert lab.sh(f"sh signalled.sh {shell} 'true & /bin/true & exec /bin/true' 100").ok() == "0\n"
-    trapped = lab.sh(f"{shell} -c 'trap \"echo caught\" CHLD; sleep 0.1 & wait; echo done'")
+    run_amid_signals(lab, "dash", SHELL_AMID_SIGCHLD)
+    trapped = lab.sh("dash -c 'trap \"echo caught\" CHLD; sleep 0.1 & wait; echo done'")
     assert trapped.ok().split() == ["caught", "done"]
 
 
@@ -286,12 +305,21 @@ def pause_and_resume(lab):
 
 def test_a_pause_in_the_midst_of_other_calls_fails_none_of_them(lab):
     lab.configure(PAUSING)
+    lab.write("dial.py", """
+import os, socket
+for _ in range(4):
+    os.fork()
+open("dialling", "w")
+while not os.path.exists("mark"):
+    if socket.socket().connect_ex(("127.0.0.1", 9)) != 111:  # ECONNREFUSED
+        print("failed")""")
     session = lab.session()
     session.begin(f"""
         for job in 1 2 3 4 5 6; do
             (: >started$job; until [ -e mark ]; do /bin/true || echo failed; done) &
         done
-        until [ -e started6 ]; do :; done; {MARK}; wait""")
+        python3 dial.py &
+        until [ -e started6 -a -e dialling ]; do :; done; {MARK}; wait""")
     pause_and_resume(lab)
     assert session.result().ok() == ""
     assert len(lab.events(action="pause")) == 1

@@ -1,4 +1,5 @@
 /* Any bytes as the frames that init sends. */
+#include "protocol/init.h"
 #include "supervisor/observation.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -9,6 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     buf_add(&channel.input, data, size);
     while (channel_next(&channel, &message) == PARSE_COMPLETE) {
+        /* So that the seeds stay good when the protocol gains a message. */
+        message.type = message.type % 2 ? WIRE_EXEC : WIRE_CONNECT;
         if (observation_decode(&message, 1000, &seen))
             cJSON_Delete(seen.event);
     }

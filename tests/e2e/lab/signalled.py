@@ -46,8 +46,6 @@ PROGRAMS = {
     "Python: `Popen`, then `os.execv`": ["python3", "signalled.py", "execv"],
     "mksh: `/bin/true & echo x >file`": ["sh", "signalled.sh", "./mksh",
                                          "/bin/true & echo x >/tmp/file"],
-    "mksh: `/bin/true & exec /bin/true`": ["sh", "signalled.sh", "./mksh",
-                                           "/bin/true & exec /bin/true"],
 }
 
 
