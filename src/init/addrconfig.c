@@ -32,7 +32,7 @@ static int option_of(int fd, int name)
  * getifaddrs() sends the very same request, and must succeed, but it asks for the links first. That
  * is noted on its socket, in an option that means nothing to netlink.
  */
-int addrconfig_handle(const struct call *call)
+int addrconfig_handle(const struct observed_call *call)
 {
     struct addrconfig_request request;
 

@@ -17,6 +17,6 @@ struct addrconfig_request {
 };
 
 /* Returns the answer to a `sendto` of such a request. */
-int addrconfig_handle(const struct call *call);
+int addrconfig_handle(const struct observed_call *call);
 
 #endif

@@ -7,13 +7,13 @@
 
 #include "init/proc.h"
 
-bool call_is_waiting(const struct call *call)
+bool call_is_waiting(const struct observed_call *call)
 {
     return ioctl(call->notify_fd, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->notice.id) == 0 ||
            errno != ENOENT;
 }
 
-void call_answer(const struct call *call, int answer)
+void call_answer(const struct observed_call *call, int answer)
 {
     struct seccomp_notif_resp reply = {.id = call->notice.id};
 
@@ -26,7 +26,7 @@ void call_answer(const struct call *call, int answer)
         continue;
 }
 
-int call_read_address(const struct call *call, struct call_address *address)
+int call_read_address(const struct observed_call *call, struct call_address *address)
 {
     const socklen_t given = (socklen_t)call->notice.data.args[2];
     struct call_address copy = {.six = {0},
@@ -56,7 +56,7 @@ static int copy_descriptor(int process, int fd)
     return (int)syscall(SYS_pidfd_getfd, process, fd, 0);
 }
 
-int call_take_socket(const struct call *call)
+int call_take_socket(const struct observed_call *call)
 {
     const pid_t thread = (pid_t)call->notice.pid;
     AUTO_CLOSE int process = open_process(thread);

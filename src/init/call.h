@@ -10,7 +10,7 @@
  */
 #define CALL_CONTINUE (-1)
 
-struct call {
+struct observed_call {
     int notify_fd;
     struct seccomp_notif notice;
 };
@@ -26,15 +26,15 @@ struct call_address {
 };
 
 /* False once the caller has died, when its number may already be another's. */
-bool call_is_waiting(const struct call *call);
-void call_answer(const struct call *call, int answer);
+bool call_is_waiting(const struct observed_call *call);
+void call_answer(const struct observed_call *call, int answer);
 
 /* Returns 0, EFAULT or EPERM. */
-int call_read_address(const struct call *call, struct call_address *address);
+int call_read_address(const struct observed_call *call, struct call_address *address);
 /* In host byte order; 0 unless it is an IP address. */
 uint16_t call_address_port(const struct call_address *address);
 /* A copy of the descriptor that is the call's first argument, for us to close; or -1. */
-int call_take_socket(const struct call *call);
+int call_take_socket(const struct observed_call *call);
 /* Whether the container's seccomp profile leaves call_take_socket() the calls that it needs. */
 bool call_can_take_sockets(void);
 

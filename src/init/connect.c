@@ -14,7 +14,7 @@ enum {
         1500 /* loopback answers at once, or after a second if the backlog is full */
 };
 
-static void report(const struct init *init, const struct call *call, uint16_t port,
+static void report(const struct init *init, const struct observed_call *call, uint16_t port,
                    const void *address, size_t length)
 {
     AUTO_BUF struct buf payload = {0};
@@ -80,7 +80,7 @@ static int redirect(int fd, const struct call_address *dialled, in_addr_t fake_i
     return flags & O_NONBLOCK ? EINPROGRESS : CALL_CONTINUE;
 }
 
-static int handle_ipv4(const struct init *init, const struct call *call,
+static int handle_ipv4(const struct init *init, const struct observed_call *call,
                        const struct call_address *dialled, in_addr_t wire)
 {
     const in_addr_t address = ntohl(wire);
@@ -101,7 +101,7 @@ static int handle_ipv4(const struct init *init, const struct call *call,
     return fake ? redirect(fd, dialled, address) : ECONNREFUSED;
 }
 
-int connect_handle(struct init *init, const struct call *call)
+int connect_handle(struct init *init, const struct observed_call *call)
 {
     struct call_address dialled;
     const int failure = call_read_address(call, &dialled);

@@ -15,6 +15,6 @@
 #include "init/init.h"
 
 /* Returns the call's answer. */
-int connect_handle(struct init *init, const struct call *call);
+int connect_handle(struct init *init, const struct observed_call *call);
 
 #endif

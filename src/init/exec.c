@@ -103,7 +103,7 @@ static void start_cmdline_poll(struct init *init, pid_t pid)
     }
 }
 
-int exec_report(struct init *init, const struct call *call)
+int exec_report(struct init *init, const struct observed_call *call)
 {
     const bool at = call->notice.data.nr == SYS_execveat;
     const pid_t pid = (pid_t)call->notice.pid;

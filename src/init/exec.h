@@ -6,7 +6,7 @@
 #include "init/init.h"
 
 /* Returns the call's answer. */
-int exec_report(struct init *init, const struct call *call);
+int exec_report(struct init *init, const struct observed_call *call);
 /* Reports each unreadable exec whose command line has appeared. True if any is still due. */
 bool exec_poll_cmdlines(struct init *init);
 

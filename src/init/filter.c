@@ -19,7 +19,7 @@
 #define NOTIFY_SET_FLAGS SECCOMP_IOW(4, __u64)
 #define NOTIFY_SYNC_WAKE_UP 1UL
 
-struct rule {
+struct filter_rule {
     uint32_t action;
     int call;
     struct scmp_arg_cmp tests[2]; /* of which all must hold */
@@ -27,7 +27,7 @@ struct rule {
 
 /* Each observed call costs time and can meet a signal, so the tests let through all that they can.
  */
-static const struct rule rules[] = {
+static const struct filter_rule rules[] = {
     {SCMP_ACT_NOTIFY, SCMP_SYS(execve), {{0}}},
     {SCMP_ACT_NOTIFY, SCMP_SYS(execveat), {{0}}},
     {SCMP_ACT_NOTIFY, SCMP_SYS(connect), {{2, SCMP_CMP_NE, sizeof(struct sockaddr_un), 0}}},
@@ -44,10 +44,10 @@ static const struct rule rules[] = {
 };
 
 /* Where signals interrupt freely, port 443 is not worth a `bind` that fails. */
-static const struct rule bind_rule = {
+static const struct filter_rule bind_rule = {
     SCMP_ACT_NOTIFY, SCMP_SYS(bind), {{2, SCMP_CMP_GE, sizeof(struct sockaddr_in), 0}}};
 
-static int add_rule(scmp_filter_ctx filter, const struct rule *rule)
+static int add_rule(scmp_filter_ctx filter, const struct filter_rule *rule)
 {
     unsigned count = 0;
 
@@ -62,7 +62,7 @@ static int add_rule(scmp_filter_ctx filter, const struct rule *rule)
  */
 static int protect_limits(scmp_filter_ctx filter, pid_t thread)
 {
-    const struct rule rule = {
+    const struct filter_rule rule = {
         SCMP_ACT_ERRNO(EPERM),
         SCMP_SYS(prlimit64),
         {{0, SCMP_CMP_MASKED_EQ, UINT32_MAX, (scmp_datum_t)thread}, {2, SCMP_CMP_NE, 0, 0}}};

@@ -24,7 +24,7 @@ bool https_port_is_held(const struct init *init)
     return init->https_listener >= 0;
 }
 
-void https_port_yield(struct init *init, const struct call *call)
+void https_port_yield(struct init *init, const struct observed_call *call)
 {
     struct call_address wanted;
 

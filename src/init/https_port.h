@@ -13,7 +13,7 @@
 int https_port_open(struct init *init, struct error *error);
 bool https_port_is_held(const struct init *init);
 /* Gives the port up, if this `bind` asks for it. */
-void https_port_yield(struct init *init, const struct call *call);
+void https_port_yield(struct init *init, const struct observed_call *call);
 /* Takes it back, if it is free again. */
 void https_port_reclaim(struct init *init);
 

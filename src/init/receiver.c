@@ -29,8 +29,8 @@ enum {
 };
 
 enum {
-    /* Room for 10,000 calls. Past that, a call waits to be received, and can be interrupted. */
-    RECEIPTS_SIZE = 1 << 20,
+    /* Room for 2,600 calls. Past that, a call waits to be received, and can be interrupted. */
+    RECEIPTS_SIZE = 256 << 10,
     SHORTEST_SLICE_NS = 100000,
 };
 
@@ -148,7 +148,7 @@ int receiver_start(struct init *init, struct error *error)
         pipe2(receiver->receipts, O_CLOEXEC | O_NONBLOCK) < 0 ||
         thread_start(&thread, run, init) < 0)
         return error_errno(error, "init cannot start its second thread");
-    /* A user whose pipes are at their limit keeps the usual size, which holds 700 calls. */
+    /* A user whose pipes are at their limit keeps the usual size, a quarter of that. */
     fcntl(receiver_fd(init), F_SETPIPE_SZ, RECEIPTS_SIZE);
 
     struct pollfd greeting = {.fd = receiver_fd(init), .events = POLLIN};

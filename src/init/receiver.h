@@ -22,7 +22,7 @@ struct receipt {
         RECEIPT_FILTER_ENDED, /* no process is left under `call.notify_fd`, which can be closed */
         RECEIPT_SUSPENDED,    /* one for each receiver_suspend() */
     } kind;
-    struct call call;
+    struct observed_call call;
 };
 
 /* Once the supervisor is connected. The thread ends the container when that connection closes. */

@@ -10,7 +10,7 @@
 #include "init/sa_restart.h"
 #include "init/supervisor_link.h"
 
-static int decide(struct init *init, const struct call *call)
+static int decide(struct init *init, const struct observed_call *call)
 {
     switch (call->notice.data.nr) {
     case SYS_execve:
