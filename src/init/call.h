@@ -6,8 +6,7 @@
 #include <netinet/in.h>
 #include <stdbool.h>
 
-/* An answer is this, or an errno value, or 0 for a call that init has made in its caller's place.
- */
+/* An answer is this, an errno value, or 0 for a call that init has made for its caller. */
 #define CALL_CONTINUE (-1)
 
 struct observed_call {

@@ -10,8 +10,8 @@
 #include "init/supervisor_link.h"
 
 enum {
-    HANDSHAKE_TIMEOUT_MS =
-        1500 /* loopback answers at once, or after a second if the backlog is full */
+    /* Loopback answers at once, or after a second if the backlog is full. */
+    HANDSHAKE_TIMEOUT_MS = 1500
 };
 
 static void report(const struct init *init, const struct observed_call *call, uint16_t port,

@@ -25,8 +25,7 @@ struct filter_rule {
     struct scmp_arg_cmp tests[2]; /* of which all must hold */
 };
 
-/* Each observed call costs time and can meet a signal, so the tests let through all that they can.
- */
+/* An observed call costs time and can meet a signal, so the tests spare all that they can. */
 static const struct filter_rule rules[] = {
     {SCMP_ACT_NOTIFY, SCMP_SYS(execve), {{0}}},
     {SCMP_ACT_NOTIFY, SCMP_SYS(execveat), {{0}}},

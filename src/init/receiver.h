@@ -5,8 +5,7 @@
  * not written for an `execve` or a `connect` on loopback that fails with EINTR. With
  * WAIT_KILLABLE_RECV, a call that has been received ignores signals. This thread is never busy with
  * an earlier call, so it is free to receive. And with SYNC_WAKE_UP it is woken on the caller's own
- * CPU, so it runs next. What is left is the microseconds until then, which only the kernel can
- * close.
+ * CPU, so it runs next. Only the kernel could keep signals out of the microseconds until then.
  */
 #ifndef INIT_RECEIVER_H
 #define INIT_RECEIVER_H
