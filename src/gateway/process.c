@@ -125,7 +125,6 @@ int gateway_process_run(struct error *error)
     prctl(PR_SET_NAME, "sandbox-gateway", 0, 0, 0);
     signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();
-    TAILQ_INIT(&process.gateway.listeners);
     TAILQ_INIT(&process.gateway.clients);
 
     error_set(error, "the gateway has no supervisor; `claude-sandbox run` starts it");

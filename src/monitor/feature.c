@@ -93,6 +93,20 @@ static int watch_exposed(const struct monitor_state *self, const struct mount *m
     return 0;
 }
 
+/* One that the user shares with the host is left alone, since the host's programs use it too. */
+static void take_folder(void *state, const char *inside_path, int fd)
+{
+    const struct monitor_state *self = state;
+    const struct mount *mount = spec_mount_at(&self->session->spec, inside_path);
+    AUTO_CLOSE int folder = fd;
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", folder);
+    struct error error;
+
+    if ((!mount || mount->kind != MOUNT_BIND) &&
+        file_watch_add(self->watch, ROOT_TEMPORARY, path, inside_path, &error) < 0)
+        session_stop(self->session, STATUS_ERROR, "%s: %s", inside_path, error.text);
+}
+
 /* Not sooner, or the engine's own mounting would count as reading. */
 static int start_watching(void *state, struct error *error)
 {
@@ -191,6 +205,7 @@ const struct feature monitor_feature = {
     .state_size = sizeof(struct monitor_state),
     .open = on_open,
     .started = start_watching,
+    .take_folder = take_folder,
     .evaluate = on_evaluate,
     .respond = on_respond,
     .notify = on_notify,

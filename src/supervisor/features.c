@@ -1,5 +1,6 @@
 #include "supervisor/features.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 
 #include "audit/feature.h"
@@ -88,10 +89,8 @@ void features_take_listener(const struct features *features, enum listener_kind 
 
 void features_take_folder(const struct features *features, const char *inside_path, int fd)
 {
-    FOREACH_WITH(take_folder, each) {
-        each->steps->take_folder(each->state, inside_path, fd);
-        return;
-    }
+    FOREACH_WITH(take_folder, each)
+        each->steps->take_folder(each->state, inside_path, fcntl(fd, F_DUPFD_CLOEXEC, 0));
     fd_close(&fd);
 }
 

@@ -260,7 +260,6 @@ int launch_run(struct launch *launch, struct error *error)
         .folder_lock = -1,
         .features = features_new(),
         .container = {.watch = -1, .exit_status = -1},
-        .freezer.held_verdict = -1,
     };
     launch->spec = (struct spec){0};
     const int status = supervise(&supervisor, launch, error);

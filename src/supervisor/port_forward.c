@@ -52,8 +52,20 @@ struct port_forward {
     uint32_t last_id;
 };
 
-static void record_connection(const struct forward *forward, const int64_t bytes[2],
-                              const char *refusal)
+/* At the cap, new connections wait in the kernel's backlog, as they would for a busy server. */
+static void set_count(struct port_forward *ports, size_t count)
+{
+    ports->count = count;
+    for (const struct forward *forward = SLIST_FIRST(&ports->forwards); forward;
+         forward = SLIST_NEXT(forward, list)) {
+        if (count < PORT_FORWARD_CONNECTIONS_MAX)
+            evconnlistener_enable(forward->listener);
+        else
+            evconnlistener_disable(forward->listener);
+    }
+}
+
+static void record_connection(const struct forward *forward, const int64_t bytes[2])
 {
     cJSON *event = record_new("net", "connection");
 
@@ -61,8 +73,7 @@ static void record_connection(const struct forward *forward, const int64_t bytes
     json_set_text(event, "address", "127.0.0.1");
     json_set_integer(event, "port", forward->inside);
     json_set_text(event, "access", forward->outward ? "host-port" : "published");
-    json_set_text(event, "verdict", refusal ? "blocked" : "allowed");
-    json_set_text(event, "reason", refusal);
+    json_set_text(event, "verdict", "allowed");
     json_set_integer(event, "sent", bytes[SANDBOX]);
     json_set_integer(event, "received", bytes[HOST]);
     session_record(forward->ports->session, event);
@@ -76,7 +87,7 @@ static bool has_had_all(const struct tunnel *tunnel, int side)
 
 static void tunnel_close(struct tunnel *tunnel)
 {
-    record_connection(tunnel->forward, tunnel->bytes, NULL);
+    record_connection(tunnel->forward, tunnel->bytes);
     for (int side = HOST; side <= SANDBOX; side++) {
         if (!tunnel->sides[side])
             continue;
@@ -85,7 +96,7 @@ static void tunnel_close(struct tunnel *tunnel)
             socket_reset_on_close(bufferevent_getfd(tunnel->sides[side]));
         bufferevent_free(tunnel->sides[side]);
     }
-    tunnel->forward->ports->count--;
+    set_count(tunnel->forward->ports, tunnel->forward->ports->count - 1);
     LIST_REMOVE(tunnel, list);
     free(tunnel);
 }
@@ -173,16 +184,14 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struc
     struct port_forward *ports = forward->ports;
 
     (void)listener, (void)peer, (void)peer_length;
-    if (ports->count == PORT_FORWARD_CONNECTIONS_MAX)
-        record_connection(forward, (const int64_t[2]){0}, "too many connections through ports");
-    if (ports->count == PORT_FORWARD_CONNECTIONS_MAX || !ports->supervisor->init) {
+    if (!ports->supervisor->init) {
         fd_close(&fd);
         return;
     }
     struct tunnel *tunnel = xcalloc(1, sizeof *tunnel);
     *tunnel = (struct tunnel){.forward = forward, .id = ++ports->last_id};
     LIST_INSERT_HEAD(&ports->tunnels, tunnel, list);
-    ports->count++;
+    set_count(ports, ports->count + 1);
     set_side(tunnel, forward->outward ? SANDBOX : HOST, fd);
     if (forward->outward)
         dial_host(tunnel, "127.0.0.1");

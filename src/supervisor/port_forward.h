@@ -4,7 +4,7 @@
 
 #include "supervisor/supervisor.h"
 
-#define PORT_FORWARD_CONNECTIONS_MAX 256
+#define PORT_FORWARD_CONNECTIONS_MAX 1024
 
 struct port_forward;
 

@@ -31,7 +31,6 @@ struct freezer {
     enum freezer_state state;
     char *reason;      /* unless it is thawed */
     char *next_reason; /* of a pause that was asked for while it thaws */
-    int held_verdict;  /* on an exec, until the freeze has taken; or -1 */
     bool held_end;     /* init has nothing left to run, and the session ends once it is thawed */
     unsigned consents_due;  /* from init, one for each WIRE_PAUSE */
     struct event *patience; /* while they are awaited, and the engine has not been asked */

@@ -6,6 +6,7 @@ import socket
 import struct
 import urllib.request
 
+from gateway_tools import python_client
 from lab import wait_until
 
 
@@ -145,6 +146,25 @@ def test_a_host_port_passes_a_reset_on(lab):
     result = lab.sh(f"exec 3<>/dev/tcp/127.0.0.1/{port}; printf x >&3; cat <&3",
                     "--host-port", str(port))
     assert "reset by peer" in result.stderr
+
+
+def test_connections_past_the_cap_wait_for_their_turn(lab):
+    def greet(connection):
+        connection.sendall(b"+")
+        connection.recv(1)
+
+    site = lab.serve_tcp("db.example", greet, address="127.0.0.1", port=0)
+    result = lab.sh(python_client(f"""
+import select
+peers = [connect("127.0.0.1", {site.port}) for _ in range(1030)]
+print(sum(len(peer.recv(1)) for peer in peers[:1024]))
+last = select.poll()
+last.register(peers[-1], select.POLLIN)
+print(last.poll(0))
+for peer in peers[:1024]:
+    peer.close()
+print(sum(len(peer.recv(1)) for peer in peers[1024:]))"""), "--host-port", str(site.port))
+    assert result.ok() == "1024\n[]\n6\n"
 
 
 def test_the_home_persists_for_one_project_and_no_other(lab):

@@ -102,6 +102,13 @@ def test_the_syncs_own_reads_of_a_secret_file_raise_nothing(lab):
     assert "file.env" in rules(lab)
 
 
+def test_a_program_in_each_temporary_folder_is_recorded(lab):
+    tools = {"/tmp/.a/b/tool", "/var/tmp/tool", "/dev/shm/tool"}
+    lab.sh("mkdir -p /tmp/.a/b; echo >/tmp/notes; "
+           f"for tool in {' '.join(tools)}; do cp /bin/true $tool; done").ok()
+    assert {event["path"] for event in lab.events(action="executable")} == tools
+
+
 def test_no_link_leads_the_watch_out_of_the_sandbox(lab):
     key = lab.write(lab.home / ".ssh/id", "the host's key\n")
     lab.write(".env.local", "")

@@ -20,7 +20,6 @@ struct gateway {
     struct certificate_authority *ca;
     struct upstream *upstream;
 
-    TAILQ_HEAD(, listener) listeners; /* least recently used first */
     size_t listener_count;
     TAILQ_HEAD(, gateway_client) clients; /* idle ones in the order in which they fell idle */
     size_t client_count;
