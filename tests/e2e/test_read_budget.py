@@ -85,6 +85,15 @@ def test_and_in_urls_that_the_model_api_is_to_fetch(lab):
     assert [alert["level"] for alert in alerts(lab)] == ["ALERT"]
 
 
+def test_audits_leave_room_for_downloads(lab):
+    lab.configure({"network": {"read_budget": "64k"}})
+    lab.serve(NodeIndex.NAME, lambda request: "fine")
+    audit = f"'{NodeIndex.NAME}', 'POST', '{AUDIT}', {{}}, json.dumps({{data: ['1.0.0']}})"
+    session = lab.session()
+    assert "network.read_budget" in session.sh(leak(audit, 500)).ok()
+    assert session.sh(f"curl -sS https://{NodeIndex.NAME}/{'a' * 4000}").ok() == "fine"
+
+
 def test_words_that_a_host_hands_out_are_no_free_alphabet(lab):
     """Each byte is spelt as one of 256 words that the host has handed out."""
     lab.configure({"network": {"read_budget": "64k"}})

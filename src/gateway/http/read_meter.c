@@ -116,6 +116,9 @@ char *read_meter_charge(struct read_budget *budget, const struct http_forward *f
 
     if (part == METERED_NOTHING)
         return NULL;
+    /* Each install sends its whole tree to be audited, which must not starve the downloads. */
+    if (forward->verdict->optional)
+        bill.reserve = forward->client->gateway->config.read_budget / 4;
     bill_head(budget, forward, &bill);
     if (part == METERED_ALL)
         bill_body(budget, forward->body, &bill);

@@ -57,7 +57,8 @@ static struct http_verdict decide_read(const struct destination *to,
     if (posts_to(request, "/info/lfs/objects/batch"))
         return pass(BODY_LFS_DOWNLOAD, BODY_QUERY_MAX);
     if (is_npm_audit(to, request))
-        return pass(BODY_JSON, BODY_QUERY_MAX);
+        return (struct http_verdict){
+            .body = BODY_JSON, .body_max = BODY_QUERY_MAX, .optional = true};
     return refuse("this host is open for downloads only", FINDING_UPLOAD_REFUSED);
 }
 

@@ -54,6 +54,7 @@ struct http_verdict {
     enum secret_kind secret;
     bool bearer;            /* a git token goes as Bearer */
     bool keeps_credentials; /* the client's own are passed on */
+    bool optional;          /* the client's work goes on without it */
 };
 
 struct http_verdict http_policy_decide(const struct gateway_config *config,

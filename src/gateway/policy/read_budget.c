@@ -90,7 +90,7 @@ void read_budget_bill_bytes(const struct read_budget *budget, const void *bytes,
 
 bool read_budget_pay(struct read_budget *budget, struct read_bill *bill)
 {
-    const bool affordable = bill->cost <= budget->left;
+    const bool affordable = bill->cost == 0 || bill->cost + bill->reserve <= budget->left;
 
     if (affordable) {
         budget->left -= bill->cost;

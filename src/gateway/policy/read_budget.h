@@ -28,6 +28,7 @@ struct read_budget {
 /* What one request would cost. Start from {0}. */
 struct read_bill {
     int64_t cost;
+    int64_t reserve;         /* that must be left afterwards */
     struct buf fingerprints; /* of what counts as sent once it is paid */
 };
 
