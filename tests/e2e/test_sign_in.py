@@ -394,6 +394,21 @@ def test_a_spent_sign_in_is_not_put_back(lab, issuer, stored):
     assert stored.read_text() == renewed != spent
 
 
+def test_a_replaced_sign_in_is_not_refreshed_back_into_force(lab, issuer, stored):
+    lab.sh(refresh(issuer.latest["user"][1])).ok()
+    _, earlier = issuer.latest["user"]
+    stored.unlink()
+    log_in(lab, "second")
+    users = stored.read_text()
+    as_file = ("{claudeAiOauth: {accessToken: .access_token, refreshToken: .refresh_token, "
+               'scopes: ["user:inference"]}}')
+    revived = lab.sh(f"{refresh(earlier)} | sed 's/ 200$//' | jq '{as_file}' | tee {SIGN_IN}").ok()
+    assert issuer.latest["user"][0] in revived and stored.read_text() == users
+
+    stored.write_text(revived)  # as if the supervisor had been killed in that moment
+    assert "one that you replaced" in lab.sh("true").stderr
+
+
 def test_a_token_given_with_e_is_the_only_one(lab, issuer, stored):
     given = issuer.mint("oat01", "given")
     access, _ = issuer.latest["user"]

@@ -81,6 +81,28 @@ static void a_new_sign_in_retires_all_but_keys(void **state)
     assert_false(token_ledger_is_blank(*state));
 }
 
+static enum token_standing renew(const char *ledger, const char *presented, const char *issued)
+{
+    AUTO_TOKENS struct tokens tokens = {.of[TOKEN_REFRESH] = xstrdup(issued)};
+    struct error error;
+
+    assert_int_equal(token_ledger_renew(ledger, presented, &tokens, &error), 0);
+    return standing(ledger, issued);
+}
+
+static void a_spent_token_renews_its_sign_in_only_while_that_is_in_force(void **state)
+{
+    struct error error;
+
+    add(*state, TOKEN_REFRESH, "first");
+    assert_int_equal(renew(*state, "first", "lost on the way"), STANDING_CURRENT);
+    assert_int_equal(standing(*state, "first"), STANDING_RETIRED);
+    assert_int_equal(renew(*state, "first", "second"), STANDING_CURRENT);
+    assert_int_equal(token_ledger_retire_all(*state, &error), 0);
+    assert_int_equal(renew(*state, "first", "third"), STANDING_RETIRED);
+    assert_int_equal(renew(*state, "second", "second"), STANDING_RETIRED);
+}
+
 static void endless_refreshes_push_out_only_the_oldest_of_their_kind(void **state)
 {
     AUTO_FREE char *oldest =
@@ -105,6 +127,9 @@ int main(void)
         cmocka_unit_test(a_request_that_parsers_could_differ_on_is_malformed),
         cmocka_unit_test_setup_teardown(a_new_sign_in_retires_all_but_keys, make_ledger,
                                         remove_ledger),
+        cmocka_unit_test_setup_teardown(
+            a_spent_token_renews_its_sign_in_only_while_that_is_in_force, make_ledger,
+            remove_ledger),
         cmocka_unit_test_setup_teardown(endless_refreshes_push_out_only_the_oldest_of_their_kind,
                                         make_ledger, remove_ledger),
     };

@@ -89,6 +89,23 @@ static void drop_if_foreign(const char *ledger, struct tokens *tokens)
         tokens_free(tokens);
 }
 
+static void warn_unless_in_force(struct session *session, const char *ledger,
+                                 const struct tokens *tokens)
+{
+    /* In the middle of a refresh, the stored refresh token is retired. */
+    const struct tokens access = {.of[TOKEN_ACCESS] = tokens->of[TOKEN_ACCESS]};
+
+    if (tokens_are_empty(tokens))
+        return;
+    if (token_ledger_find_all(ledger, tokens) == STANDING_FOREIGN)
+        session_note(session, "warning",
+                     "the stored sign-in is not one that you made; run `claude-sandbox login`");
+    else if (token_ledger_find_all(ledger, &access) == STANDING_RETIRED)
+        session_note(session, "warning",
+                     "the stored sign-in is one that you replaced or ended; run "
+                     "`claude-sandbox login`");
+}
+
 int stored_sign_in_load(struct stored_sign_in *stored, struct session *session, struct error *error)
 {
     if (!session->sign_in_folder)
@@ -105,10 +122,7 @@ int stored_sign_in_load(struct stored_sign_in *stored, struct session *session, 
         return -1;
     stored->profile = read_tokens(home, &sign_in_profile_file);
     stored->key = read_tokens(home, &sign_in_key_file);
-    if (!tokens_are_empty(&stored->subscription) &&
-        token_ledger_find_all(ledger, &stored->subscription) == STANDING_FOREIGN)
-        session_note(session, "warning",
-                     "the stored sign-in is not one that you made; run `claude-sandbox login`");
+    warn_unless_in_force(session, ledger, &stored->subscription);
     drop_if_foreign(ledger, &stored->subscription);
     drop_if_foreign(ledger, &stored->profile);
     drop_if_foreign(ledger, &stored->project_profile);

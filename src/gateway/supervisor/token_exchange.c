@@ -75,11 +75,8 @@ static int update_ledger(struct token_exchange *exchange, struct error *error)
     /* A host need not replace the refresh token. */
     if (presented && !*renewed)
         *renewed = xstrdup(presented);
-    if (token_ledger_add(ledger, &exchange->issued, error) < 0)
-        return -1;
-    return presented && !text_equal(presented, *renewed)
-               ? token_ledger_retire(ledger, presented, error)
-               : 0;
+    return presented ? token_ledger_renew(ledger, presented, &exchange->issued, error)
+                     : token_ledger_add(ledger, &exchange->issued, error);
 }
 
 /* The record comes first: what could not be journalled does not happen. */
@@ -171,7 +168,7 @@ static void take_rejection(const struct token_exchange *exchange)
     struct error error;
 
     if (presented && tokens_were_rejected(buf_text(&exchange->reply), exchange->reply.length) &&
-        token_ledger_retire(exchange->gateway->user.ledger, presented, &error) < 0)
+        token_ledger_spend(exchange->gateway->user.ledger, presented, &error) < 0)
         fail(exchange, STATUS_NO_REPLY, error.text);
     else
         pass_reply(exchange);

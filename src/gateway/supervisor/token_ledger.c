@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
+#define SPENT "spent"
 #define RETIRED "retired"
 
 static const char *const current[TOKEN_KIND_COUNT] = {
@@ -40,7 +41,8 @@ enum token_standing token_ledger_find(const char *ledger, const struct digest *h
         if (lists(ledger, current[kind], hash))
             return STANDING_CURRENT;
     }
-    return lists(ledger, RETIRED, hash) ? STANDING_RETIRED : STANDING_FOREIGN;
+    return lists(ledger, SPENT, hash) || lists(ledger, RETIRED, hash) ? STANDING_RETIRED
+                                                                      : STANDING_FOREIGN;
 }
 
 enum token_standing token_ledger_find_all(const char *ledger, const struct tokens *tokens)
@@ -107,42 +109,67 @@ static int enter(const char *ledger, const char *part, const char *hash, struct 
     return file < 0 ? error_errno(error, "cannot create %s", path) : 0;
 }
 
-int token_ledger_add(const char *ledger, const struct tokens *tokens, struct error *error)
+static int enter_all(const char *ledger, const struct tokens *tokens, bool in_force,
+                     struct error *error)
 {
     for (enum token_kind kind = 0; kind < TOKEN_KIND_COUNT; kind++) {
-        if (tokens->of[kind] &&
-            enter(ledger, current[kind], token_ledger_hash(tokens->of[kind]).hex, error) < 0)
+        if (tokens->of[kind] && enter(ledger, in_force ? current[kind] : RETIRED,
+                                      token_ledger_hash(tokens->of[kind]).hex, error) < 0)
             return -1;
     }
     return 0;
 }
 
-static int retire(const char *ledger, enum token_kind kind, const char *hash, struct error *error)
+int token_ledger_add(const char *ledger, const struct tokens *tokens, struct error *error)
 {
-    AUTO_FREE char *retired = path_join(ledger, RETIRED);
-    AUTO_FREE char *from = xasprintf("%s/%s/%s", ledger, current[kind], hash);
-    AUTO_FREE char *to = path_join(retired, hash);
+    return enter_all(ledger, tokens, true, error);
+}
 
-    make_room(retired);
+static int move(const char *ledger, const char *hash, const char *from_part, const char *to_part,
+                struct error *error)
+{
+    AUTO_FREE char *folder = path_join(ledger, to_part);
+    AUTO_FREE char *from = xasprintf("%s/%s/%s", ledger, from_part, hash);
+    AUTO_FREE char *to = path_join(folder, hash);
+
+    if (file_make_scratch_folders(folder, 0700, error) < 0)
+        return -1;
+    make_room(folder);
     return rename(from, to) < 0 && errno != ENOENT ? error_errno(error, "cannot move %s", from) : 0;
 }
 
-int token_ledger_retire(const char *ledger, const char *refresh_token, struct error *error)
+int token_ledger_spend(const char *ledger, const char *refresh_token, struct error *error)
 {
-    return retire(ledger, TOKEN_REFRESH, token_ledger_hash(refresh_token).hex, error);
+    return move(ledger, token_ledger_hash(refresh_token).hex, current[TOKEN_REFRESH], SPENT, error);
+}
+
+/* A host may take a spent token once more, from a client that missed its first reply. */
+int token_ledger_renew(const char *ledger, const char *refresh_token, const struct tokens *issued,
+                       struct error *error)
+{
+    const struct digest hash = token_ledger_hash(refresh_token);
+    const bool in_force =
+        lists(ledger, current[TOKEN_REFRESH], &hash) || lists(ledger, SPENT, &hash);
+
+    if (enter_all(ledger, issued, in_force, error) < 0)
+        return -1;
+    return text_equal(refresh_token, issued->of[TOKEN_REFRESH])
+               ? 0
+               : token_ledger_spend(ledger, refresh_token, error);
 }
 
 int token_ledger_retire_all(const char *ledger, struct error *error)
 {
-    for (enum token_kind kind = TOKEN_ACCESS; kind <= TOKEN_REFRESH; kind++) {
-        AUTO_FREE char *path = path_join(ledger, current[kind]);
+    for (const char *const *part = WORDS(current[TOKEN_ACCESS], current[TOKEN_REFRESH], SPENT);
+         *part; part++) {
+        AUTO_FREE char *path = path_join(ledger, *part);
         AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         AUTO_STRV struct strv hashes = {0};
 
         if ((folder < 0 || fd_list(folder, &hashes) < 0) && errno != ENOENT)
             return error_errno(error, "cannot list %s", path);
         STRV_FOREACH(hash, &hashes) {
-            if (retire(ledger, kind, hash, error) < 0)
+            if (move(ledger, hash, *part, RETIRED, error) < 0)
                 return -1;
         }
     }

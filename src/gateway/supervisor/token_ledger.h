@@ -3,7 +3,8 @@
  * with an empty file for each hash, so the sessions that share it need no lock:
  *
  *   access/  refresh/  key/    the tokens of the sign-ins that are in force
- *   retired/                   those that were used up, replaced or signed out of
+ *   spent/                     their refresh tokens that were used up, which count as retired
+ *   retired/                   the tokens of sign-ins that were replaced or signed out of
  *
  * Nothing here waits for the disk. The worst that a power cut can cost is signing in again.
  */
@@ -34,7 +35,10 @@ enum token_standing token_ledger_find_all(const char *ledger, const struct token
 bool token_ledger_is_blank(const char *ledger);
 
 int token_ledger_add(const char *ledger, const struct tokens *tokens, struct error *error);
-int token_ledger_retire(const char *ledger, const char *refresh_token, struct error *error);
+/* Enters what a refresh token was exchanged for. That of a retired sign-in is retired too. */
+int token_ledger_renew(const char *ledger, const char *refresh_token, const struct tokens *issued,
+                       struct error *error);
+int token_ledger_spend(const char *ledger, const char *refresh_token, struct error *error);
 /* API keys stay, since a new sign-in does not end them. */
 int token_ledger_retire_all(const char *ledger, struct error *error);
 
