@@ -365,6 +365,7 @@ def test_damage_is_undone_while_the_session_runs(lab, issuer, stored):
             "rm $file", ": > $file", "rm $file; mkdir -p $file/a", "ln -sf /etc/passwd $file",
             "chmod 0 $file ${file%/*}", "echo x >> $file", "truncate -s 2M $file",
             "sed -i 's/}$/, \"claudeAiOauth\": {}}/' $file",
+            rewrite % ".claudeAiOauth |= (.refreshToken = .accessToken)",
             rewrite % "del(.claudeAiOauth.refreshToken)", rewrite % ".claudeAiOauth.scopes = []"]):
         session.sh(f"file={SIGN_IN}; {damage}").ok()
         wait_until(lambda: len(lab.events(action="sign-in", result="restored")) > count, damage)

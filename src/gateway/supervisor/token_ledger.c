@@ -53,7 +53,11 @@ enum token_standing token_ledger_find_all(const char *ledger, const struct token
         if (!tokens->of[kind])
             continue;
         const struct digest hash = token_ledger_hash(tokens->of[kind]);
-        const enum token_standing standing = token_ledger_find(ledger, &hash);
+        enum token_standing standing = token_ledger_find(ledger, &hash);
+
+        /* An access token, say, is of no use in a refresh token's place. */
+        if (standing == STANDING_CURRENT && !lists(ledger, current[kind], &hash))
+            standing = STANDING_RETIRED;
         worst = standing < worst ? standing : worst;
     }
     return worst;
