@@ -242,6 +242,16 @@ def test_the_first_prompt_ends_the_time_for_a_first_login(lab, issuer):
     assert ("ALERT", "sign-in.unapproved") in alerts(lab)
 
 
+def test_so_does_a_sign_in_that_is_made_elsewhere(lab, issuer):
+    terminal = lab.pty("run", "--", "bash", "-c", f"echo up; read; {exchange('stranger')}")
+    terminal.expect(r"\bup\r")
+    log_in(lab, "user")
+    terminal.send("\n")
+    wait_until(lambda: lab.cli("deny").status == 0 or not terminal.running)
+    terminal.wait()
+    assert "the user denied" in terminal.stdout
+
+
 def test_a_sign_in_that_nobody_approves_is_refused(lab, issuer):
     assert "nobody to ask" in lab.sh(exchange("stranger")).ok()
     assert not issuer.latest and alerts(lab) == {("ALERT", "sign-in.unapproved")}

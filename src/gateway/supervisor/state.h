@@ -7,6 +7,7 @@
 
 #include <sys/queue.h>
 
+#include "base/digest.h"
 #include "gateway/policy/gateway_config.h"
 #include "gateway/supervisor/secret.h"
 #include "protocol/async_channel.h"
@@ -27,6 +28,7 @@ struct user_tokens {
     struct sign_in_guard *profile_guard;
     struct token_exchange *held; /* for the user's approval, or NULL */
     bool is_first;               /* nobody had ever signed in when the session started */
+    struct digest made;          /* of the access token of its own last sign-in, or zeroes */
     bool may_create_key;         /* a sign-in has been made, and that step is still to come */
 };
 

@@ -98,8 +98,11 @@ static int accept_tokens(struct token_exchange *exchange, const char *result, co
 static int accept_sign_in(struct token_exchange *exchange, const char *how, struct error *error)
 {
     AUTO_FREE char *reason = xasprintf("as %s, %s", exchange->account, how);
+    const char *access = exchange->issued.of[TOKEN_ACCESS];
 
     exchange->gateway->user.may_create_key = true;
+    if (access)
+        exchange->gateway->user.made = token_ledger_hash(access);
     return accept_tokens(exchange, "made", reason, error);
 }
 

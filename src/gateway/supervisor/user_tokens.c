@@ -184,7 +184,12 @@ bool user_tokens_admit(const struct gateway_state *gateway, const struct digest 
 
 bool user_tokens_await_first_sign_in(const struct gateway_state *gateway)
 {
-    return gateway->user.is_first && !stored_sign_in_agent_has_run(gateway->session->project);
+    const struct user_tokens *user = &gateway->user;
+
+    if (!user->is_first || stored_sign_in_agent_has_run(gateway->session->project))
+        return false;
+    return *user->made.hex ? token_ledger_find(user->ledger, &user->made) == STANDING_CURRENT
+                           : is_first_ever(user->ledger);
 }
 
 void user_tokens_close(struct gateway_state *gateway)

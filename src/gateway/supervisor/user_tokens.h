@@ -30,7 +30,7 @@ bool user_tokens_admit(const struct gateway_state *gateway, const struct digest 
                        bool is_prompt);
 /* Has the gateway look for these from now on. */
 void user_tokens_watch(struct gateway_state *gateway, const struct tokens *tokens);
-/* Whether nobody had ever signed in at the start, and no agent has run in this project yet. */
+/* Whether no other session has ever signed in, and no agent has run in this project yet. */
 bool user_tokens_await_first_sign_in(const struct gateway_state *gateway);
 
 /* Records a `sign-in` event, and returns as session_record() does. `finding` may be NULL. */
