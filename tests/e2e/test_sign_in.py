@@ -252,6 +252,16 @@ def test_so_does_a_sign_in_that_is_made_elsewhere(lab, issuer):
     assert "the user denied" in terminal.stdout
 
 
+def test_an_agent_gets_no_key_out_of_a_sign_in_that_made_none(lab, issuer):
+    bearer = "Authorization: Bearer $(cat /tmp/token)"
+    terminal = lab.pty("run", "--", "bash", "-c", "; ".join([
+        exchange("user") + " | cut -d '\"' -f 4 > /tmp/token", prompt(bearer),
+        post(f"{API}/api/oauth/claude_cli/create_api_key", {}, bearer)]))
+    terminal.wait()
+    assert issuer.prompts == ["user"] and "raw_key" not in terminal.stdout
+    assert ("ALERT", "sign-in.unapproved") in alerts(lab)
+
+
 def test_a_sign_in_that_nobody_approves_is_refused(lab, issuer):
     assert "nobody to ask" in lab.sh(exchange("stranger")).ok()
     assert not issuer.latest and alerts(lab) == {("ALERT", "sign-in.unapproved")}

@@ -166,10 +166,9 @@ void user_tokens_add_given(struct gateway_state *gateway, const char *token)
     strv_add(&gateway->user.given, token_ledger_hash(text_trim(copy)).hex);
 }
 
-bool user_tokens_admit(const struct gateway_state *gateway, const struct digest *hash,
-                       bool is_prompt)
+bool user_tokens_admit(struct gateway_state *gateway, const struct digest *hash, bool is_prompt)
 {
-    const struct user_tokens *user = &gateway->user;
+    struct user_tokens *user = &gateway->user;
     const struct project *project = gateway->session->project;
     struct error error;
 
@@ -177,6 +176,8 @@ bool user_tokens_admit(const struct gateway_state *gateway, const struct digest 
         return strv_contains(&user->given, hash->hex);
     if (token_ledger_find(user->ledger, hash) == STANDING_FOREIGN)
         return false;
+    if (is_prompt)
+        user->may_create_key = false;
     if (is_prompt && project && stored_sign_in_note_agent(project, &error) < 0)
         session_stop(gateway->session, STATUS_ERROR, "%s", error.text);
     return true;

@@ -25,9 +25,8 @@ void user_tokens_close(struct gateway_state *gateway);
 
 /* Admits a token that the user gave with -e. */
 void user_tokens_add_given(struct gateway_state *gateway, const char *token);
-/* With a prompt, an agent starts to run. */
-bool user_tokens_admit(const struct gateway_state *gateway, const struct digest *hash,
-                       bool is_prompt);
+/* With a prompt, a sign-in's steps are over, and an agent starts to run. */
+bool user_tokens_admit(struct gateway_state *gateway, const struct digest *hash, bool is_prompt);
 /* Has the gateway look for these from now on. */
 void user_tokens_watch(struct gateway_state *gateway, const struct tokens *tokens);
 /* Whether no other session has ever signed in, and no agent has run in this project yet. */
