@@ -99,3 +99,14 @@ def test_a_list_may_be_written_as_for_squid(lab):
 def test_only_access_rules_take_a_method(lab):
     lab.configure({"credentials": {"GET api.example/a/": {"env": "TOKEN"}}})
     assert "name a whole host" in lab.cli("config").stderr
+
+
+@pytest.mark.parametrize("host", ["open.example", "tracker.example"])
+def test_a_denied_request_to_a_host_that_may_have_a_secret_is_no_leak(lab, host):
+    lab.write(".env", "SERVICE_TOKEN=made0up1value2from3a4file\n")
+    lab.configure({"network": {"allow": ["open.example"], "deny": [f"DELETE {host}/repos/"]},
+                   "credentials": {"tracker.example": {"command": ["echo", "made-up-secret"],
+                                                       "writes": True}},
+                   "workspace": {"include": [".env"]}})
+    result = lab.sh(f'. .env; curl -X DELETE -H "X-Key: $SERVICE_TOKEN" https://{host}/repos/a')
+    assert "denied" in result.ok() and not lab.events(type="alert", level="CRITICAL")

@@ -460,6 +460,17 @@ def test_nor_does_one_that_was_just_renewed(lab, issuer, stored):
     assert session.wait().status == 123 and len(lab.pypi.requests) == 1
 
 
+def test_a_denied_path_on_its_own_hosts_is_no_leak(lab, stored):
+    lab.configure({"network": {"deny": ["POST api.anthropic.com/v1/messages/count_tokens",
+                                        "POST platform.claude.com/v1/oauth/token/revoke"]}})
+    session = lab.session()
+    for url, status in (f"{API}/v1/messages/count_tokens", " 400"), (f"{TOKENS}/revoke", " 403"):
+        answer = session.sh(post(url, {}, f"Authorization: Bearer {ACCESS_TOKEN}")).ok()
+        assert "denied" in answer and answer.endswith(status)
+    session.finish().ok()
+    assert not lab.model.requests and ("CRITICAL", "net.sign-in") not in alerts(lab)
+
+
 @pytest.mark.parametrize("commit", [
     f"cp {SIGN_IN} leak; git add leak; git commit -qm Add; git rm -q leak; git commit -qm Remove",
     f'git commit -q --allow-empty -m "$(seq 999; cat {SIGN_IN})"',

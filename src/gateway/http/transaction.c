@@ -16,7 +16,7 @@
 
 static bool is_for_model(const struct http_transaction *transaction)
 {
-    return transaction->client->to.decision.access == ACCESS_MODEL;
+    return transaction->host.decision.access == ACCESS_MODEL;
 }
 
 static void finish(struct http_transaction *transaction)
@@ -266,7 +266,7 @@ static void check_head(struct http_transaction *transaction)
     const struct http_request *request = &transaction->request;
     const struct http_verdict *verdict = &transaction->verdict;
     const struct leak_search leaks =
-        leak_search_for_request(&gateway->config, &transaction->client->to, verdict);
+        leak_search_for_request(&gateway->config, &transaction->host, verdict);
     const struct leak *leak = leak_search_through(leaks, request->storage, request->size);
     const bool waits = http_field_has(request, "Expect", "100-continue") && !request->legacy;
 
@@ -317,6 +317,10 @@ struct http_transaction *http_transaction_new(struct tls_stream *stream, CURLSH 
     /* The user may have changed the rules since the connection was made. */
     client->to.decision = host_policy_decide_request(
         &gateway->policy, client->host, client->to.port, request->method, request->path);
+    transaction->host = client->to;
+    if (client->to.decision.access == ACCESS_NONE)
+        transaction->host.decision =
+            host_policy_decide(&gateway->policy, client->host, client->to.port);
     transaction->verdict = http_policy_decide(&gateway->config, &client->to, &transaction->request);
     check_head(transaction);
     return transaction;

@@ -24,6 +24,7 @@ struct http_transaction {
     struct access_log_entry log_entry;
 
     struct http_request request;
+    struct destination host; /* the client's, but the whole host's if the rules refuse this path */
     struct http_verdict verdict;
     struct http_body framing;
     int64_t body_read;

@@ -22,6 +22,9 @@ static bool user_opened_for_writing(const struct gateway_config *config,
 {
     if (to->decision.access == ACCESS_CREDENTIAL)
         return gateway_config_binding(config, &to->decision)->writes;
+    /* With no rule, the `open` profile has opened it. */
+    if (to->decision.per_request)
+        return !to->decision.rule || to->decision.rule->attributes.kind == RULE_ALLOW;
     return (to->decision.access == ACCESS_ALLOW || to->decision.access == ACCESS_READ) &&
            !verdict->refusal && verdict->body == BODY_ANY && verdict->body_max > 0;
 }
