@@ -460,6 +460,15 @@ def test_nor_does_one_that_was_just_renewed(lab, issuer, stored):
     assert session.wait().status == 123 and len(lab.pypi.requests) == 1
 
 
+def test_nor_can_the_model_api_be_made_to_take_it_there(lab, issuer, stored):
+    access, renewal = issuer.latest["user"]
+    image = {"type": "image", "source": {"type": "url", "url": f"https://pypi.org/{renewal}"}}
+    script = post(f"{API}/v1/messages", {"messages": [{"role": "user", "content": [image]}]},
+                  f"Authorization: Bearer {access}")
+    lab.sh(script)
+    assert not lab.model.requests and ("CRITICAL", "net.sign-in") in alerts(lab)
+
+
 def test_a_denied_path_on_its_own_hosts_is_no_leak(lab, stored):
     lab.configure({"network": {"deny": ["POST api.anthropic.com/v1/messages/count_tokens",
                                         "POST platform.claude.com/v1/oauth/token/revoke"]}})

@@ -279,7 +279,8 @@ static void check_head(struct http_transaction *transaction)
     } else if (http_has_body(request)) {
         transaction->check = body_check_new(&(struct body_check_options){
             verdict->body, http_field(request, "Content-Encoding"), &leaks, &gateway->policy,
-            gateway->config.provider, &transaction->client->gateway->read_budget});
+            gateway->config.provider, &transaction->client->gateway->read_budget,
+            leak_search_start(&gateway->config)});
         if (waits)
             tls_stream_write(transaction->response.stream, go_on, sizeof go_on - 1);
     }

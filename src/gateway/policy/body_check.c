@@ -46,7 +46,7 @@ static void visit(void *context, const struct json_scan *scan, const char *text)
     if (check->options.kind == BODY_MODEL) {
         object(check,
                model_guard_check(check->options.provider, check->options.policy,
-                                 check->options.budget, scan, text),
+                                 check->options.budget, &check->options.url_leaks, scan, text),
                FINDING_MODEL_DETOUR);
     } else if (check->options.kind == BODY_LFS_DOWNLOAD && text_equal(scan->path[0], "operation")) {
         check->downloads = scan->depth == 1 && text_equal(text, "download");
@@ -168,6 +168,8 @@ struct body_verdict body_check_verdict(const struct body_check *check, bool ende
 {
     const struct leak *leak = leak_search_result(&check->leaks);
 
+    if (!leak)
+        leak = leak_search_result(&check->options.url_leaks);
     if (leak)
         return (struct body_verdict){leak->refusal, leak->finding, true};
     if (!check->verdict.refusal && ended && !is_whole(check))

@@ -16,6 +16,7 @@ struct body_check_options {
     const struct host_policy *policy; /* for the hosts that a model request names */
     const struct provider *provider;  /* for where it names them */
     struct read_budget *budget;       /* pays for the URLs that it has fetched, or NULL */
+    struct leak_search url_leaks;     /* what to look for in those URLs */
 };
 
 /* The texts are static. A NULL refusal lets the body pass. */

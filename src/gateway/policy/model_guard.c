@@ -25,11 +25,13 @@ static enum host_access access_to(const struct host_policy *policy, const char *
 
 /* The API's fetch is one more read, and the sandbox chose its URL. */
 static const char *check_fetched_url(const struct host_policy *policy, struct read_budget *budget,
-                                     const char *url)
+                                     struct leak_search *leaks, const char *url)
 {
     const enum host_access access = access_to(policy, url);
     struct read_bill bill = {0};
 
+    if (access != ACCESS_ALLOW)
+        leak_search_feed(leaks, url, strlen(url));
     if (access == ACCESS_NONE)
         return "the request has the API fetch a URL on a host that is not listed";
     if (access == ACCESS_ALLOW)
@@ -65,8 +67,8 @@ static bool is_at(const struct json_scan *scan, const struct provider_field *fie
 }
 
 static const char *check_field(const struct provider *provider, const struct host_policy *policy,
-                               struct read_budget *budget, enum provider_field_kind kind,
-                               const char *text)
+                               struct read_budget *budget, struct leak_search *leaks,
+                               enum provider_field_kind kind, const char *text)
 {
     if (kind == PROVIDER_OTHER_API)
         return "the request names another API to be sent to";
@@ -74,12 +76,12 @@ static const char *check_field(const struct provider *provider, const struct hos
         return "the request has the API call an MCP server that is not an `allow` host";
     if (kind == PROVIDER_TOOL_TYPE && !is_harmless_tool(provider, text) && !policy->open)
         return "the request gives the API a tool that could reach any host";
-    return kind == PROVIDER_FETCHED_URL ? check_fetched_url(policy, budget, text) : NULL;
+    return kind == PROVIDER_FETCHED_URL ? check_fetched_url(policy, budget, leaks, text) : NULL;
 }
 
 const char *model_guard_check(const struct provider *provider, const struct host_policy *policy,
-                              struct read_budget *budget, const struct json_scan *scan,
-                              const char *text)
+                              struct read_budget *budget, struct leak_search *leaks,
+                              const struct json_scan *scan, const char *text)
 {
     const char *refusal = NULL;
 
@@ -94,7 +96,7 @@ const char *model_guard_check(const struct provider *provider, const struct host
         return NULL;
     for (const struct provider_field *field = provider->fields; field->key && !refusal; field++) {
         if (is_at(scan, field))
-            refusal = check_field(provider, policy, budget, field->kind, text);
+            refusal = check_field(provider, policy, budget, leaks, field->kind, text);
     }
     return refusal;
 }

@@ -5,11 +5,15 @@
 #include "agent/provider.h"
 #include "gateway/parse/json_scan.h"
 #include "gateway/policy/host_policy.h"
+#include "gateway/policy/leak_search.h"
 #include "gateway/policy/read_budget.h"
 
-/* For one scalar of the request: why it is refused (static), or NULL. */
+/*
+ * For one scalar of the request: why it is refused (static), or NULL. A URL that the API is to
+ * fetch is also fed to `leaks`.
+ */
 const char *model_guard_check(const struct provider *provider, const struct host_policy *policy,
-                              struct read_budget *budget, const struct json_scan *scan,
-                              const char *text);
+                              struct read_budget *budget, struct leak_search *leaks,
+                              const struct json_scan *scan, const char *text);
 
 #endif
