@@ -1,11 +1,15 @@
 #include "init/call.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "init/proc.h"
+
+/* PIDFD_THREAD, from Linux 6.9. */
+#define OPEN_THREAD O_EXCL
 
 bool call_is_waiting(const struct observed_call *call)
 {
@@ -61,7 +65,9 @@ int call_take_socket(const struct observed_call *call)
     const pid_t thread = (pid_t)call->notice.pid;
     AUTO_CLOSE int process = open_process(thread);
 
-    /* Only a process's first thread can be opened by its own number. */
+    if (process < 0)
+        process = (int)syscall(SYS_pidfd_open, thread, OPEN_THREAD);
+    /* Older kernels open only a process's first thread, which has no descriptors once it ends. */
     if (process < 0) {
         AUTO_BUF struct buf status = {0};
 

@@ -118,6 +118,22 @@ threading.Thread(target=blocking).start()
 """) == "EINPROGRESS ok EISCONN\nfar 1\nok EISCONN far\n"
 
 
+def test_a_thread_that_outlives_the_first_is_redirected(box):
+    if tuple(map(int, os.uname().release.split(".")[:2])) < (6, 9):
+        pytest.skip("only a process's first thread can lend a socket")
+    assert box.python(SERVE + """
+import ctypes, os, time
+def outlive():
+    while open("/proc/self/stat").read().split()[2] != "Z":
+        time.sleep(0.01)
+    try:
+        print(greeting("port8080.example", 8080), flush=True)
+    finally:
+        os._exit(0)
+threading.Thread(target=outlive).start()
+ctypes.CDLL(None).pthread_exit(None)""") == "far\n"
+
+
 @pytest.mark.parametrize("header, reason", [
     ('socket.inet_aton(socket.gethostbyname("port8080.example")) + b"\\0\\x16"', "port not listed"),
     ('socket.inet_aton("198.51.100.7") + b"\\x1f\\x90"', "stands for no allowed name"),
