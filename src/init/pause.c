@@ -35,17 +35,23 @@ void pause_end(struct init *init)
 bool pause_admit_exec(const struct init *init, pid_t caller)
 {
     /* Without EXITKILL, a session that is stopped would set the program off as init exits. */
-    return !init->pause.active ||
-           (ptrace(PTRACE_SEIZE, caller, NULL, (unsigned long)PTRACE_O_EXITKILL) == 0 &&
-            ptrace(PTRACE_INTERRUPT, caller, NULL, NULL) == 0);
+    const unsigned long options = PTRACE_O_EXITKILL | PTRACE_O_TRACEEXEC;
+
+    /*
+     * The interrupt stops a caller whose exec fails. For one that succeeds it is not enough: it can
+     * be lost when the caller is not its process's first thread.
+     */
+    return !init->pause.active || (ptrace(PTRACE_SEIZE, caller, NULL, options) == 0 &&
+                                   ptrace(PTRACE_INTERRUPT, caller, NULL, NULL) == 0);
 }
 
 /* Only now can it be released, and only now is its number final: an exec may change a thread's. */
 bool pause_take_stop(struct init *init, pid_t pid, int wait_status)
 {
     struct pause *pause = &init->pause;
+    const int event = wait_status >> PTRACE_EVENT_SHIFT;
 
-    if (!WIFSTOPPED(wait_status) || wait_status >> PTRACE_EVENT_SHIFT != PTRACE_EVENT_STOP)
+    if (!WIFSTOPPED(wait_status) || (event != PTRACE_EVENT_EXEC && event != PTRACE_EVENT_STOP))
         return false;
     if (pause->active) {
         pause->held = xreallocarray(pause->held, pause->held_count + 1, sizeof *pause->held);

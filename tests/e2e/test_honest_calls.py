@@ -349,7 +349,8 @@ def test_a_shell_with_job_control_does_not_see_the_pause(lab):
     assert session.result().ok() == "0\n"
 
 
-def test_the_exec_of_a_thread_is_held_and_sigcont_does_not_release_it(lab):
+@pytest.mark.parametrize("attempt", range(6))  # whether it gets away is a race
+def test_the_exec_of_a_thread_is_held_and_sigcont_does_not_release_it(lab, attempt):
     lab.configure(PAUSING)
     lab.write("thread.py", """
 import os, signal, threading
