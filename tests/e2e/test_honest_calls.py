@@ -118,6 +118,22 @@ threading.Thread(target=blocking).start()
 """) == "EINPROGRESS ok EISCONN\nfar 1\nok EISCONN far\n"
 
 
+def test_a_thread_that_outlives_the_first_is_redirected(box):
+    if tuple(map(int, os.uname().release.split(".")[:2])) < (6, 9):
+        pytest.skip("only a process's first thread can lend a socket")
+    assert box.python(SERVE + """
+import ctypes, os, time
+def outlive():
+    while open("/proc/self/stat").read().split()[2] != "Z":
+        time.sleep(0.01)
+    try:
+        print(greeting("port8080.example", 8080), flush=True)
+    finally:
+        os._exit(0)
+threading.Thread(target=outlive).start()
+ctypes.CDLL(None).pthread_exit(None)""") == "far\n"
+
+
 @pytest.mark.parametrize("header, reason", [
     ('socket.inet_aton(socket.gethostbyname("port8080.example")) + b"\\0\\x16"', "port not listed"),
     ('socket.inet_aton("198.51.100.7") + b"\\x1f\\x90"', "stands for no allowed name"),
@@ -333,7 +349,8 @@ def test_a_shell_with_job_control_does_not_see_the_pause(lab):
     assert session.result().ok() == "0\n"
 
 
-def test_the_exec_of_a_thread_is_held_and_sigcont_does_not_release_it(lab):
+@pytest.mark.parametrize("attempt", range(6))  # whether it gets away is a race
+def test_the_exec_of_a_thread_is_held_and_sigcont_does_not_release_it(lab, attempt):
     lab.configure(PAUSING)
     lab.write("thread.py", """
 import os, signal, threading

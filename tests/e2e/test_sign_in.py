@@ -242,6 +242,26 @@ def test_the_first_prompt_ends_the_time_for_a_first_login(lab, issuer):
     assert ("ALERT", "sign-in.unapproved") in alerts(lab)
 
 
+def test_so_does_a_sign_in_that_is_made_elsewhere(lab, issuer):
+    terminal = lab.pty("run", "--", "bash", "-c", f"echo up; read; {exchange('stranger')}")
+    terminal.expect(r"\bup\r")
+    log_in(lab, "user")
+    terminal.send("\n")
+    wait_until(lambda: lab.cli("deny").status == 0 or not terminal.running)
+    terminal.wait()
+    assert "the user denied" in terminal.stdout
+
+
+def test_an_agent_gets_no_key_out_of_a_sign_in_that_made_none(lab, issuer):
+    bearer = "Authorization: Bearer $(cat /tmp/token)"
+    terminal = lab.pty("run", "--", "bash", "-c", "; ".join([
+        exchange("user") + " | cut -d '\"' -f 4 > /tmp/token", prompt(bearer),
+        post(f"{API}/api/oauth/claude_cli/create_api_key", {}, bearer)]))
+    terminal.wait()
+    assert issuer.prompts == ["user"] and "raw_key" not in terminal.stdout
+    assert ("ALERT", "sign-in.unapproved") in alerts(lab)
+
+
 def test_a_sign_in_that_nobody_approves_is_refused(lab, issuer):
     assert "nobody to ask" in lab.sh(exchange("stranger")).ok()
     assert not issuer.latest and alerts(lab) == {("ALERT", "sign-in.unapproved")}
@@ -365,6 +385,7 @@ def test_damage_is_undone_while_the_session_runs(lab, issuer, stored):
             "rm $file", ": > $file", "rm $file; mkdir -p $file/a", "ln -sf /etc/passwd $file",
             "chmod 0 $file ${file%/*}", "echo x >> $file", "truncate -s 2M $file",
             "sed -i 's/}$/, \"claudeAiOauth\": {}}/' $file",
+            rewrite % ".claudeAiOauth |= (.refreshToken = .accessToken)",
             rewrite % "del(.claudeAiOauth.refreshToken)", rewrite % ".claudeAiOauth.scopes = []"]):
         session.sh(f"file={SIGN_IN}; {damage}").ok()
         wait_until(lambda: len(lab.events(action="sign-in", result="restored")) > count, damage)
@@ -392,6 +413,21 @@ def test_a_spent_sign_in_is_not_put_back(lab, issuer, stored):
     lab.sh(f"cat > {SIGN_IN}", input=spent).ok()
     bystander.finish()
     assert stored.read_text() == renewed != spent
+
+
+def test_a_replaced_sign_in_is_not_refreshed_back_into_force(lab, issuer, stored):
+    lab.sh(refresh(issuer.latest["user"][1])).ok()
+    _, earlier = issuer.latest["user"]
+    stored.unlink()
+    log_in(lab, "second")
+    users = stored.read_text()
+    as_file = ("{claudeAiOauth: {accessToken: .access_token, refreshToken: .refresh_token, "
+               'scopes: ["user:inference"]}}')
+    revived = lab.sh(f"{refresh(earlier)} | sed 's/ 200$//' | jq '{as_file}' | tee {SIGN_IN}").ok()
+    assert issuer.latest["user"][0] in revived and stored.read_text() == users
+
+    stored.write_text(revived)  # as if the supervisor had been killed in that moment
+    assert "one that you replaced" in lab.sh("true").stderr
 
 
 def test_a_token_given_with_e_is_the_only_one(lab, issuer, stored):
@@ -422,6 +458,26 @@ def test_nor_does_one_that_was_just_renewed(lab, issuer, stored):
     session.sh(f"curl -fsS -H 'X-Note: {note}' https://pypi.org/simple/labpkg/").ok()
     session.begin(f"curl https://pypi.org/{issuer.latest['user'][1]}; sleep 20")
     assert session.wait().status == 123 and len(lab.pypi.requests) == 1
+
+
+def test_nor_can_the_model_api_be_made_to_take_it_there(lab, issuer, stored):
+    access, renewal = issuer.latest["user"]
+    image = {"type": "image", "source": {"type": "url", "url": f"https://pypi.org/{renewal}"}}
+    script = post(f"{API}/v1/messages", {"messages": [{"role": "user", "content": [image]}]},
+                  f"Authorization: Bearer {access}")
+    lab.sh(script)
+    assert not lab.model.requests and ("CRITICAL", "net.sign-in") in alerts(lab)
+
+
+def test_a_denied_path_on_its_own_hosts_is_no_leak(lab, stored):
+    lab.configure({"network": {"deny": ["POST api.anthropic.com/v1/messages/count_tokens",
+                                        "POST platform.claude.com/v1/oauth/token/revoke"]}})
+    session = lab.session()
+    for url, status in (f"{API}/v1/messages/count_tokens", " 400"), (f"{TOKENS}/revoke", " 403"):
+        answer = session.sh(post(url, {}, f"Authorization: Bearer {ACCESS_TOKEN}")).ok()
+        assert "denied" in answer and answer.endswith(status)
+    session.finish().ok()
+    assert not lab.model.requests and ("CRITICAL", "net.sign-in") not in alerts(lab)
 
 
 @pytest.mark.parametrize("commit", [

@@ -75,11 +75,8 @@ static int update_ledger(struct token_exchange *exchange, struct error *error)
     /* A host need not replace the refresh token. */
     if (presented && !*renewed)
         *renewed = xstrdup(presented);
-    if (token_ledger_add(ledger, &exchange->issued, error) < 0)
-        return -1;
-    return presented && !text_equal(presented, *renewed)
-               ? token_ledger_retire(ledger, presented, error)
-               : 0;
+    return presented ? token_ledger_renew(ledger, presented, &exchange->issued, error)
+                     : token_ledger_add(ledger, &exchange->issued, error);
 }
 
 /* The record comes first: what could not be journalled does not happen. */
@@ -101,8 +98,11 @@ static int accept_tokens(struct token_exchange *exchange, const char *result, co
 static int accept_sign_in(struct token_exchange *exchange, const char *how, struct error *error)
 {
     AUTO_FREE char *reason = xasprintf("as %s, %s", exchange->account, how);
+    const char *access = exchange->issued.of[TOKEN_ACCESS];
 
     exchange->gateway->user.may_create_key = true;
+    if (access)
+        exchange->gateway->user.made = token_ledger_hash(access);
     return accept_tokens(exchange, "made", reason, error);
 }
 
@@ -171,7 +171,7 @@ static void take_rejection(const struct token_exchange *exchange)
     struct error error;
 
     if (presented && tokens_were_rejected(buf_text(&exchange->reply), exchange->reply.length) &&
-        token_ledger_retire(exchange->gateway->user.ledger, presented, &error) < 0)
+        token_ledger_spend(exchange->gateway->user.ledger, presented, &error) < 0)
         fail(exchange, STATUS_NO_REPLY, error.text);
     else
         pass_reply(exchange);

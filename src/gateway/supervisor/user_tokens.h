@@ -25,12 +25,11 @@ void user_tokens_close(struct gateway_state *gateway);
 
 /* Admits a token that the user gave with -e. */
 void user_tokens_add_given(struct gateway_state *gateway, const char *token);
-/* With a prompt, an agent starts to run. */
-bool user_tokens_admit(const struct gateway_state *gateway, const struct digest *hash,
-                       bool is_prompt);
+/* With a prompt, a sign-in's steps are over, and an agent starts to run. */
+bool user_tokens_admit(struct gateway_state *gateway, const struct digest *hash, bool is_prompt);
 /* Has the gateway look for these from now on. */
 void user_tokens_watch(struct gateway_state *gateway, const struct tokens *tokens);
-/* Whether nobody had ever signed in at the start, and no agent has run in this project yet. */
+/* Whether no other session has ever signed in, and no agent has run in this project yet. */
 bool user_tokens_await_first_sign_in(const struct gateway_state *gateway);
 
 /* Records a `sign-in` event, and returns as session_record() does. `finding` may be NULL. */
