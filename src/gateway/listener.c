@@ -65,6 +65,8 @@ static void find_destination(struct gateway_client *client, struct sockaddr_in d
     client->to.decision = host_policy_decide(&gateway->policy, name, client->to.port);
     if (client->to.decision.access == ACCESS_NONE)
         access_log_block(&client->log_entry, client->to.decision.reason, NULL);
+    else if (client->to.port == 0) /* libcurl may take it for a default that the rules deny */
+        access_log_block(&client->log_entry, "port 0 is no port", NULL);
 }
 
 static void admit(const struct listener *listener, int fd)

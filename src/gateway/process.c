@@ -17,7 +17,7 @@
 #include "protocol/async_channel.h"
 
 /* A tunnel takes two sockets and, while it is behind, two pipes. The model has as many places. */
-#define DESCRIPTORS_WANTED (2 * 8 * GATEWAY_CLIENTS_MAX)
+#define DESCRIPTORS_WANTED (8 * GATEWAY_ALL_CLIENTS_MAX)
 
 struct gateway_process {
     struct gateway gateway;

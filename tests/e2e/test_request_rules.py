@@ -3,6 +3,7 @@ import json
 
 import pytest
 from demo.web import Response
+from lab import wait_until
 
 STORAGE = "storage.googleapis.com"
 ZIP = "/proxy-golang-org-prod/8e29db8988b1fa75-example.org:big-v0.1.0.zip?Expires=1&Signature=a%2Fb"
@@ -110,3 +111,11 @@ def test_a_denied_request_to_a_host_that_may_have_a_secret_is_no_leak(lab, host)
                    "workspace": {"include": [".env"]}})
     result = lab.sh(f'. .env; curl -X DELETE -H "X-Key: $SERVICE_TOKEN" https://{host}/repos/a')
     assert "denied" in result.ok() and not lab.events(type="alert", level="CRITICAL")
+
+
+def test_port_0_is_no_way_round_a_denied_port(lab):
+    lab.configure({"network": {"deny": ["stranger.example:80"]}})
+    lab.sh("""python3 -c 'import socket; socket.create_connection(("stranger.example", 0)).recv(1)'
+              printf hello >/dev/tcp/stranger.example/4444""", "--profile", "open")
+    assert "port 0 is no port" in [event.get("reason") for event in lab.events(port=0)]
+    wait_until(lambda: lab.stranger.received)

@@ -117,7 +117,7 @@ static bool open_authorization(struct gateway_state *gateway, uint32_t id, uint1
     const enum host_access access =
         host_policy_decide(&gateway->policy, texts.items[0], port).access;
     if (payload->failed || fstat(*body, &status) < 0 || !S_ISREG(status.st_mode) ||
-        gateway->authorization_count > GATEWAY_CLIENTS_MAX ||
+        gateway->authorization_count > GATEWAY_ALL_CLIENTS_MAX ||
         (access != ACCESS_GIT && access != ACCESS_MODEL && access != ACCESS_SIGN_IN))
         return false;
 
