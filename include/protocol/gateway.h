@@ -10,8 +10,8 @@
 
 #define GATEWAY_SOCKET_FD 3
 #define GATEWAY_CLIENTS_MAX 1024
-#define GATEWAY_ALL_CLIENTS_MAX ((size_t)2 * GATEWAY_CLIENTS_MAX) /* the model's, and the others   \
-                                                                   */
+/* The model's, and the others. */
+#define GATEWAY_ALL_CLIENTS_MAX ((size_t)2 * GATEWAY_CLIENTS_MAX)
 #define GATEWAY_END_BYTES_MAX ((size_t)64 << 10)
 #define GATEWAY_REPLY_BYTES_MAX ((size_t)2 << 20)
 

@@ -225,21 +225,30 @@ static bool package_runs(const struct buf *before, const struct buf *now)
            json_runs(before, now, package_value_runs);
 }
 
+static bool is_inert(const char *listed)
+{
+    return !settings_rules_restricts(listed) &&
+           (names_fit(listed, agent_project_settings.inert_files) ||
+            names_fit(listed, WORDS("*/.gitignore", ".vscode/extensions.json", "*.code-snippets",
+                                    "*/*.txt", ".aiderignore", ".config", ".aider.*.history")));
+}
+
 bool settings_rules_runs(const char *path, const struct buf *before, const struct buf *now)
 {
     const char *listed = settings_rules_find(path);
 
     if (!listed || strlen(buf_text(now)) != now->length)
         return true;
+    if (is_inert(listed))
+        return false;
+    /* Most likely half of a write. Were the rest held, the user would be left with neither. */
+    if (now->length == 0)
+        return true;
     if (names_fit(listed, agent_project_settings.settings_files))
         return (before && before->length > 0 && json_runs(now, before, restriction_is_new)) ||
-               (now->length > 0 && json_runs(before, now, agent_value_runs));
+               json_runs(before, now, agent_value_runs);
     if (settings_rules_restricts(listed))
         return true;
-    if (now->length == 0 || names_fit(listed, agent_project_settings.inert_files) ||
-        names_fit(listed, WORDS("*/.gitignore", ".vscode/extensions.json", "*.code-snippets",
-                                "*/*.txt", ".aiderignore", ".config", ".aider.*.history")))
-        return false;
     if (names_fit(listed, WORDS("*.md", "*.mdc")))
         return prompt_runs(before, now);
     if (text_equal(listed, PACKAGE_FILE))
