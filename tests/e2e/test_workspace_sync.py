@@ -116,6 +116,15 @@ def test_files_cross_during_a_storm_that_never_ends(lab):
     session.result().ok()
 
 
+def test_a_folder_that_both_sides_made_gets_the_users_mode(lab):
+    session = lab.session()
+    with stopped(session):
+        lab.write("both/mine", "mine").parent.chmod(0o755)
+        lab.write(private_copy(lab) / "both/agents", "agents").parent.chmod(0o700)
+    await_file(lab.repo / "both/agents", "agents")
+    await_inside(session, "stat -c %a both; cat both/mine", "755\nmine")
+
+
 def test_a_renamed_folder_is_still_followed(lab):
     commit(lab, {**many_files(20), "a/deep/file": "one"})
     session = lab.session()

@@ -225,6 +225,9 @@ static int provide_folder(struct sync *sync, struct node *folder, enum side to)
         errno = ESTALE;
         return -1;
     }
+    /* Both sides have made it. Its own turn comes after its files, and settles the mode. */
+    if (S_ISDIR(target->mode) && target->mode != source->mode)
+        return 0;
     if (!S_ISDIR(target->mode)) {
         errno = ENOTDIR;
         if (transfer.aliased || (target->mode && (!stamp_equal(target, &folder->base[to]) ||
