@@ -66,6 +66,10 @@ static void sort_out(struct ref_pass *pass, const char *name)
 {
     const struct git_pair *pair = pass->pair;
     const char *user = value_in(pass->user, name), *twin = value_in(&pass->twin, name);
+
+    /* `apply` has given the user what was held, and the sandbox may have gone on from there. */
+    if (!pair->options->clone && pair_was_holding(pair, PART_REFS, name, user))
+        git_table_set(pass->base, name, user);
     const char *base = git_table_get(pass->base, name);
     const bool broken = text_equal(twin, GIT_BROKEN);
     /* Two fetches are no conflict, and the next one brings back whatever is dropped here. */

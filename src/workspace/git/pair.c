@@ -271,3 +271,11 @@ bool pair_gives_way(const struct git_pair *pair, enum git_part part, const char 
     return pair->pass == PASS_LAUNCH && pair_takes_in(pair) && row && *row == HOLD_GIVES_WAY &&
            text_equal(row + 1, value ? value : "");
 }
+
+bool pair_was_holding(const struct git_pair *pair, enum git_part part, const char *name,
+                      const char *value)
+{
+    const char *row = git_table_get(&pair->base[BASE_HOLDS + part], name);
+
+    return row && value && text_equal(row + 1, value);
+}

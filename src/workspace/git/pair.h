@@ -129,6 +129,9 @@ struct git_hold {
 int pair_hold(struct git_pair *pair, const struct git_hold *hold);
 /* Ends the holds on a part that pair_hold() has not renewed since the last call. */
 void pair_release_others(struct git_pair *pair, enum git_part part);
+/* Whether the last pass held this very value of the twin's. */
+bool pair_was_holding(const struct git_pair *pair, enum git_part part, const char *name,
+                      const char *value);
 /* Whether this is a launch, and the twin's value is a hold that lives on only in its history. */
 bool pair_gives_way(const struct git_pair *pair, enum git_part part, const char *name,
                     const char *value);
