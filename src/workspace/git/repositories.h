@@ -97,7 +97,7 @@ enum absence repositories_explain(struct repositories *repositories, const char 
 /* Whether the twin of the repository at the top has been deleted or wrecked. */
 bool repositories_are_wrecked(struct repositories *repositories);
 
-/* Object names: the remote's refs as the gateway saw them, and what it pushed there. */
+/* Object names: the remote's branches and tags that the gateway saw, and what it pushed there. */
 void repositories_saw_remote(struct repositories *repositories, const struct strv *tips);
 void repositories_saw_push(struct repositories *repositories, const struct strv *tips);
 
