@@ -132,4 +132,4 @@ endif
 clean:
 	rm -rf build build-asan build-fuzz
 
--include $(wildcard mk/*.mk) $(shell find $(BUILD) -name "*.d" 2>/dev/null)
+-include $(wildcard mk/*.mk) $(shell find $(BUILD) -name "*.d" -type f 2>/dev/null)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lab.bench import CHECKOUT
 
+from .rig import IMAGE
 from .table import Row, duration, growth_row, ratio_row
 
 FILES = 100_000
@@ -29,24 +30,38 @@ def compare_inside(rig, command, repo=None):
                        lambda: measure(rig.docker(*command, repo=repo)))
 
 
-def warm_seconds(rig, *runs):
+def warm_seconds(rig, *runs, beside=()):
     """The medians of (argv, folder) pairs, after one run of each, which makes the private copy."""
-    measures = [lambda run=run: rig.seconds(*run) for run in runs]
+    measures = [lambda run=run: rig.seconds(*run) for run in runs] + [*beside]
     for measure in measures:
         measure()
     os.sync()
     return rig.medians(*measures, repeat=3)
 
 
+def _empty_container(rig):
+    """The least that the engine takes: no client, no network, no mount and no log."""
+    call, started = rig.lab.engine.call, time.perf_counter()
+    container = "/containers/" + call("POST", "/containers/create", {
+        "Image": IMAGE, "Entrypoint": ["true"], "NetworkDisabled": True,
+        "HostConfig": {"AutoRemove": True, "NetworkMode": "none", "LogConfig": {"Type": "none"}}
+    })["Id"]
+    assert call("POST", f"{container}/start") is None
+    call("POST", f"{container}/wait", condition="removed")
+    return time.perf_counter() - started
+
+
 def start(rig):
     count = rig.size(2000)
     repo = rig.large_repo(count)
-    ours, docker, srt = warm_seconds(rig, *((argv, repo) for argv in [
-        rig.sandbox("true"), rig.docker("true", repo=repo), rig.srt("true")]))
+    contenders = rig.sandbox("true"), rig.docker("true", repo=repo), rig.srt("true")
+    ours, docker, srt, floor = warm_seconds(rig, *((argv, repo) for argv in contenders),
+                                            beside=[lambda: _empty_container(rig)])
     yield Row(f"Warm run of `true` among {count:,} files",
               f"{duration(ours)} ({ours / docker:.2f})",
-              f"`docker run` {duration(docker)}, `srt` {duration(srt)}",
-              "at most 0.6, and below `srt`", ours <= 0.6 * docker and ours < srt)
+              f"`docker run` {duration(docker)}, `srt` {duration(srt)}, "
+              f"an empty container {duration(floor)} ({floor / docker:.2f})",
+              "at most 0.5, and below `srt`", ours <= 0.5 * docker and ours < srt)
 
 
 def files(rig):
@@ -74,10 +89,10 @@ def execs(rig):
     loop = _spawn_loop(rig)
     yield ratio_row("Fork and exec in a loop, each", *rig.medians(
         lambda: float(rig.output(rig.sandbox(*loop))),
-        lambda: float(rig.output(rig.docker(*loop))), repeat=5), 1.3)
+        lambda: float(rig.output(rig.docker(*loop))), repeat=5), 1.25)
 
 
-def c_sources(rig, name):
+def c_sources(rig, name, count):
     """A repository, the `make` command that compiles some of it anew, and how many files."""
     repo = rig.lab.make_repo(rig.lab.home / name)
     for folder in (CHECKOUT / "include", Path("/usr/include/cjson")):
@@ -91,13 +106,13 @@ def c_sources(rig, name):
     flags = "-O2 -g -I. -Iinclude -D_GNU_SOURCE -DVERSION=__VERSION__"
     choose = f"""for source in *.c; do
         cc {flags} -fsyntax-only $source 2>/dev/null && echo ${{source%c}}o
-    done | head -n {rig.size(40)}"""
+    done | head -n {count}"""
     objects = rig.output(rig.docker("sh", "-c", choose, repo=repo)).split()
     return repo, f"make -sB CFLAGS='{flags}' {' '.join(objects)}", len(objects)
 
 
 def build(rig):
-    repo, make, count = c_sources(rig, "sources")
+    repo, make, count = c_sources(rig, "sources", rig.size(40))
     yield ratio_row(f"A C build of {count} files",
                     *compare_inside(rig, timed(f"{make} -j{os.cpu_count()}"), repo), 1.05)
 

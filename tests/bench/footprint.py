@@ -139,5 +139,5 @@ def logs(rig):
     tenth, whole = rig.medians(lambda: review(small), lambda: review(large))
     megabytes = int(peak.read_text()) * 1024 / MEGABYTE
     yield Row(f"`logs` on {count:,} events", f"{duration(whole)}, {megabytes:.0f} MB", "",
-              "under 3 s and 64 MB", whole < 3 and megabytes < 64)
+              "under 2 s and 64 MB", whole < 2 and megabytes < 64)
     yield growth_row(f"`logs` on {count // 10:,} and {count:,} events", tenth, whole)

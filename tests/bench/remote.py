@@ -140,7 +140,7 @@ def remote_execs(rig):
 
 
 def remote_build(rig):
-    repo, make, count = c_sources(rig, "remote-sources")
+    repo, make, count = c_sources(rig, "remote-sources", rig.size(40))
     with _elsewhere(rig) as remote:
         _send(rig, repo)
 

@@ -28,14 +28,15 @@ def _accepts(family, address):
 
 
 class Rig(contextlib.ExitStack):
-    def __init__(self, srt, scale, rounds):
+    def __init__(self, srt, nginx, scale, rounds):
         super().__init__()
-        self.scale, self.rounds = scale, rounds
+        self.nginx, self.scale, self.rounds = nginx, scale, rounds
         self._srt_source = srt
 
     def start(self):
         self.enter_context(contextlib.redirect_stdout(io.StringIO()))  # the lab's running notes
         bench = self.enter_context(contextlib.closing(Bench()))
+        self.machine_engine = bench.engine  # the one that can fetch packages
         bench.engine = self._start_engine(bench)
         self.lab = self.enter_context(contextlib.closing(Lab(bench)))
         self.lab.write("ca.pem", self.lab.authority.pem)
@@ -79,11 +80,11 @@ class Rig(contextlib.ExitStack):
     def sandbox(self, *command, flags=()):
         return [self.lab.binary, "run", *flags, "--", *command]
 
-    def docker(self, *command, network="bridge", repo=None):
-        return ["docker", "run", "--rm", f"--network={network}",
+    def docker(self, *command, network="bridge", repo=None, flags=()):
+        return ["docker", "run", "--rm", f"--network={network}", *flags,
                 f"--user={self.lab.uid}:{self.lab.gid}", f"--volume={repo or self.lab.repo}:/work",
-                "--workdir=/work", "--env=SSL_CERT_FILE=/work/ca.pem", "--entrypoint=", IMAGE,
-                *command]
+                "--workdir=/work", "--env=SSL_CERT_FILE=/work/ca.pem",
+                "--env=NODE_EXTRA_CA_CERTS=/work/ca.pem", "--entrypoint=", IMAGE, *command]
 
     def direct(self, *command):
         return self.docker(*command, network="host")

@@ -4,6 +4,7 @@ import time
 
 from lab import Response
 
+from .nginx import nginx, zeros
 from .rig import ALLOW_HOST, READ_HOST
 from .table import Row, duration, growth_row
 
@@ -41,22 +42,26 @@ def _curl(rig, contender, url, figure, *options):
 
 
 def download(rig):
-    serve_downloads(rig)
     size = rig.size(1000)
 
-    def speed(contender, host):
-        url = f"https://{host}/{size}"
-        return lambda: _curl(rig, contender, url, "speed_download")[0] / MEGABYTE
+    def speed(contender, host, *options):
+        url = f"https://{host}/zeros"
+        return lambda: _curl(rig, contender, url, "speed_download", *options)[0] / MEGABYTE
 
-    direct, allow, tinyproxy, read, srt = rig.medians(
-        speed(rig.direct, ALLOW_HOST), speed(rig.sandbox, ALLOW_HOST),
-        speed(rig.tinyproxy, ALLOW_HOST), speed(rig.sandbox, READ_HOST), speed(rig.srt, READ_HOST))
-    for host, ours, name, peer, share in [("an `allow`", allow, "tinyproxy", tinyproxy, 0.75),
-                                          ("a `read`", read, "`srt`", srt, 0.45)]:
-        yield Row(f"{size:,} MB of HTTPS from {host} host",
-                  f"{ours:.0f} MB/s ({ours / direct:.2f})",
-                  f"direct {direct:.0f} MB/s, {name} {peer:.0f} MB/s ({peer / direct:.2f})",
-                  f"at least {share}, and above {name}", ours >= share * direct and ours > peer)
+    with zeros(size * MEGABYTE) as root, nginx(rig, root, ALLOW_HOST, READ_HOST):
+        for version in "2", "1.1":
+            direct, allow, tinyproxy, read, srt = rig.medians(*(
+                speed(contender, host, f"--http{version}") for contender, host in [
+                    (rig.direct, ALLOW_HOST), (rig.sandbox, ALLOW_HOST),
+                    (rig.tinyproxy, ALLOW_HOST), (rig.sandbox, READ_HOST), (rig.srt, READ_HOST)]))
+            for host, ours, name, peer, share in [
+                    ("an `allow`", allow, "tinyproxy", tinyproxy, 0.9),
+                    ("a `read`", read, "`srt`", srt, 0.7)]:
+                yield Row(f"{size:,} MB from {host} host, HTTP/{version}",
+                          f"{ours:.0f} MB/s ({ours / direct:.2f})",
+                          f"direct {direct:.0f} MB/s, {name} {peer:.0f} MB/s ({peer / direct:.2f})",
+                          f"at least {share}, and above {name}",
+                          ours >= share * direct and ours > peer)
 
 
 def _added_row(work, ours, direct):

@@ -1,17 +1,13 @@
 """The private copy: making it, crossing it, and heavy work inside it."""
-import io
-import json
 import os
 import re
 import shutil
 import statistics
-import tarfile
 
 from .commands import FILES, compare_inside, timed
 from .table import Row, duration, ratio_row
 
 EDITS = 20
-FILES_IN_A_PACKAGE = 25
 LONG_TIMEOUT = 3600
 
 # Both sides read one clock. Each edit adds its own time to the file, so none can be missed.
@@ -89,37 +85,6 @@ def crossing(rig):
     yield Row(f"One edit among {count:,} files: to the user, to the sandbox",
               f"{duration(outward)}, {duration(inward)}", "", "under 100 ms",
               max(outward, inward) < 0.1)
-
-
-def _package(name):
-    files = {f"lib/part{number}.js": f"exports.{name}_{number} = {number};\n" * 40
-             for number in range(FILES_IN_A_PACKAGE - 1)}
-    files["package.json"] = json.dumps({"name": name, "version": "1.0.0"})
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
-        for path, text in files.items():
-            member = tarfile.TarInfo(f"package/{path}")
-            member.size = len(text)
-            archive.addfile(member, io.BytesIO(text.encode()))
-    return packed.getvalue()
-
-
-def npm(rig):
-    lab = rig.lab
-    repo = lab.make_repo(lab.home / "packages")
-    names = [f"package{number}" for number in range(rig.size(400))]
-    for name in names:
-        lab.write(repo / f"vendor/{name}.tgz", _package(name))
-    lab.write(repo / "package.json", json.dumps(
-        {"dependencies": {name: f"file:vendor/{name}.tgz" for name in names}}))
-    lab.write(repo / ".gitignore", "node_modules\n")
-
-    # The cache lies on the same kind of disk for both, and is the sandbox's own.
-    options = "--offline --no-audit --no-fund --cache cache/node_modules"
-    rig.output(rig.docker("sh", "-c", f"npm install --package-lock-only {options}", repo=repo))
-    install = timed(f"npm ci {options}", before="rm -rf node_modules cache/node_modules")
-    yield ratio_row(f"`npm ci` of {len(names) * FILES_IN_A_PACKAGE:,} files",
-                    *compare_inside(rig, install, repo), 1.05)
 
 
 def checkout(rig):

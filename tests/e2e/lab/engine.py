@@ -14,12 +14,13 @@ class Engine:
         self._path = host.removeprefix("unix://")
         self.group = os.stat(self._path).st_gid
 
-    def call(self, method, path, **query):
+    def call(self, method, path, body=None, **query):
         """The decoded reply, or None where it is empty."""
         connection = http.client.HTTPConnection("localhost")
         with socket.socket(socket.AF_UNIX) as connection.sock:
             connection.sock.connect(self._path)
-            connection.request(method, f"{path}?{urllib.parse.urlencode(query)}")
+            connection.request(method, f"{path}?{urllib.parse.urlencode(query)}",
+                               body and json.dumps(body), {"Content-Type": "application/json"})
             return json.loads(connection.getresponse().read() or "null")
 
     def containers_under(self, folder):

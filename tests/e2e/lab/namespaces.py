@@ -67,6 +67,10 @@ class Namespaces:
         with open(f"/proc/{pid}/ns/net") as namespace, self._inside(namespace.fileno()):
             yield
 
+    def far(self):
+        """A process that is started in this block runs in the far namespace."""
+        return self._inside(self._far)
+
     def take_address(self):
         return self._free.pop(0)
 
