@@ -13,7 +13,8 @@
 #include "base/text.h"
 
 enum {
-    CONNECT_SECONDS_MAX = 30
+    CONNECT_SECONDS_MAX = 30,
+    READ_AHEAD_SIZE = 128 << 10,
 };
 
 struct upstream {
@@ -83,6 +84,12 @@ static CURLcode prepare_tls(CURL *easy, void *tls, void *context)
     if (transfer->protocol == UPSTREAM_HTTP2) {
         SSL_CTX_set_app_data(tls, transfer);
         SSL_CTX_set_info_callback(tls, negotiate_http2);
+        /*
+         * This saves two reads and an acknowledgement for each record. It suits only a link, which
+         * reads until OpenSSL has nothing; libcurl would wait on the socket with records unread.
+         */
+        SSL_CTX_set_read_ahead(tls, 1);
+        SSL_CTX_set_default_read_buffer_len(tls, READ_AHEAD_SIZE);
     }
     return CURLE_OK;
 }
