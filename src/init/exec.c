@@ -22,7 +22,7 @@ enum {
     POINTERS_AT_ONCE = 32,
     /* A verdict that takes this long is several times slower than a local one. */
     LONG_WAIT_MS = 2,
-    /* Of one call. One that could be reported for ever would put off our consent to a pause. */
+    /* Of one call, which then fails. Reports without end would put off our consent to a pause. */
     REPORTS_MAX = 3,
 };
 

@@ -1,6 +1,6 @@
 /*
- * The state of the sandbox's PID 1: a static program, which shares protocol/ and base/ with the
- * supervisor and nothing else. Only the main thread changes it; see also init/receiver.h.
+ * The state of the sandbox's PID 1: a static program, which knows nothing of the supervisor but
+ * protocol/init.h. Only the main thread changes it; see also init/receiver.h.
  */
 #ifndef INIT_INIT_H
 #define INIT_INIT_H

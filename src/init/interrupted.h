@@ -1,5 +1,4 @@
-/* Turns an observed call's EINTR into a restart. It is all of init that depends on the processor.
- */
+/* Turns an observed call's EINTR into a restart, which depends on the processor. */
 #ifndef INIT_INTERRUPTED_H
 #define INIT_INTERRUPTED_H
 

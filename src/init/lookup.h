@@ -1,7 +1,8 @@
 /*
  * Tells ahead of the kernel that an exec will fail. Most do, as a search of PATH, and none of those
  * should wait for the supervisor. Init fails such a call itself, so being wrong is safe: were the
- * file to appear meanwhile, it would still not run.
+ * file to appear meanwhile, it would still not run. The attempt is recorded if there is a file that
+ * is not executable.
  */
 #ifndef INIT_LOOKUP_H
 #define INIT_LOOKUP_H

@@ -6,6 +6,9 @@
  * WAIT_KILLABLE_RECV, a call that has been received ignores signals. This thread is never busy with
  * an earlier call, so it is free to receive. And with SYNC_WAKE_UP it is woken on the caller's own
  * CPU, so it runs next. Only the kernel could keep signals out of the microseconds until then.
+ *
+ * The first flag is from Linux 5.19 and the second from 6.6. Without them, Python's `connect` can
+ * even report success on a socket that is not connected.
  */
 #ifndef INIT_RECEIVER_H
 #define INIT_RECEIVER_H

@@ -1,6 +1,7 @@
 /*
  * Serves the clients of `shell` and `docker exec`. A client may be at the far end of a slow link,
- * so init never waits for one. It holds a tree from its arrival until it hangs up.
+ * so init never waits for one. It holds a tree from its arrival until it hangs up. Over a
+ * link the exit status can overtake the output, so the client pings until the rest has come.
  */
 #ifndef INIT_SHELL_H
 #define INIT_SHELL_H

@@ -10,9 +10,9 @@ void supervisor_link_send(const struct init *init, enum wire_type type, const st
                           int fd);
 /* Waits for a message, whose descriptor is the caller's. */
 void supervisor_link_receive(struct init *init, struct channel_message *message);
-/* Reads once, without waiting; channel_next() then takes what came. */
 /* The first message of the supervisor's own, to which a sidecar may have had to lead us. */
 void supervisor_link_receive_setup(struct init *init, struct channel_message *message);
+/* Reads once, without waiting; channel_next() then takes what came. */
 void supervisor_link_fill(struct init *init);
 
 #endif
