@@ -18,6 +18,14 @@ struct secret_shape {
 /* The kind whose prefix the text starts with, or NULL. */
 const struct secret_shape *secret_text_shape_at(const char *text);
 
+/*
+ * These two return the first such part of a text, and its length; or NULL. With `or_user`, a user
+ * who has no password counts as one, since a token is often given so. A key is what follows its
+ * heading, with the ends of its lines.
+ */
+const char *secret_text_url_password(const char *text, bool or_user, size_t *length);
+const char *secret_text_private_key(const char *text, size_t *length);
+
 /* Puts asterisks over private keys, and over random words after "token" and the like. */
 bool secret_text_mask(char *text);
 /* Whether that would change anything. */

@@ -140,28 +140,32 @@ static size_t token_length(const char *text, const char *word, size_t length)
                : 0;
 }
 
-/* `authority` follows "://". Returns the length of the password, which starts at *start. */
-static size_t find_password(const char *authority, size_t *start)
+const char *secret_text_url_password(const char *text, bool or_user, size_t *length)
 {
-    *start = strspn(authority, WORD_BYTES ".%") + 1;
-    if (authority[*start - 1] != ':' || strchr("${<", authority[*start]))
-        return 0;
-    const size_t length = strcspn(authority + *start, "@/ \t\r\n\"'");
-    return authority[*start + length] == '@' ? length : 0;
+    for (const char *user = text; (user = strstr(user, "://"));) {
+        user += strlen("://");
+        const size_t both = strcspn(user, "@/ \t\r\n\"'");
+        const char *colon = memchr(user, ':', both);
+        const char *start = colon ? colon + 1 : user;
+
+        *length = (size_t)(user + both - start);
+        if (user[both] == '@' && *length > 0 && (colon || or_user) && !strchr("${<", *start))
+            return start;
+    }
+    return NULL;
 }
 
 /* A manual's example is "user:password@", and has no digit. */
 static bool mask_url_passwords(char *text)
 {
     bool found = false;
+    size_t length;
 
-    for (char *at = text; (at = strstr(at, "://"));) {
-        size_t start;
-        const size_t length = find_password(at += strlen("://"), &start);
-        AUTO_FREE char *password = xstrndup(at + (length ? start : 0), length);
+    for (const char *at = text; (at = secret_text_url_password(at, false, &length));) {
+        AUTO_FREE char *password = xstrndup(at, length);
 
         if (strpbrk(password, DIGITS)) {
-            memset(at + start, '*', length);
+            memset(text + (at - text), '*', length);
             found = true;
         }
     }
@@ -184,20 +188,31 @@ static size_t heading_length(const char *rest)
     return at ? (size_t)(at - rest) : 0;
 }
 
-static bool mask_private_keys(char *text)
+const char *secret_text_private_key(const char *text, size_t *length)
 {
-    bool found = false;
-
-    for (char *at = text; (at = strstr(at, KEY_HEADING));) {
+    for (const char *at = text; (at = strstr(at, KEY_HEADING));) {
         const size_t heading = heading_length(at += strlen(KEY_HEADING));
 
         at += heading;
-        if (!heading || strspn(at + strspn(at, "\\nr\r\n\t "), ALNUM "+/") < KEY_LINE_MIN)
-            continue;
-        for (found = true; *at && strchr(ALNUM "+/=\\\r\n\t ", *at); at++) {
+        if (heading && strspn(at + strspn(at, "\\nr\r\n\t "), ALNUM "+/") >= KEY_LINE_MIN) {
+            *length = strspn(at, ALNUM "+/=\\\r\n\t ");
+            return at;
+        }
+    }
+    return NULL;
+}
+
+static bool mask_private_keys(char *text)
+{
+    bool found = false;
+    size_t length;
+
+    for (const char *key = text; (key = secret_text_private_key(key, &length)); key += length) {
+        for (char *at = text + (key - text); at < key + length; at++) {
             if (!isspace((unsigned char)*at))
                 *at = '*';
         }
+        found = true;
     }
     return found;
 }
@@ -226,13 +241,9 @@ bool secret_text_is_in(const char *text)
 
 static bool has_url_password(const char *text)
 {
-    size_t start;
+    size_t length;
 
-    for (const char *at = text; (at = strstr(at, "://"));) {
-        if (find_password(at += strlen("://"), &start) > 0)
-            return true;
-    }
-    return false;
+    return secret_text_url_password(text, false, &length) != NULL;
 }
 
 static bool has_random_word(const char *text)

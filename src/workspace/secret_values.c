@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/secret_text.h"
 #include "base/text.h"
 
 #define DIGITS "0123456789"
@@ -14,6 +15,7 @@ enum {
     KEY_LINE_MIN = 24,
 };
 
+/* Narrower than the names that secret_text.h goes by, as a wrong guess here stops a session. */
 static bool names_a_secret(const char *name)
 {
     if (strcasestr(name, "PUBLI") || text_ends(name, "_ID") || text_ends(name, "_id"))
@@ -66,26 +68,31 @@ static void find_assigned(const char *line, struct strv *found)
     }
 }
 
-static void find_url_password(const char *line, struct strv *found)
+static void find_url_passwords(const char *text, struct strv *found)
 {
-    const char *scheme_end = strstr(line, "://");
-    const char *user = scheme_end ? scheme_end + strlen("://") : "";
-    AUTO_FREE char *both = xstrndup(user, strcspn(user, "@/ \t"));
-    const char *colon = strchr(both, ':');
+    size_t length;
 
-    if (user[strlen(both)] == '@')
-        add_if_random(colon ? colon + 1 : both, found);
+    while ((text = secret_text_url_password(text, true, &length))) {
+        AUTO_FREE char *password = xstrndup(text, length);
+
+        add_if_random(password, found);
+    }
 }
 
 /* Keys of one kind start alike, and end with padding or a comment, so a line between stands in. */
-static void find_key_line(const struct strv *lines, size_t first, struct strv *found)
+static void find_key_lines(const char *text, struct strv *found)
 {
-    size_t count = 0;
+    for (size_t length; (text = secret_text_private_key(text, &length)); text += length) {
+        AUTO_FREE char *key = xstrndup(text, length);
+        AUTO_STRV struct strv lines = {0};
 
-    while (first + count < lines->count && !strstr(lines->items[first + count], "-----"))
-        count++;
-    if (count > 0 && strlen(lines->items[first + count * 2 / 3]) >= KEY_LINE_MIN)
-        strv_add(found, lines->items[first + count * 2 / 3]);
+        strv_split(&lines, key, " \t\r\n");
+        size_t middle = lines.count * 2 / 3;
+        while (middle > 0 && strlen(lines.items[middle]) < KEY_LINE_MIN)
+            middle--;
+        if (strlen(lines.items[middle]) >= KEY_LINE_MIN)
+            strv_add(found, lines.items[middle]);
+    }
 }
 
 bool secret_values_find(const char *text, struct strv *values)
@@ -96,18 +103,14 @@ bool secret_values_find(const char *text, struct strv *values)
 
     /* As a key is written in JSON, or in a variable. */
     for (char *at = unescaped; (at = strchr(at, '\\')); at++) {
-        if (at[1] == 'n')
+        if (at[1] == 'n' || at[1] == 'r')
             at[0] = at[1] = '\n';
     }
+    find_key_lines(unescaped, &found);
+    find_url_passwords(unescaped, &found);
     strv_split(&lines, unescaped, "\r\n");
-    for (size_t i = 0; i < lines.count; i++) {
-        const char *line = lines.items[i];
-
-        if (strstr(line, "-----BEGIN") && strstr(line, "PRIVATE KEY"))
-            find_key_line(&lines, i + 1, &found);
+    STRV_FOREACH(line, &lines)
         find_assigned(line, &found);
-        find_url_password(line, &found);
-    }
     STRV_FOREACH(value, &found) {
         if (values->count == SECRET_VALUES_MAX && !strv_contains(values, value))
             return false;

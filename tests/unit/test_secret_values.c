@@ -9,6 +9,7 @@
 #include "workspace/secret_values.h"
 
 #define RANDOM "made0up1value2here3"
+#define LINE RANDOM RANDOM RANDOM
 
 static void assert_found(const char *text, const char *expected)
 {
@@ -26,9 +27,13 @@ static void secrets_are_found_in_each_syntax(void **state)
     assert_found("//registry.example/:_authToken=" RANDOM, RANDOM);
     assert_found("machine a.example login me password " RANDOM, RANDOM);
     assert_found("DATABASE_URL=postgres://me:" RANDOM "@localhost/app_development", RANDOM);
-    assert_found("K=\"-----BEGIN PRIVATE KEY-----\\nfirst\\nsecond\\nthirdthirdthirdthirdthird\\n"
+    assert_found("[\"https://a.example/\",\"https://" RANDOM "@b.example\"]", RANDOM);
+    assert_found("K=\"-----BEGIN PRIVATE KEY-----\\n" LINE "1\\n" LINE "2\\n" LINE "3\\n"
                  "last\\n-----END PRIVATE KEY-----\"",
-                 "thirdthirdthirdthirdthird");
+                 LINE "3");
+    assert_found("-----BEGIN PRIVATE KEY-----\\r\\n" LINE "1\\r\\n" LINE
+                 "2\\r\\nend=\\r\\n-----END",
+                 LINE "2");
 }
 
 static void what_honest_requests_hold_is_not(void **state)
