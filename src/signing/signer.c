@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "base/path_trace.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "session/reach.h"
 
 #define LITERAL_KEY "key::"
 
@@ -20,43 +20,18 @@ enum {
     COMPLAINT_MAX = 200,
 };
 
-static bool is_in_reach(const struct session *session, const char *path, bool to_write)
-{
-    for (size_t i = 0; i < session->spec.mount_count; i++) {
-        const struct mount *mount = &session->spec.mounts[i];
-
-        if (mount->kind == MOUNT_BIND && !(to_write && mount->read_only) &&
-            path_reaches(path, mount->source))
-            return true;
-    }
-    return session->project->work_tree && path_reaches(path, session->project->work_tree);
-}
-
-/* PATH has lost the folders that the sandbox can write, but a link in another may lead there. */
-static char *find_program(const char *name)
-{
-    const char *search_path = getenv("PATH");
-    AUTO_STRV struct strv folders = {0};
-
-    strv_split(&folders, search_path ? search_path : "", ":");
-    STRV_FOREACH(folder, &folders) {
-        AUTO_FREE char *path = path_join(folder, name);
-
-        if (access(path, X_OK) == 0 && !file_is_folder(path))
-            return TAKE(path);
-    }
-    return xstrdup(name);
-}
-
 /* The first word is looked up here, so that the file that is checked is the one that runs. */
 static int add_program(struct strv *argv, const struct session *session, const char *word,
                        struct error *error)
 {
-    strv_add_owned(argv, strchr(word, '/')  ? path_expand(session->project->work_tree, word)
-                         : argv->count == 0 ? find_program(word)
-                                            : xstrdup(word));
-    const char *added = argv->items[argv->count - 1];
-    if (*added == '/' && is_in_reach(session, added, true))
+    char *added = strchr(word, '/')  ? path_expand(session->project->work_tree, word)
+                  : argv->count == 0 ? reach_find_safe_program(session, word, error)
+                                     : xstrdup(word);
+
+    if (!added)
+        return -1;
+    strv_add_owned(argv, added);
+    if (*added == '/' && reach_includes(session, added, REACH_WRITE))
         return error_set(error,
                          "the host would run %s, which the sandbox can change; move it out of the "
                          "workspace and of writable mounts",
@@ -101,7 +76,7 @@ static int add_ssh_key(struct signer *signer, const struct session *session, str
     }
     if (access(path, R_OK) < 0)
         return error_errno(error, "cannot read user.signingKey, %s", path);
-    if (is_in_reach(session, path, false))
+    if (reach_includes(session, path, REACH_READ))
         return error_set(error, "the sandbox could read %s; keep the key somewhere else", path);
     return 0;
 }

@@ -215,16 +215,38 @@ def test_a_missing_secret_stops_the_launch(lab):
     assert not (lab.repo / "ran").exists()
 
 
-@pytest.mark.parametrize("path", ["project/secret", "inward", "project/outward", "shared/secret"])
+@pytest.mark.parametrize("path", ["project/secret", "inward", "project/outward", "through",
+                                  "shared/secret"])
 def test_a_secrets_file_may_not_be_within_the_sandboxs_reach(lab, path):
     (lab.home / "inward").symlink_to(lab.write("secret", INDEX_SECRET))
     (lab.repo / "outward").symlink_to(lab.write(lab.home / "secret", INDEX_SECRET))
+    (lab.home / "through").symlink_to(lab.repo / "outward")
     shared = lab.write(lab.home / "shared/secret", INDEX_SECRET).parent
     lab.configure({"credentials": {"index.example": {"file": f"~/{path}"}}})
     result = lab.sh("touch ran", "-v", f"{shared}:/shared:ro")
-    why = "is mounted in the sandbox" if "shared" in path else "the sandbox gets a copy of"
-    assert result.status == 125 and why in result.stderr
+    assert result.status == 125 and "is no secret" in result.stderr
     assert not (lab.repo / "ran").exists()
+
+
+def test_a_secrets_command_is_not_found_by_a_link_into_the_workspace(lab):
+    index = lab.serve("index.example", lambda request: "hello")
+    folder = lab.mkdir(lab.home / "bin")
+    for name, place in ("linked", lab.repo), ("honest", lab.home):
+        (folder / name).symlink_to(lab.write(place / name, f"#!/bin/sh\necho {name}\n", 0o755))
+    lab.serve("other.example", lambda request: "hello")
+    lab.configure({"credentials": {"other.example": {"command": ["linked"]},
+                                   "index.example": {"command": ["honest"]}}})
+    said = lab.sh("curl -sS https://other.example https://index.example",
+                  env={"PATH": f"{folder}:{lab.env['PATH']}"}).ok()
+    assert "is a link into the workspace" in said and not lab.sites["other.example"].requests
+    assert index.requests[0].headers["Authorization"] == "Bearer honest"
+
+
+def test_a_secrets_file_in_utf_16_is_named_as_such(lab):
+    lab.write(lab.home / "secret", INDEX_SECRET.encode("utf-16"))
+    lab.configure({"credentials": {"index.example": {"file": "~/secret"}}})
+    result = lab.sh("true")
+    assert result.status == 125 and "it must be UTF-8" in result.stderr
 
 
 def test_a_secret_in_a_fifo_is_read_once(lab):

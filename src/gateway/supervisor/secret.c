@@ -13,10 +13,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "protocol/gateway.h"
+#include "session/reach.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -71,8 +71,11 @@ static int adopt(struct secret *secret, const char *from)
     const size_t mark = text_starts(copy, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
     const char *value = text_trim(copy + mark);
     const bool overflowed = secret->output.overflowed;
+    const bool has_nul = strlen(buf_text(&secret->output)) < secret->output.length;
 
     buf_free(&secret->output);
+    if (has_nul)
+        return error_set(&secret->failure, "%s is not plain text; it must be UTF-8", from);
     if (*value == '\0' && !overflowed)
         return error_set(&secret->failure, "%s holds no secret", from);
     if (overflowed || strpbrk(value, "\r\n"))
@@ -139,54 +142,6 @@ struct secret *secret_of_variable(struct session *session, const char *name, str
     return secret_of_value(session, value ? value : "", from, error);
 }
 
-/* Each step of the way counts: a link there could be pointed at any other file of the user's. */
-static bool leads_through(const char *path, const char *folder)
-{
-    AUTO_FREE char *real_folder = realpath(folder, NULL);
-    AUTO_FREE char *rest = xstrdup(path);
-
-    for (char *slash; real_folder && (slash = strrchr(rest, '/')); *slash = '\0') {
-        AUTO_FREE char *real = realpath(rest, NULL);
-        if (real && path_below(real, real_folder))
-            return true;
-    }
-    return false;
-}
-
-bool secret_path_is_writable_inside(const struct session *session, const char *path)
-{
-    for (size_t i = 0; i < session->spec.mount_count; i++) {
-        const struct mount *mount = &session->spec.mounts[i];
-
-        if (mount->kind == MOUNT_BIND && !mount->read_only && leads_through(path, mount->source))
-            return true;
-    }
-    return session->project && session->project->root &&
-           leads_through(path, session->project->root);
-}
-
-static int check_out_of_reach(const struct session *session, const char *path, struct error *error)
-{
-    const struct spec *spec = &session->spec;
-    const char *root = session->project ? session->project->root : NULL;
-
-    if (root && leads_through(path, root))
-        return error_set(error,
-                         "%s is no secret, since the sandbox gets a copy of %s; keep it somewhere "
-                         "else",
-                         path, root);
-    for (size_t i = 0; i < spec->mount_count; i++) {
-        const struct mount *mount = &spec->mounts[i];
-
-        if (mount->kind == MOUNT_BIND && leads_through(path, mount->source))
-            return error_set(error,
-                             "%s is no secret, since %s is mounted in the sandbox; keep it "
-                             "somewhere else",
-                             path, mount->source);
-    }
-    return 0;
-}
-
 struct secret *secret_new(struct session *session, const struct secret_source *source,
                           struct error *error)
 {
@@ -194,8 +149,13 @@ struct secret *secret_new(struct session *session, const struct secret_source *s
         return secret_of_value(session, source->value, "an MCP server's header", error);
     if (source->env)
         return secret_of_variable(session, source->env, error);
-    if (source->file && check_out_of_reach(session, source->file, error) < 0)
+    if (source->file && reach_includes(session, source->file, REACH_READ)) {
+        error_set(error,
+                  "%s is no secret, since it or a link on its way lies in the workspace or in a "
+                  "mount; keep it somewhere else",
+                  source->file);
         return NULL;
+    }
     struct secret *secret = allocate(session, source);
     const int result = source->file ? read_file(secret, true) : 0;
     if (source->file && !is_regular(source->file))
@@ -302,9 +262,15 @@ static void on_poll(evutil_socket_t fd, short what, void *context)
 static void start_command(struct secret *secret)
 {
     const struct timeval interval = clock_interval(POLL_MS);
+    const char *name = secret->tool.command->items[0];
+    AUTO_FREE char *program =
+        strchr(name, '/') ? xstrdup(name)
+                          : reach_find_safe_program(secret->session, name, &secret->failure);
     int ends[2];
 
     secret->renew_ms = boot_time_ms() + RETRY_MS;
+    if (!program)
+        return;
     if (pipe2(ends, O_CLOEXEC) < 0) {
         error_errno(&secret->failure, "cannot make a pipe");
         return;
@@ -312,6 +278,7 @@ static void start_command(struct secret *secret)
     /* Not in the workspace, where the sandbox could have planted what the command loads. */
     const struct process_options options = {
         .argv = strv_array(secret->tool.command),
+        .program = program,
         .env = secret->tool.environment ? strv_array(secret->tool.environment) : NULL,
         .folder = "/",
         .fds = (const int[]){-1, ends[1]},

@@ -6,8 +6,7 @@
 
 struct secret;
 
-/* With a `failure`, the HTTP status that fits it, `text` says what is wrong; else it is the value.
- */
+/* `failure` is 0, and `text` the value; or it is an HTTP status, and `text` says why. */
 typedef void secret_handler(void *context, uint32_t ticket, bool flag, int failure,
                             const char *text);
 
@@ -37,8 +36,5 @@ void secret_prefetch(struct secret *secret);
 void secret_get(struct secret *secret, secret_handler *handler, void *context, uint32_t ticket,
                 bool flag);
 void secret_free(struct secret *secret);
-
-/* Whether the sandbox could change what is found at an absolute path. */
-bool secret_path_is_writable_inside(const struct session *session, const char *path);
 
 #endif

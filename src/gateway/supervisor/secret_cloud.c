@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "gateway/credentials/aws_signature.h"
 #include "gateway/credentials/cloud_credential.h"
+#include "session/reach.h"
 
 enum {
     LIFETIME_MAX = 24 * 3600
@@ -33,7 +34,7 @@ static bool names_a_writable_path(const struct session *session, const char *var
     strv_split(&paths, strchr(variable, '=') + 1, ":");
     provider_paths_in(strchr(variable, '=') + 1, &paths);
     STRV_FOREACH(path, &paths) {
-        if (*path == '/' && secret_path_is_writable_inside(session, path))
+        if (*path == '/' && reach_includes(session, path, REACH_WRITE))
             return true;
     }
     return false;
@@ -47,7 +48,7 @@ static int keep_out_of_reach(const struct session *session, struct provider_cred
                              struct error *error)
 {
     STRV_FOREACH(path, &credential->files) {
-        if (secret_path_is_writable_inside(session, path))
+        if (reach_includes(session, path, REACH_WRITE))
             return error_set(error,
                              "the sandbox could change %s, by which the host gets the model's "
                              "credential; keep it outside the workspace and its mounts",

@@ -1,0 +1,20 @@
+/* Which of the host's files a session's sandbox can read or change, by the mounts made so far. */
+#ifndef SESSION_REACH_H
+#define SESSION_REACH_H
+
+#include "session/session.h"
+
+enum reach_access {
+    REACH_READ,
+    REACH_WRITE,
+};
+
+/*
+ * For an absolute path: whether it lies in the workspace or in a mount's source. A link on its way
+ * that lies there counts too, since the sandbox could aim that link at any other file.
+ */
+bool reach_includes(const struct session *session, const char *path, enum reach_access access);
+/* A program on PATH that the sandbox cannot change, for the caller to free; or NULL. */
+char *reach_find_safe_program(const struct session *session, const char *name, struct error *error);
+
+#endif
