@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "gateway/policy/http_policy.h"
+#include "gateway/policy/leak_search.h"
 
 static char placeholder[] = "placeholder";
 
@@ -104,6 +105,22 @@ static void an_underscore_does_not_hide_a_dropped_header(void **state)
     assert_true(sends_on("api_version"));
 }
 
+static bool is_searched_for_secret_files(bool listed)
+{
+    const struct gateway_config config = {0};
+    const struct policy_rule rule = {.attributes = {RULE_READ, .listed = listed}};
+    const struct destination to = {.decision = {ACCESS_READ, &rule, .method_named = true}};
+    const struct http_verdict post = {.body = BODY_ANY, .body_max = BODY_QUERY_MAX};
+
+    return leak_search_for_request(&config, &to, &post).of[LEAK_SECRET_FILE].needles != NULL;
+}
+
+static void only_the_users_own_rule_lets_a_secret_file_be_posted(void **state)
+{
+    assert_true(is_searched_for_secret_files(true));
+    assert_false(is_searched_for_secret_files(false));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -113,6 +130,7 @@ int main(void)
         cmocka_unit_test(an_audit_goes_only_to_a_registrys_own_path),
         cmocka_unit_test(a_key_is_made_by_a_post_alone),
         cmocka_unit_test(an_underscore_does_not_hide_a_dropped_header),
+        cmocka_unit_test(only_the_users_own_rule_lets_a_secret_file_be_posted),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -25,8 +25,10 @@ static bool user_opened_for_writing(const struct gateway_config *config,
     /* With no rule, the `open` profile has opened it. */
     if (to->decision.per_request)
         return !to->decision.rule || to->decision.rule->attributes.kind == RULE_ALLOW;
-    return (to->decision.access == ACCESS_ALLOW || to->decision.access == ACCESS_READ) &&
-           !verdict->refusal && verdict->body == BODY_ANY && verdict->body_max > 0;
+    /* A host list's `read` rule names a method only for a query that changes nothing. */
+    const bool opened = to->decision.access == ACCESS_READ ? !to->decision.rule->attributes.listed
+                                                           : to->decision.access == ACCESS_ALLOW;
+    return opened && !verdict->refusal && verdict->body == BODY_ANY && verdict->body_max > 0;
 }
 
 struct leak_search leak_search_for_request(const struct gateway_config *config,
