@@ -163,7 +163,8 @@ static struct http_verdict decide_model(const struct gateway_config *config,
         return refuse("the model API takes only messages from a sandbox",
                       endpoint ? NULL : FINDING_UPLOAD_REFUSED);
     }
-    verdict.secret = bound_secret(to);
+    /* A base URL gets the user's custom headers even if no secret is bound to it. */
+    verdict.secret = match.route->port ? SECRET_BINDING : bound_secret(to);
     return verdict;
 }
 
@@ -317,8 +318,7 @@ bool http_policy_passes_field(const struct http_verdict *verdict,
         "X-Forwarded-Host",       "Forwarded",     "X-Host",
         "X-Original-URL",         "X-Rewrite-URL", NULL,
     };
-    /* npm and Hugging Face make these anew for each request, for a log; they would use up the read
-     * budget. */
+    /* npm and Hugging Face make these anew each time, for a log, which would use up the budget. */
     static const char *const tracing[] = {"Pacote-Integrity", "Pacote-Pkg-Id", "X-Amzn-Trace-Id",
                                           NULL};
 

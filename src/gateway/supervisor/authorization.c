@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "gateway/supervisor/git_tokens.h"
 #include "gateway/supervisor/secret_selection.h"
 #include "gateway/supervisor/token_exchange.h"
@@ -55,13 +56,21 @@ static void on_model_secret(void *context, uint32_t id, bool consult, int failur
         send_decision(gateway, GATEWAY_GRANT, id, consult, text, &bytes);
 }
 
+/* Beside an LLM gateway, Anthropic's own host is a route too, and must not get the other's key. */
+static bool takes_custom_headers(const struct gateway_state *gateway, const char *host)
+{
+    return gateway->config.provider->is_cloud ||
+           text_equal(host, gateway->choice.scope.routes->host);
+}
+
 /* A host's entry under `credentials` outranks the git tokens. */
 static void grant(struct gateway_state *gateway, uint32_t id, bool consult, const char *host,
                   uint16_t port, enum git_token token)
 {
     struct secret *secret = secret_selection_find(gateway, host, port, token);
     const enum host_access access = host_policy_decide(&gateway->policy, host, port).access;
-    secret_handler *handler = access == ACCESS_MODEL ? on_model_secret : on_secret;
+    secret_handler *handler =
+        access == ACCESS_MODEL && takes_custom_headers(gateway, host) ? on_model_secret : on_secret;
 
     if (secret)
         secret_get(secret, handler, gateway, id, consult);

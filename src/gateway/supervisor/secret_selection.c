@@ -194,7 +194,6 @@ static int choose_cloud_credential(struct gateway_state *gateway, struct error *
     AUTO_FREE char *route = describe_route(choice);
     const char *name = choice->title;
 
-    gateway->custom_headers = secret_cloud_custom_headers(session, choice);
     if (key_is_passed_in(gateway)) {
         admit_passed_in(gateway);
         session_note(session, "model", "%s: the key given with -e, readable inside%s", name, route);
@@ -267,6 +266,7 @@ static int choose_model_credential(struct gateway_state *gateway,
 
     JSON_FOREACH(variable, choice->inside)
         spec_set_env(&session->spec, variable->string, variable->valuestring);
+    gateway->custom_headers = secret_cloud_custom_headers(session, choice);
     provider_scope_admit_arguments(&gateway->config.scope, &session->spec.command);
     if (decision.access == ACCESS_NONE && session->brokered)
         session_note(session, "warning", "%s is %s, so " AGENT_NAME " cannot work",
