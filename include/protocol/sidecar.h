@@ -4,8 +4,8 @@
  * container of its own. It takes init's descriptors, fills the volumes that the sandbox mounts
  * parts of, and carries all of that over one stream. It has no secret, and decides nothing.
  *
- *     sidecar ROOT UID:GID SECONDS    the stream is on stdin and stdout, unless SIDECAR_JOIN brings
- * it sidecar --join ROOT             gives the one that runs its own stdin and stdout instead
+ *     sidecar ROOT UID:GID SECONDS    the stream is on stdin and stdout, until a join
+ *     sidecar --join ROOT             gives the one that runs its own stdin and stdout instead
  *
  * If it starts as root, it hands the volumes in ROOT to that user and becomes that user. It ends
  * when the supervisor hangs up, or has been out of reach for so many seconds. Init then ends too.

@@ -1,4 +1,7 @@
-/* Confines the gateway, which parses hostile bytes for a user who can reach the engine. */
+/*
+ * Confines the gateway, which parses hostile bytes for a user who can reach the engine. It starts
+ * with none of the user's environment. Without Landlock, it can read whatever that user can.
+ */
 #ifndef GATEWAY_CONFINEMENT_H
 #define GATEWAY_CONFINEMENT_H
 

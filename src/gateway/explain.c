@@ -101,14 +101,14 @@ static void print_host_port(const struct config *config, uint16_t port)
                port, port);
 }
 
-static void question_free(struct query *query)
+static void query_free(struct query *query)
 {
     free(query->method);
     free(query->path);
 }
 
 /* Unlike a rule's, a request's path may be anything, and a URL by itself is a GET. */
-static int question_parse(const char *text, struct query *query, struct error *error)
+static int query_parse(const char *text, struct query *query, struct error *error)
 {
     AUTO_FREE char *copy = xstrdup(text);
     const char *url = text_trim(copy);
@@ -134,11 +134,11 @@ static int question_parse(const char *text, struct query *query, struct error *e
 int gateway_explain(const struct config *config, const struct strv *remotes,
                     const struct strv *lock_files, const char *text, struct error *error)
 {
-    __attribute__((cleanup(question_free))) struct query query = {0};
+    __attribute__((cleanup(query_free))) struct query query = {0};
     struct host_policy policy = {0};
     struct gateway_config gateway_config = {0};
     AUTO_CHOICE struct provider_choice choice = {0};
-    int result = question_parse(text, &query, error);
+    int result = query_parse(text, &query, error);
 
     if (result == 0)
         result = policy_load(config, true, &policy, &gateway_config, &choice, error);

@@ -29,7 +29,7 @@ enum {
     START_TIMEOUT_MS = 30000,
     STOP_TIMEOUT_MS = 5000,
     EVENT_MAX = 512 << 10,
-    EVENT_TEXT_MAX = 4096,
+    EVENT_TEXT_MAX = 4096, /* a longer path or reason is cut in the log */
     COMPLAINT_MAX = 600,
     NOTED_RULES_MAX = 4,
 };

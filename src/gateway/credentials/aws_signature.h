@@ -1,4 +1,8 @@
-/* Has libcurl sign a request with AWS's Signature Version 4, rightly in each of its releases. */
+/*
+ * Has libcurl sign a request with AWS's Signature Version 4, and makes up for how its releases
+ * differ. Two faults remain: 8.14 and 8.16 sign a `+` in a query wrongly, and 7.88 two headers if
+ * one's name starts the other's.
+ */
 #ifndef GATEWAY_CREDENTIALS_AWS_SIGNATURE_H
 #define GATEWAY_CREDENTIALS_AWS_SIGNATURE_H
 

@@ -14,7 +14,7 @@
 #include "protocol/inside_socket.h"
 
 enum {
-    QUERY_MAX = 1232,
+    QUERY_MAX = 1232, /* a longer datagram is cut short, and a connection with one is closed */
     DATAGRAMS_PER_TURN = 32,
     LENGTH_SIZE = 2,
 };

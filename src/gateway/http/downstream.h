@@ -13,8 +13,7 @@ struct http_downstream;
 /* These only queue, and so may be called from any callback. */
 struct http_downstream_operations {
     void (*write_continue)(struct http_downstream *downstream);
-    /* `head` is in HTTP/1.1, without its empty line. `unsized`: content of unknown length follows.
-     */
+    /* `head` is in HTTP/1.1, without its empty line. `unsized`: its content has no length. */
     void (*write_head)(struct http_downstream *downstream, int status, const char *head,
                        bool unsized);
     void (*write_body)(struct http_downstream *downstream, struct reader piece);

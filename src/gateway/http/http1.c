@@ -152,8 +152,7 @@ static void read_body(struct http1_server *server)
         http_transaction_end_body(transaction);
 }
 
-/* Until the host has switched, what follows a handshake is one more request, and is checked as one.
- */
+/* Until the host has switched, what follows a handshake is checked as one more request. */
 static void read_frames(const struct http1_server *server)
 {
     struct tls_stream *stream = server->downstream.stream;

@@ -90,8 +90,7 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
     if (!stream)
         return 0;
     http2_head_add(&stream->head, reader_over(name, name_length), reader_over(value, value_length));
-    /* HPACK makes kilobytes out of a byte, so a head that is far too large is not read to its end.
-     */
+    /* HPACK makes kilobytes out of a byte, so a head that is far too large is not read on. */
     if (stream->head.size <= 2 * HTTP_HEAD_MAX)
         return 0;
     log_block(context, HTTP_HEAD_TOO_LARGE);

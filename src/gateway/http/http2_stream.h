@@ -1,5 +1,4 @@
-/* One stream of a client's HTTP/2 connection: it feeds a transaction, and carries the reply back.
- */
+/* One stream of a client's HTTP/2 connection: it feeds a transaction, and carries the reply. */
 #ifndef GATEWAY_HTTP_HTTP2_STREAM_H
 #define GATEWAY_HTTP_HTTP2_STREAM_H
 

@@ -1,6 +1,9 @@
 /*
  * HTTP/1.1 requests, read strictly: whatever two servers could understand differently is invalid.
  * Pure.
+ *
+ * The parser is our own because the same code has to check spliced traffic on port 80, Debian 12
+ * has no llhttp, http-parser is unmaintained, and libmicrohttpd would bring a second TLS library.
  */
 #ifndef GATEWAY_PARSE_HTTP_REQUEST_H
 #define GATEWAY_PARSE_HTTP_REQUEST_H

@@ -1,4 +1,7 @@
-/* What the gateway must know about a session besides its host rules. It holds no whole secret. */
+/*
+ * What the gateway must know about a session besides its host rules. It holds samples of the values
+ * that are searched for, and the proxy's password, but no secret that is added to a request.
+ */
 #ifndef GATEWAY_POLICY_GATEWAY_CONFIG_H
 #define GATEWAY_POLICY_GATEWAY_CONFIG_H
 

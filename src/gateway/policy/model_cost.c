@@ -94,8 +94,7 @@ static int64_t guess_server_calls(const struct model_request *request,
                                                                   : reply->server_calls;
 }
 
-/* A stream need not show the model's thinking, so the time that it ran counts as well as its text.
- */
+/* A stream need not show the model's thinking, so its time counts as well as its text. */
 static int64_t guess_output(const struct model_request *request, const struct model_reply *reply,
                             int64_t elapsed_ms)
 {

@@ -30,8 +30,7 @@ static bool has_entry(const struct config *config, const char *host, enum git_to
     return false;
 }
 
-/* The hosts that the user named, and that a general token of this service, or of none, may be for.
- */
+/* The hosts named by the user that a general token of this service, or of none, may be for. */
 static void list_candidates(const struct git_token_slot *slot, const struct git_service *service,
                             struct strv *candidates)
 {

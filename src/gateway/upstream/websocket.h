@@ -1,5 +1,4 @@
-/* A WebSocket's handshake with a real host and, if the host switches, the bytes in both directions.
- */
+/* A WebSocket's handshake with a real host and, if the host switches, the bytes both ways. */
 #ifndef GATEWAY_UPSTREAM_WEBSOCKET_H
 #define GATEWAY_UPSTREAM_WEBSOCKET_H
 
