@@ -14,6 +14,8 @@ enum reach_access {
  * that lies there counts too, since the sandbox could aim that link at any other file.
  */
 bool reach_includes(const struct session *session, const char *path, enum reach_access access);
+/* Fails if the sandbox could change a file that the host is to run. */
+int reach_check_program(const struct session *session, const char *path, struct error *error);
 /* A program on PATH that the sandbox cannot change, for the caller to free; or NULL. */
 char *reach_find_safe_program(const struct session *session, const char *name, struct error *error);
 

@@ -39,16 +39,27 @@ bool reach_includes(const struct session *session, const char *path, enum reach_
     return !search_path_is_trusted(path, &folders);
 }
 
+int reach_check_program(const struct session *session, const char *path, struct error *error)
+{
+    if (!reach_includes(session, path, REACH_WRITE))
+        return 0;
+    return error_set(error,
+                     "the host would run %s, which the sandbox can change; move it out of the "
+                     "workspace and of writable mounts",
+                     path);
+}
+
 char *reach_find_safe_program(const struct session *session, const char *name, struct error *error)
 {
     AUTO_STRV struct strv folders = {0};
 
     list_folders(session, REACH_WRITE, &folders);
     char *program = search_path_find(name, &folders);
-    if (!program)
-        error_set(error,
-                  "%s is not on PATH, or is a link into the workspace or a writable mount; install "
-                  "it outside those",
-                  name);
-    return program;
+    if (program)
+        return program;
+
+    AUTO_FREE char *passed_over = search_path_find(name, &(struct strv){0});
+    if (!passed_over || reach_check_program(session, passed_over, error) == 0)
+        error_set(error, "%s is not on PATH; install it, or give its whole path", name);
+    return NULL;
 }

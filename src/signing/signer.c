@@ -31,12 +31,7 @@ static int add_program(struct strv *argv, const struct session *session, const c
     if (!added)
         return -1;
     strv_add_owned(argv, added);
-    if (*added == '/' && reach_includes(session, added, REACH_WRITE))
-        return error_set(error,
-                         "the host would run %s, which the sandbox can change; move it out of the "
-                         "workspace and of writable mounts",
-                         added);
-    return 0;
+    return *added == '/' ? reach_check_program(session, added, error) : 0;
 }
 
 static char *default_ssh_key(const struct session *session, struct error *error)

@@ -238,7 +238,7 @@ def test_a_secrets_command_is_not_found_by_a_link_into_the_workspace(lab):
                                    "index.example": {"command": ["honest"]}}})
     said = lab.sh("curl -sS https://other.example https://index.example",
                   env={"PATH": f"{folder}:{lab.env['PATH']}"}).ok()
-    assert "is a link into the workspace" in said and not lab.sites["other.example"].requests
+    assert "which the sandbox can change" in said and not lab.sites["other.example"].requests
     assert index.requests[0].headers["Authorization"] == "Bearer honest"
 
 

@@ -109,12 +109,6 @@ def test_the_sandbox_gets_neither_the_key_nor_a_say_in_the_signer(lab):
     lab.git("config", "gpg.ssh.program", "./signer")
     assert f"the host would run {signer}" in lab.sh("true", "--sign").stderr
 
-    folder = lab.mkdir(lab.home / "bin")
-    (folder / "linked").symlink_to(signer)
-    lab.git("config", "gpg.ssh.program", "linked")
-    result = lab.sh("true", "--sign", env={"PATH": f"{folder}:{lab.env['PATH']}"})
-    assert result.status == 125 and "is a link into the workspace" in result.stderr
-
     lab.git("config", "--unset", "gpg.ssh.program")
     lab.write("team.gitconfig", "[gpg \"ssh\"]\nprogram = false\n")
     lab.git("config", "include.path", "../team.gitconfig")
