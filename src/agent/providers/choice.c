@@ -124,8 +124,11 @@ int provider_choose(struct provider_choice *choice, const struct strv *passed_in
     if (provider_variables_load(choice, passed_in, error) < 0)
         return -1;
     follow_switches(choice);
-    if (!choice->provider->is_cloud)
-        return choice->provider->locate(choice, error);
+    if (!choice->provider->is_cloud) {
+        if (choice->provider->locate(choice, error) < 0)
+            return -1;
+        return choice->scope.routes->port ? read_custom_headers(choice, error) : 0;
+    }
     carry_models(choice);
     if (choice->provider->locate(choice, error) < 0 || read_custom_headers(choice, error) < 0)
         return error_prefix(error, "%s (%s)", choice->provider->name, choice->switch_variable);

@@ -38,7 +38,7 @@ static bool is_among(const char *name, const char *const *patterns)
     return *patterns;
 }
 
-/* A cloud's custom headers are added on the host, and may hold a key that looks like none. */
+/* Custom headers that are added on the host may hold a key that looks like none. */
 static bool is_providers(const char *name)
 {
     AUTO_CHOICE struct provider_choice choice = {0};
@@ -46,7 +46,7 @@ static bool is_providers(const char *name)
 
     if (!text_equal(name, "ANTHROPIC_CUSTOM_HEADERS"))
         return is_among(name, providers_variables);
-    return provider_choose(&choice, NULL, &ignored) < 0 || choice.provider->is_cloud;
+    return provider_choose(&choice, NULL, &ignored) < 0 || choice.custom_headers.count > 0;
 }
 
 /* Finds the next ${...}. Returns what follows it, or NULL; the caller frees *inner. */
