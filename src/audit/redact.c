@@ -16,7 +16,8 @@
 
 enum {
     SECRET_MIN = 6,
-    OPTION_NAME_MAX = 32,
+    OPTION_NAME_MAX = 64,
+    TOKEN_MIN = 16,    /* no shape is shorter, even without its prefix */
     KEY_LINE_MIN = 40, /* every line of a private key but its last is longer */
 };
 
@@ -42,8 +43,9 @@ static bool ends_with(const char *text, const char *end, const char *word)
 
 static bool names_secret(const char *text, const char *end)
 {
-    static const char *const names[] = {"token",   "secret",  "password",   "passwd",    "apikey",
-                                        "api_key", "api-key", "secret_key", "access_key"};
+    static const char *const names[] = {"token",      "secret",     "password",  "passwd",
+                                        "apikey",     "api_key",    "api-key",   "secret_key",
+                                        "secret-key", "access_key", "access-key"};
 
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
         if (ends_with(text, end, names[i]))
@@ -62,7 +64,8 @@ static struct span value_at(const char *at)
 
 static struct span find_token(const char *at)
 {
-    const struct secret_shape *shape = secret_text_shape_at(at);
+    const struct secret_shape *shape =
+        strnlen(at, TOKEN_MIN) == TOKEN_MIN ? secret_text_shape_at(at) : NULL;
 
     return shape ? span_of(at + strlen(shape->prefix), shape->bytes, shape->length_min)
                  : (struct span){0};
@@ -116,25 +119,35 @@ static struct span find_key_lines(const char *start)
     return (struct span){start, (size_t)(end - start)};
 }
 
-/* What follows an option such as --password, which starts at `at`. */
+/* Not a bare line end, since the next line is a command of its own. */
+static const char *skip_blanks(const char *at)
+{
+    while (*at == ' ' || *at == '\t' || (at[0] == '\\' && at[1] == '\n'))
+        at += *at == '\\' ? 2 : 1;
+    return at;
+}
+
+/* What follows an option such as --password, -token or --hf_token, which starts at `at`. */
 static struct span find_option_value(const char *at)
 {
-    const char *end = at + 2;
+    const char *end = at;
 
-    while (end - at < OPTION_NAME_MAX && (isalpha((unsigned char)*end) || *end == '-'))
+    while (end - at < OPTION_NAME_MAX &&
+           (isalnum((unsigned char)*end) || *end == '-' || *end == '_' || *end == '.'))
         end++;
-    if (*end != ' ' || !names_secret(at, end))
+    if (!isblank((unsigned char)*end) || !names_secret(at, end))
         return (struct span){0};
-    return value_at(end + 1 + (end[1] == '"' || end[1] == '\''));
+    const char *value = skip_blanks(end);
+    return value_at(value + (*value == '"' || *value == '\''));
 }
 
 static struct span find_shape(const char *text, const char *at)
 {
-    if (at[0] == ' ' && at[1] == '-' && at[2] == '-')
-        return find_option_value(at + 1);
+    if (*at == '-' && (at == text || isspace((unsigned char)at[-1])))
+        return find_option_value(at);
     if (*at == '=' || *at == ':')
         return find_assigned(text, at);
-    if (at > text && isalnum((unsigned char)at[-1]))
+    if (!isalpha((unsigned char)*at) || (at > text && isalnum((unsigned char)at[-1])))
         return (struct span){0};
     const char *key = *at == 'P' ? text_after(at, "PRIVATE KEY-----") : NULL;
     return key ? find_key_lines(key) : find_token(at);
@@ -203,16 +216,21 @@ char *redact_text(const struct redactor *redactor, const char *text)
     return clean;
 }
 
-/* Whether an item's key, or the option before it in a list, says that it is secret. */
-static bool is_labelled_secret(const cJSON *item, const cJSON *previous)
+/* The text without its first word, if its key or the option before it names a secret; or NULL. */
+static char *without_labelled(const struct redactor *redactor, const cJSON *item,
+                              const cJSON *previous)
 {
     const char *option = cJSON_GetStringValue(previous);
     const char *label = item->string ? item->string : option && *option == '-' ? option : NULL;
 
     if (!label || !names_secret(label, label + strlen(label)))
-        return false;
+        return NULL;
     const size_t length = value_at(item->valuestring).length;
-    return length > 0 && item->valuestring[length] == '\0';
+    const char *rest = item->valuestring + length;
+    /* A secret that goes on into the rest would not be recognised there without its start. */
+    AUTO_FREE char *cleaner = *rest ? redact_text(redactor, item->valuestring) : NULL;
+
+    return length > 0 && !cleaner ? xasprintf(REDACTED "%s", rest) : NULL;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): cJSON's parser bounds the depth */
@@ -223,17 +241,17 @@ static void redact_value(const struct redactor *redactor, cJSON *value)
     for (cJSON *item = value->child, *previous = NULL; item; previous = item, item = item->next) {
         if (item->string && !(item->type & cJSON_StringIsConst))
             adopt(&item->string, redact_text(redactor, item->string));
-        if (cJSON_IsString(item) && is_labelled_secret(item, previous))
-            adopt(&item->valuestring, xstrdup(REDACTED));
-        else
-            redact_value(redactor, item);
+        if (cJSON_IsString(item))
+            adopt(&item->valuestring, without_labelled(redactor, item, previous));
+        redact_value(redactor, item);
     }
 }
 
 void redact_event(const struct redactor *redactor, cJSON *event)
 {
     for (cJSON *field = event->child; field; field = field->next) {
-        if (!text_in(field->string, WORDS("type", "level", "action", "verdict", "response")))
+        if (!text_in(field->string,
+                     WORDS("type", "level", "action", "verdict", "response", "stdin", "stdout")))
             redact_value(redactor, field);
     }
 }

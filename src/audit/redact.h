@@ -25,7 +25,8 @@ void redactor_free(struct redactor *redactor);
 char *redact_text(const struct redactor *redactor, const char *text);
 /*
  * Redacts an event in place. The names of its fields stay, as do the values that are words of the
- * format: a password such as "session" must not make the log unreadable.
+ * format or the kernel's names for pipes: a password such as "session" must not make the log
+ * unreadable.
  */
 void redact_event(const struct redactor *redactor, cJSON *event);
 
