@@ -29,8 +29,8 @@ struct log_reader {
 int log_reader_open(struct log_reader *reader, const char *folder, struct error *error);
 /* 1 for a line, 0 at the end, -1 on failure. */
 int log_reader_next(struct log_reader *reader, struct error *error);
-/* At the end: waits a moment for more. False once the session is over and all of it was read. */
-bool log_reader_wait(struct log_reader *reader);
+/* At the end: waits a moment for more, and returns 1; 0 once the session is over; -1 on failure. */
+int log_reader_wait(struct log_reader *reader, struct error *error);
 /* Skips to where only the last lines are left, giving up on the chain. */
 void log_reader_skip_to_tail(struct log_reader *reader);
 /* At the end. `hash` is NULL, or the final hash from a copy kept elsewhere. */

@@ -28,8 +28,7 @@ static void set_doing(struct activity *activity, const cJSON *event)
 static void add_exec(struct activity *activity, const cJSON *exec)
 {
     set_doing(activity, exec);
-    activity->follows_reports = text_equal(classify_program(exec), "claude") &&
-                                event_is_housekeeping(exec, HOUSEKEEPING_AGENT);
+    activity->follows_reports = event_is_housekeeping(exec, HOUSEKEEPING_AGENT);
 }
 
 void activity_add(struct activity *activity, const cJSON *event)

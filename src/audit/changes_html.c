@@ -12,7 +12,7 @@
 #define DIFF_BYTES_MAX ((size_t)3 << 20)
 
 enum {
-    FILE_LINES_MAX = 1500,
+    FILE_LINES_MAX = 1500, /* past either cap, the page says how many lines it left out */
     LINE_BYTES_MAX = 1000,
     OPEN_LINES_MAX = 300, /* of a file that is unfolded at first... */
     OPEN_FILES_MAX = 30,  /* ...and if there are no more files than this */

@@ -11,37 +11,49 @@ enum {
     HTTP_SERVER_ERROR = 500,
 };
 
-const char *classify_program(const cJSON *exec)
+struct exec_view exec_view_of(const cJSON *event)
 {
-    const char *path = json_text_or(exec, "path", "?");
+    struct exec_view exec = {
+        .event = event, .argv = json_get(event, "argv"), .path = json_text(event, "path")};
 
-    return agent_is_system_path(path) ? path_name(path) : path;
+    exec.is_system = exec.path && agent_is_system_path(exec.path);
+    exec.program = exec.is_system ? path_name(exec.path) : exec.path ? exec.path : "?";
+    /* Few execs have any flag, so one pass is quicker than a search for each. */
+    JSON_FOREACH(field, event) {
+        if (field->type & cJSON_True) {
+            exec.refused |= text_equal(field->string, "refused");
+            exec.unreadable |= text_equal(field->string, "unreadable");
+            exec.recovered |= text_equal(field->string, "recovered");
+        }
+    }
+    return exec;
+}
+
+bool exec_view_is_argv0_accurate(const struct exec_view *exec)
+{
+    const char *name = cJSON_GetStringValue(json_first(exec->argv));
+
+    if (!name || !exec->path)
+        return false;
+    if (exec->is_system)
+        return text_equal(exec->program, path_name(name));
+    if (!strchr(name, '/'))
+        return false;
+    if (text_equal(exec->path, name))
+        return true;
+    AUTO_FREE char *named = path_normalize(json_text_or(exec->event, "cwd", "/"), name);
+    return text_equal(exec->path, named);
+}
+
+bool exec_view_is_ordinary(const struct exec_view *exec)
+{
+    return !exec->refused && !exec->unreadable && record_level(exec->event) == LEVEL_INFO &&
+           !json_get(exec->event, "omitted");
 }
 
 bool event_is_housekeeping(const cJSON *exec, enum housekeeping_role role)
 {
     return housekeeping_matches(housekeeping_built_in(), role, exec);
-}
-
-bool event_is_ordinary(const cJSON *exec)
-{
-    return record_level(exec) == LEVEL_INFO && !json_flag(exec, "refused") &&
-           !json_flag(exec, "unreadable") && !json_get(exec, "omitted");
-}
-
-bool event_is_argv0_accurate(const cJSON *exec)
-{
-    const char *name = cJSON_GetStringValue(json_first(json_get(exec, "argv")));
-    const char *path = json_text(exec, "path");
-
-    if (!name || !path)
-        return false;
-    if (agent_is_system_path(path))
-        return text_equal(path_name(path), path_name(name));
-    if (!strchr(name, '/'))
-        return false;
-    AUTO_FREE char *named = path_normalize(json_text_or(exec, "cwd", "/"), name);
-    return text_equal(path, name) || text_equal(path, named);
 }
 
 bool event_is_failure(const cJSON *event)

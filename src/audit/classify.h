@@ -5,15 +5,26 @@
 #include "agent/housekeeping.h"
 #include "base/json.h"
 
-/* An exec's program by name; by its whole path if it could have been written inside. */
-const char *classify_program(const cJSON *exec);
+/* What readers of an `exec` event ask again and again, looked up once. It points into the event. */
+struct exec_view {
+    const cJSON *event;
+    const cJSON *argv;
+    const char *path;    /* or NULL */
+    const char *program; /* its name; its whole path if it could have been written inside */
+    bool is_system;      /* it could not */
+    bool refused;
+    bool unreadable;
+    bool recovered;
+};
+
+struct exec_view exec_view_of(const cJSON *event);
+/* Whether its first word leads a reader to the program that ran. */
+bool exec_view_is_argv0_accurate(const struct exec_view *exec);
+/* Whether it was allowed, recorded whole, and broke no rule. Only such a one may be folded. */
+bool exec_view_is_ordinary(const struct exec_view *exec);
+
 /* Whether an exec has one of the built-in forms of this role. */
 bool event_is_housekeeping(const cJSON *exec, enum housekeeping_role role);
-/* Whether an exec was allowed, recorded whole, and broke no rule. Only such a one may be folded. */
-bool event_is_ordinary(const cJSON *exec);
-/* Whether an exec's first word leads a reader to the program that ran. */
-bool event_is_argv0_accurate(const cJSON *exec);
-
 /* Whether an `exit` event's command ended otherwise than with status 0, as far as it says. */
 bool event_is_failure(const cJSON *event);
 

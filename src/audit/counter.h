@@ -25,7 +25,7 @@ struct counter_item *counter_add(struct counter *counter, const char *name);
 bool counter_has(const struct counter *counter, const char *name);
 /* A copy of the items with the most frequent first, for the caller to free; it shares the names. */
 struct counter_item *counter_ranked(const struct counter *counter);
-/* Appends the `max` most frequent names: "cc 12, ld and 3 more". */
+/* Appends the `max` most frequent names: "cc (12), ld and 3 more". */
 void counter_describe(struct buf *out, const struct counter *counter, size_t max, bool with_times);
 void counter_free(struct counter *counter);
 

@@ -6,7 +6,6 @@
 
 #include "agent/housekeeping.h"
 #include "agent/tool_input.h"
-#include "audit/classify.h"
 #include "audit/token_totals.h"
 #include "base/record.h"
 #include "base/text.h"
@@ -92,17 +91,30 @@ static void describe_session(struct buf *out, const cJSON *event, const char *ac
     add_field(out, " (", event, "reason", ")");
 }
 
+static void add_command_line(struct buf *out, const struct exec_view *exec)
+{
+    /* These come first, where no argument can push them out of sight. */
+    if (exec->refused)
+        buf_add_text(out, "[refused] ");
+    if (exec->unreadable && !exec->recovered)
+        buf_add_text(out, "[arguments unreadable] ");
+    if (!exec_view_is_argv0_accurate(exec) && *exec->program)
+        buf_printf(out, "[%s] ", exec->program);
+    describe_words(out, exec->argv);
+}
+
 static void describe_exec(struct buf *out, const cJSON *event, const char *action)
 {
+    const struct exec_view exec = exec_view_of(event);
+
     (void)action;
-    /* These come first, where no argument can push them out of sight. */
-    if (json_flag(event, "refused"))
-        buf_add_text(out, "[refused] ");
-    if (json_flag(event, "unreadable") && !json_flag(event, "recovered"))
-        buf_add_text(out, "[arguments unreadable] ");
-    if (!event_is_argv0_accurate(event) && *classify_program(event))
-        buf_printf(out, "[%s] ", classify_program(event));
-    describe_words(out, json_get(event, "argv"));
+    add_command_line(out, &exec);
+}
+
+void describe_program(struct buf *out, const struct exec_view *exec)
+{
+    if (exec->refused || !housekeeping_shorten(housekeeping_built_in(), exec->event, out))
+        add_command_line(out, exec);
 }
 
 static void describe_tool(struct buf *out, const cJSON *event, const char *action)
@@ -329,15 +341,18 @@ void describe_unwrapped(struct buf *out, const cJSON *event)
     const size_t start = out->length;
     struct shell_wrapper wrapper;
 
-    if (record_is(event, "exec", NULL) && !json_flag(event, "refused")) {
-        if (housekeeping_shorten(housekeeping_built_in(), event, out) ||
-            (housekeeping_unwrap(housekeeping_built_in(), event, out, &wrapper) && wrapper.known))
+    if (record_is(event, "exec", NULL)) {
+        const struct exec_view exec = exec_view_of(event);
+
+        if (!exec.refused && housekeeping_unwrap(housekeeping_built_in(), event, out, &wrapper) &&
+            wrapper.known)
             return;
         buf_truncate(out, start);
+        describe_program(out, &exec);
     } else if (record_is(event, "git", "command") &&
                housekeeping_shorten(housekeeping_built_in(), event, out)) {
         add_git_result(out, event);
-        return;
+    } else {
+        describe_event(out, event);
     }
-    describe_event(out, event);
 }

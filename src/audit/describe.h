@@ -2,8 +2,8 @@
 #ifndef AUDIT_DESCRIBE_H
 #define AUDIT_DESCRIBE_H
 
+#include "audit/classify.h"
 #include "base/buf.h"
-#include "base/json.h"
 
 #define DESCRIBE_CLIP_END " more bytes]"
 
@@ -11,6 +11,8 @@
 void describe_event(struct buf *out, const cJSON *event);
 /* The same, without those of the agent's wrappers and preambles that are known in full. */
 void describe_unwrapped(struct buf *out, const cJSON *event);
+/* The same for an exec that is known to be no wrapper. */
+void describe_program(struct buf *out, const struct exec_view *exec);
 /* Appends how an `exit` event's command ended, such as "status 2 after 1.5s". */
 void describe_outcome(struct buf *out, const cJSON *event);
 /* Appends "3 changed, +10 -2" for a `changes` event. */

@@ -130,13 +130,13 @@ static void add_number(struct buf *out, double value)
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by LOG_LINE_DEPTH_MAX */
 static void write_value(struct writer *writer, const cJSON *value, int depth)
 {
-    const bool object = cJSON_IsObject(value);
-
     if (cJSON_IsString(value)) {
         write_text(writer, value->valuestring);
     } else if (cJSON_IsNumber(value)) {
         add_number(writer->out, value->valuedouble);
-    } else if (object || cJSON_IsArray(value)) {
+    } else if (cJSON_IsObject(value) || cJSON_IsArray(value)) {
+        const bool object = cJSON_IsObject(value);
+
         buf_add_char(writer->out, object ? '{' : '[');
         JSON_FOREACH(item, value) {
             if (writer->budget < ITEM_COST || depth + 1 == LOG_LINE_DEPTH_MAX) {

@@ -29,16 +29,21 @@ static bool is_locked(int fd)
 }
 
 /* Both are looked at before the events, so a session that ends meanwhile doesn't seem cut. */
-static void read_state(struct log_reader *reader)
+static int read_state(struct log_reader *reader, struct error *error)
 {
     AUTO_FREE char *folder = path_parent(reader->path);
-    AUTO_CLOSE int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FREE char *path = path_join(folder, LOG_SEAL_FILE);
     AUTO_BUF struct buf seal = {.max = SEAL_SIZE_MAX};
 
     reader->live = is_locked(reader->fd);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    /* Taken for missing, it would let a log that was cut pass for a crash. */
+    if (fd < 0 ? errno != ENOENT : fd_read_all(fd, &seal) < 0)
+        return error_errno(error, "cannot read %s (move it away to read the log without it)", path);
     /* After a power cut, a file that was never flushed can be empty. */
-    if (file_read_beneath(fd, LOG_SEAL_FILE, &seal) == 0 && *buf_text(&seal))
+    if (*buf_text(&seal))
         alloc_replace(&reader->seal, buf_text(&seal));
+    return 0;
 }
 
 int log_reader_open(struct log_reader *reader, const char *folder, struct error *error)
@@ -51,8 +56,7 @@ int log_reader_open(struct log_reader *reader, const char *folder, struct error 
         return error_errno(error, "cannot read %s", reader->path);
     if (!S_ISREG(status.st_mode))
         return error_set(error, "%s is not a file", reader->path);
-    read_state(reader);
-    return 0;
+    return read_state(reader, error);
 }
 
 /* Returns how many bytes came, or -1. */
@@ -109,13 +113,12 @@ int log_reader_next(struct log_reader *reader, struct error *error)
     }
 }
 
-bool log_reader_wait(struct log_reader *reader)
+int log_reader_wait(struct log_reader *reader, struct error *error)
 {
     if (!reader->live)
-        return false;
+        return 0;
     poll(NULL, 0, FOLLOW_PAUSE_MS);
-    read_state(reader);
-    return true;
+    return read_state(reader, error) < 0 ? -1 : 1;
 }
 
 void log_reader_skip_to_tail(struct log_reader *reader)

@@ -3,8 +3,7 @@
 #include <string.h>
 
 #include "agent/paths.h"
-#include "audit/classify.h"
-#include "base/path.h"
+#include "base/digest.h"
 #include "base/text.h"
 
 static size_t slot_of(int64_t pid)
@@ -45,9 +44,9 @@ static bool is_task(struct process_info *parent, const cJSON *exec)
 }
 
 /* Without the program's name. */
-static struct digest hash_arguments(const cJSON *exec)
+static struct digest hash_arguments(const struct exec_view *exec)
 {
-    const cJSON *name = json_first(json_get(exec, "argv"));
+    const cJSON *name = json_first(exec->argv);
     AUTO_BUF struct buf words = {0};
 
     for (const cJSON *word = name ? name->next : NULL; word; word = word->next)
@@ -56,21 +55,24 @@ static struct digest hash_arguments(const cJSON *exec)
 }
 
 /* The hook runs the image's git with its own arguments, and then looks at the outcome. */
-static bool is_hooked_git(const struct process_info *hook, const cJSON *exec)
+static bool is_hooked_git(const struct process_info *hook, const struct exec_view *exec)
 {
-    const char *path = json_text_or(exec, "path", "");
-
-    return (agent_is_system_path(path) && text_equal(path_name(path), "git") &&
+    return (exec->is_system && text_equal(exec->program, "git") &&
             memcmp(hash_arguments(exec).hex, hook->hooked_git, sizeof hook->hooked_git) == 0) ||
-           event_is_housekeeping(exec, HOUSEKEEPING_GIT_HOOK_CHILD);
+           event_is_housekeeping(exec->event, HOUSEKEEPING_GIT_HOOK_CHILD);
 }
 
-bool process_table_is_housekeeping(struct process_info *parent, const cJSON *exec,
+bool process_table_is_housekeeping(struct process_info *parent, const struct exec_view *exec,
                                    enum process_role *role)
 {
+    const bool has_tasks = parent->role == ROLE_AGENT || parent->role == ROLE_HOUSEKEEPING;
+
+    if (!(has_tasks || parent->is_git_hook || parent->in_known_wrapper) ||
+        !exec_view_is_ordinary(exec))
+        return false;
     if (parent->is_git_hook && is_hooked_git(parent, exec))
         *role = parent->role;
-    else if (is_task(parent, exec))
+    else if (is_task(parent, exec->event))
         *role = ROLE_HOUSEKEEPING;
     else
         return false;
@@ -83,15 +85,17 @@ void process_table_end(struct process_table *table, int64_t pid)
         table->slots[slot_of(pid)].begins_command = false;
 }
 
-void process_table_add(struct process_table *table, struct process_info process, const cJSON *exec)
+void process_table_add(struct process_table *table, const struct process_info *process,
+                       const struct exec_view *exec)
 {
-    struct process_info *slot = &table->slots[slot_of(process.pid)];
+    struct process_info *slot = &table->slots[slot_of(process->pid)];
 
-    process.is_git_hook = text_equal(json_text(exec, "path"), INSIDE_GIT_HOOK);
-    if (process.is_git_hook)
-        memcpy(process.hooked_git, hash_arguments(exec).hex, sizeof process.hooked_git);
     /* A root lives long, and its children must remain commands however many numbers go by. */
-    if (slot->pid == 0 || slot->pid == process.pid ||
-        (slot->role != ROLE_ROOT && slot->role != ROLE_AGENT))
-        *slot = process;
+    if (slot->pid != 0 && slot->pid != process->pid &&
+        (slot->role == ROLE_ROOT || slot->role == ROLE_AGENT))
+        return;
+    *slot = *process;
+    slot->is_git_hook = text_equal(exec->path, INSIDE_GIT_HOOK);
+    if (slot->is_git_hook)
+        memcpy(slot->hooked_git, hash_arguments(exec).hex, sizeof slot->hooked_git);
 }

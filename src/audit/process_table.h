@@ -2,8 +2,7 @@
 #ifndef AUDIT_PROCESS_TABLE_H
 #define AUDIT_PROCESS_TABLE_H
 
-#include "base/digest.h"
-#include "base/json.h"
+#include "audit/classify.h"
 
 #define PROCESS_TABLE_SLOTS 65536 /* the children of a process without one count as direct */
 
@@ -38,11 +37,12 @@ const struct process_info *process_table_find(const struct process_table *table,
 /* The program that a process ran before, else its parent. `command` is the latest one's number. */
 struct process_info *process_table_parent(struct process_table *table,
                                           const struct process_info *process, int64_t command);
-/* Whether an exec is housekeeping when this parent starts it; if so, sets the role that it gets. */
-bool process_table_is_housekeeping(struct process_info *parent, const cJSON *exec,
+/* Whether an exec is ordinary, and housekeeping under this parent; if so, sets its role. */
+bool process_table_is_housekeeping(struct process_info *parent, const struct exec_view *exec,
                                    enum process_role *role);
 /* Its number may come back on a process that never calls exec. */
 void process_table_end(struct process_table *table, int64_t pid);
-void process_table_add(struct process_table *table, struct process_info process, const cJSON *exec);
+void process_table_add(struct process_table *table, const struct process_info *process,
+                       const struct exec_view *exec);
 
 #endif

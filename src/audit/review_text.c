@@ -18,7 +18,7 @@ enum {
     SECOND_LENGTH = sizeof "2026-12-25T13:15:00" - 1,
     PENDING_MAX = 4 << 20,
     SCREEN_LINES = 30,
-    FILES_SHOWN = 40,
+    FILES_SHOWN = 40, /* and half as many commits */
 };
 
 /* Output gathers in `pending`, and goes on from there to `stream` when that is full. */
@@ -67,10 +67,9 @@ static void end_line(struct printer *printer)
 /* Returns whether the day has changed. */
 static bool set_time(struct printer *printer, const char *time)
 {
-    const struct short_text before = printer->local;
-
-    if (*before.text && strncmp(time, printer->second, SECOND_LENGTH) == 0)
+    if (*printer->local.text && strncmp(time, printer->second, SECOND_LENGTH) == 0)
         return false;
+    const struct short_text before = printer->local;
     snprintf(printer->second, sizeof printer->second, "%s", time);
     printer->local = review_local_time(time);
     return strncmp(before.text, printer->local.text, DATE_LENGTH) != 0;
@@ -187,6 +186,7 @@ static int print_in_order(struct printer *held, const struct review_data *review
         rewind(held->stream);
         for (size_t got; (got = fread(chunk, 1, sizeof chunk, held->stream)) > 0;)
             fwrite(chunk, 1, got, stdout);
+        held->failed |= ferror(held->stream) != 0;
     }
     fwrite(buf_text(&held->pending), 1, held->pending.length, stdout);
     if (held->lines > SCREEN_LINES) {
@@ -268,7 +268,7 @@ static int read_all(struct printer *printer, struct review_data *review, struct 
         if (printer->stream == stdout)
             drain(printer);
     } while (result == 0 && options->follow && !printer->failed &&
-             log_reader_wait(&review->reader));
+             (result = log_reader_wait(&review->reader, error)) > 0);
     return result;
 }
 

@@ -35,8 +35,8 @@ struct log_stats {
     cJSON *end;
     cJSON *files;
     cJSON *changes; /* and of the list of changes */
-    bool
-        changes_are_unlogged; /* they come from the history, and nobody searched them for secrets */
+    /* They come from the history, and nobody searched them for secrets. */
+    bool changes_are_unlogged;
     cJSON *usage; /* the summary of tokens; until that comes, its `models` from the replies */
     enum level worst;
     int64_t programs;

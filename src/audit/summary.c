@@ -12,7 +12,7 @@
 enum {
     NAMES_SHOWN = 6,
     LINES_SHOWN = 5,
-    FILES_SHOWN = 10,
+    FILES_SHOWN = 10, /* and half as many commits */
     ALLOWS_SHOWN = 3,
     ALERT_TEXT_SHOWN = 200,
 };

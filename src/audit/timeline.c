@@ -19,7 +19,7 @@ enum {
     COMMAND_TEXT_MAX = 600,
     PROGRAM_TEXT_MAX = 240,
     WRAPPER_TEXT_MAX = 8192,
-    SHOWN_PER_PROGRAM = 3,
+    SHOWN_PER_PROGRAM = 3, /* under one command; the rest are counted by name */
     SHOWN_PER_COMMAND = 20,
     NAMES_PER_FOLD = 40,
 };
@@ -103,6 +103,15 @@ static void describe_now(struct timeline *timeline, const cJSON *event,
     describe_clip(&timeline->now.text, 0, max);
 }
 
+static void describe_program_now(struct timeline *timeline, const struct exec_view *exec,
+                                 enum timeline_entry_kind kind, size_t max)
+{
+    timeline->now.kind = kind;
+    buf_clear(&timeline->now.text);
+    describe_program(&timeline->now.text, exec);
+    describe_clip(&timeline->now.text, 0, max);
+}
+
 /* Makes the text at hand the latest command. */
 static void begin_command(struct timeline *timeline, struct process_info *process)
 {
@@ -115,7 +124,7 @@ static void begin_command(struct timeline *timeline, struct process_info *proces
     counter_free(&timeline->shown);
     timeline->shown_count = 0;
     buf_clear(kept);
-    buf_add_text(kept, buf_text(&timeline->now.text));
+    buf_add(kept, timeline->now.text.data, timeline->now.text.length);
     process->command = timeline->command;
     process->begins_command = true;
     repeat_filter_add(&timeline->output, &timeline->now);
@@ -138,15 +147,16 @@ static void show_wrapper(struct timeline *timeline, const struct shell_wrapper *
     buf_free(&note.text);
 }
 
-static bool add_wrapped(struct timeline *timeline, const cJSON *exec, struct process_info *process)
+static bool add_wrapped(struct timeline *timeline, const struct exec_view *exec,
+                        struct process_info *process)
 {
     struct shell_wrapper wrapper;
 
     timeline->now.kind = ENTRY_COMMAND;
     buf_clear(&timeline->now.text);
-    if (json_flag(exec, "refused"))
+    if (exec->refused)
         buf_add_text(&timeline->now.text, "[refused] ");
-    if (!housekeeping_unwrap(housekeeping_built_in(), exec, &timeline->now.text, &wrapper))
+    if (!housekeeping_unwrap(housekeeping_built_in(), exec->event, &timeline->now.text, &wrapper))
         return false;
     describe_clip(&timeline->now.text, 0, COMMAND_TEXT_MAX);
     process->role = ROLE_COMMAND;
@@ -165,12 +175,13 @@ static const char *command_text(const struct timeline *timeline, int64_t command
     return kept ? buf_text(&timeline->commands[command % COMMANDS_KEPT]) : NULL;
 }
 
-static bool is_spelled(const struct timeline *timeline, const cJSON *exec, int64_t command)
+static bool is_spelled(const struct timeline *timeline, const struct exec_view *exec,
+                       int64_t command)
 {
     const char *code = command_text(timeline, command);
 
-    return code && event_is_argv0_accurate(exec) && !text_ends(code, DESCRIBE_CLIP_END) &&
-           shell_literal_has_command(code, json_get(exec, "argv"));
+    return code && exec_view_is_argv0_accurate(exec) && !text_ends(code, DESCRIBE_CLIP_END) &&
+           shell_literal_has_command(code, exec->argv);
 }
 
 static bool has_room(struct timeline *timeline, const char *name)
@@ -183,9 +194,10 @@ static bool has_room(struct timeline *timeline, const char *name)
 }
 
 /* For a program that a command started, directly or not. */
-static void add_program(struct timeline *timeline, const cJSON *exec, struct process_info *process,
-                        bool direct, bool ordinary)
+static void add_program(struct timeline *timeline, const struct exec_view *exec,
+                        struct process_info *process, bool direct)
 {
+    const bool ordinary = exec_view_is_ordinary(exec);
     const bool current = process->command == timeline->command;
 
     process->role = ROLE_DESCENDANT;
@@ -194,45 +206,56 @@ static void add_program(struct timeline *timeline, const cJSON *exec, struct pro
         if (ordinary)
             return;
     }
-    if (ordinary && !(direct && has_room(timeline, classify_program(exec)))) {
-        fold(timeline, current ? &timeline->folded : &timeline->background, classify_program(exec));
+    if (ordinary && !(direct && has_room(timeline, exec->program))) {
+        fold(timeline, current ? &timeline->folded : &timeline->background, exec->program);
         return;
     }
-    describe_now(timeline, exec, ENTRY_PROGRAM, ordinary ? PROGRAM_TEXT_MAX : COMMAND_TEXT_MAX);
+    describe_program_now(timeline, exec, ENTRY_PROGRAM,
+                         ordinary ? PROGRAM_TEXT_MAX : COMMAND_TEXT_MAX);
     if (!current)
         buf_add_text(&timeline->now.text, " (under an earlier command)");
     repeat_filter_add(&timeline->output, &timeline->now);
 }
 
-static void add_unwrapped(struct timeline *timeline, const cJSON *exec,
+/* Sets the role of a process that is. */
+static bool is_housekeeping(const struct timeline *timeline, const struct exec_view *exec,
+                            struct process_info *process, struct process_info *parent)
+{
+    const bool root = process->ppid <= INIT_PID;
+
+    if (timeline->command == 0 && exec_view_is_ordinary(exec) &&
+        event_is_housekeeping(exec->event,
+                              root ? HOUSEKEEPING_ENTRYPOINT : HOUSEKEEPING_ENTRYPOINT_CHILD)) {
+        process->role = ROLE_HOUSEKEEPING;
+        return true;
+    }
+    return parent && process_table_is_housekeeping(parent, exec, &process->role);
+}
+
+static void add_unwrapped(struct timeline *timeline, const struct exec_view *exec,
                           struct process_info *process, struct process_info *parent)
 {
     const bool root = process->ppid <= INIT_PID;
-    const bool ordinary = event_is_ordinary(exec);
 
-    if (ordinary && timeline->command == 0 &&
-        event_is_housekeeping(exec,
-                              root ? HOUSEKEEPING_ENTRYPOINT : HOUSEKEEPING_ENTRYPOINT_CHILD)) {
-        process->role = ROLE_HOUSEKEEPING;
-        fold(timeline, &timeline->housekeeping, classify_program(exec));
-    } else if (ordinary && parent && process_table_is_housekeeping(parent, exec, &process->role)) {
-        fold(timeline, &timeline->housekeeping, classify_program(exec));
+    if (is_housekeeping(timeline, exec, process, parent)) {
+        fold(timeline, &timeline->housekeeping, exec->program);
     } else if (root ||
                (parent && parent->role != ROLE_COMMAND && parent->role != ROLE_DESCENDANT)) {
-        process->role = event_is_housekeeping(exec, HOUSEKEEPING_AGENT) ? ROLE_AGENT
-                        : root                                          ? ROLE_ROOT
-                                                                        : ROLE_COMMAND;
-        describe_now(timeline, exec, ENTRY_COMMAND, COMMAND_TEXT_MAX);
+        process->role = event_is_housekeeping(exec->event, HOUSEKEEPING_AGENT) ? ROLE_AGENT
+                        : root                                                 ? ROLE_ROOT
+                                                                               : ROLE_COMMAND;
+        describe_program_now(timeline, exec, ENTRY_COMMAND, COMMAND_TEXT_MAX);
         begin_command(timeline, process);
     } else {
-        add_program(timeline, exec, process, !parent || parent->role == ROLE_COMMAND, ordinary);
+        add_program(timeline, exec, process, !parent || parent->role == ROLE_COMMAND);
     }
 }
 
-static void add_exec(struct timeline *timeline, const cJSON *exec)
+static void add_exec(struct timeline *timeline, const cJSON *event)
 {
-    struct process_info process = {.pid = json_integer(exec, "pid"),
-                                   .ppid = json_integer(exec, "ppid")};
+    const struct exec_view exec = exec_view_of(event);
+    struct process_info process = {.pid = json_integer(event, "pid"),
+                                   .ppid = json_integer(event, "ppid")};
     struct process_info *parent =
         process.ppid > INIT_PID
             ? process_table_parent(&timeline->processes, &process, timeline->command)
@@ -241,9 +264,9 @@ static void add_exec(struct timeline *timeline, const cJSON *exec)
     process.command = parent ? parent->command : timeline->command;
     process.under_bash_call = parent && parent->under_bash_call;
     process.begins_command = parent && parent->pid == process.pid && parent->begins_command;
-    if (!add_wrapped(timeline, exec, &process))
-        add_unwrapped(timeline, exec, &process, parent);
-    process_table_add(&timeline->processes, process, exec);
+    if (!add_wrapped(timeline, &exec, &process))
+        add_unwrapped(timeline, &exec, &process, parent);
+    process_table_add(&timeline->processes, &process, &exec);
 }
 
 static void add_reported(struct timeline *timeline, const cJSON *event)

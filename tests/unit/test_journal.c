@@ -307,6 +307,45 @@ static void half_a_line_is_taken_back(void **state)
     assert_int_equal(verify(NULL, "2 events"), INTEGRITY_INTACT);
 }
 
+static void an_unreadable_seal_is_not_a_missing_one(void **state)
+{
+    AUTO_LOG_READER struct log_reader reader = {0};
+    AUTO_FREE char *seal = path_join(folder, LOG_SEAL_FILE);
+
+    write_log(2, "a");
+    replace(LOG_EVENTS_FILE, "", 0);
+    replace(LOG_SEAL_FILE, NULL, 0);
+    assert_int_equal(verify(NULL, "crashed"), INTEGRITY_UNSEALED);
+    assert_int_equal(symlink(LOG_SEAL_FILE, seal), 0);
+    assert_int_equal(log_reader_open(&reader, folder, &error), -1);
+    assert_non_null(strstr(error.text, seal));
+}
+
+/* The reader searches a word at a time, so each of these is tried at every alignment. */
+static void a_line_is_read_as_cjson_reads_it(void **state)
+{
+    struct log_line_parser parser = {0};
+
+    for (const char *const *rest =
+             WORDS("\":\"\"}", "\":\"a\\\"b\\\\\",\"c\":\"\\u00e9\\ud83d\\ude00 12345678\\n\"}",
+                   "\" : [ 1 , -2.5 , true , false , null , { } , [ ] ] } ", "\":\"\xc3\xa2!#\"}",
+                   "", "\"", "\":", "\":\"a", "\":\"a\\", "\":\"a\\\"}", "\":\"\\x\"}", "\":1",
+                   "\":1,}", "\":[1,]}", "\":[1}}", "\":tru}", "\":-}", "\" 1}", "\":1}x");
+         *rest; rest++) {
+        for (int width = 0; width <= 16; width++) {
+            AUTO_FREE char *line = xasprintf("{\"%*s%s", width, "", *rest);
+            AUTO_JSON cJSON *wanted = cJSON_ParseWithOpts(line, NULL, true);
+            const cJSON *event = log_line_parse(&parser, line, strlen(line));
+
+            if (wanted ? !cJSON_Compare(event, wanted, true) : event != NULL)
+                fail_msg("%s", line);
+        }
+    }
+    assert_null(log_line_parse(&parser, "{\"a\0\":1}", 8));
+    assert_null(log_line_parse(&parser, "{}\0", 3));
+    log_line_parser_free(&parser);
+}
+
 #define WITH_FOLDER(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -317,7 +356,9 @@ int main(void)
         WITH_FOLDER(the_printed_hash_exposes_a_forged_log),
         WITH_FOLDER(nothing_may_follow_the_seal),
         WITH_FOLDER(a_crash_is_not_tampering),
+        WITH_FOLDER(an_unreadable_seal_is_not_a_missing_one),
         WITH_FOLDER(any_bytes_make_valid_json_and_come_back),
+        cmocka_unit_test(a_line_is_read_as_cjson_reads_it),
         WITH_FOLDER(a_huge_event_says_what_it_left_out),
         WITH_FOLDER(a_plain_line_cannot_be_forged),
         WITH_FOLDER(the_cap_leaves_room_for_the_seal),
