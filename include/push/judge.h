@@ -1,6 +1,8 @@
 /*
  * Reads the body of a request to a git host, and reports what it would do. The body is hostile, so
- * this runs in a confined process of its own. A report is a JSON object:
+ * this runs in a confined process of its own: seccomp leaves it no exec, socket or signal, and
+ * Landlock, where the kernel has it, only the two folders of objects. It never runs git. A request
+ * is refused if the judge runs out of time or memory. A report is a JSON object:
  *
  *   any          size; or only `error`, if the body is malformed
  *   push         refs [ref, old, new, delete, force, unproven, count, complete, commits], options,
@@ -31,8 +33,8 @@ enum {
     JUDGE_NEEDLES_FD = JUDGE_OBJECTS_FD + JUDGE_FOLDERS, /* a file of them, one to a line */
     JUDGE_SECONDS_MAX = 120,
     JUDGE_REPORT_MAX = 4 << 20,
-    JUDGE_JSON_MAX = 256 << 10,
-    JUDGE_TEXT_MAX = 32 << 10, /* of an API call's body, shown to the user */
+    JUDGE_JSON_MAX = 256 << 10, /* a larger LFS batch or GraphQL request is refused */
+    JUDGE_TEXT_MAX = 32 << 10,  /* of an API call's body, shown to the user */
     JUDGE_LFS_OBJECTS_MAX = 1000,
 };
 

@@ -41,7 +41,6 @@ static struct command_view view_of(struct walk *walk, const struct shell_command
         .command = command,
         .program = shell_program(command),
         .inner = inner_command_of(command),
-        .home = walk->rules->home,
         .cwd = walk->cwd,
         .on_socket = on_socket,
     };

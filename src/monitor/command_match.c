@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "agent/agent.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "monitor/match.h"
@@ -24,7 +25,7 @@ static char *resolve(const struct command_view *view, const char *word)
     const char *in_home = below_any(word, WORDS("~", "$HOME", "${HOME}"));
     const char *in_cwd = below_any(word, WORDS("$PWD", "${PWD}"));
     const char *rest = in_home ? in_home : in_cwd ? in_cwd : word;
-    const char *base = in_home ? view->home : view->cwd;
+    const char *base = in_home ? INSIDE_HOME : view->cwd;
 
     if (strchr(rest, '$') || (*rest != '/' && !base))
         return xstrdup(word);
@@ -104,6 +105,16 @@ static bool has_sequence(const struct shell_command *command, const struct patte
     return false;
 }
 
+/* Spares the patterns, for the many tests that ask for what the command does not have. */
+static bool lacks_words(const struct shell_command *command, const struct command_test *test)
+{
+    const bool has_arguments = command->count > 1, has_input = command->reads.count > 0;
+
+    return (!has_arguments && (test->arguments.count || test->sequence.count)) ||
+           (!has_arguments && !has_input && test->path) ||
+           (command->writes.count == 0 && (test->writes || (test->redirect && !has_input)));
+}
+
 /* Everything in a test but where the command's input comes from. */
 static bool words_match(struct command_view *view, const struct command_test *test)
 {
@@ -112,6 +123,8 @@ static bool words_match(struct command_view *view, const struct command_test *te
     if (test->on_socket && !(view->on_socket && view->inner.kind == INNER_INPUT))
         return false;
     if ((test->is && !(test->is & view->sources)) || (test->is_not & view->sources))
+        return false;
+    if (lacks_words(command, test))
         return false;
     /* A test for any program is left to the command behind a wrapper. */
     if (test->program ? !pattern_matches_name(test->program, view->program)

@@ -11,7 +11,6 @@ struct command_view {
     const struct shell_command *command;
     const char *program;
     struct inner_command inner;
-    const char *home;
     const char *cwd; /* NULL if it is not known */
     bool on_socket;
     shell_taint sources; /* those that the command is, as far as they have been tried */

@@ -7,7 +7,7 @@
 #include "monitor/match.h"
 
 enum {
-    TOTALS_MAX = 4096 /* for each rule */
+    TOTALS_MAX = 4096 /* that have not lapsed, for each rule; further values share one */
 };
 
 struct total {
@@ -193,10 +193,9 @@ static bool reaches(const struct threshold *threshold, struct threshold_totals *
     return true;
 }
 
-bool field_match(const struct rule *rule, const cJSON *event, struct threshold_totals **totals,
-                 int64_t now_ms)
+bool field_match(const struct rule *rule, const char *type, const cJSON *event,
+                 struct threshold_totals **totals, int64_t now_ms)
 {
-    const char *type = json_text(event, "type");
     bool holds = false;
 
     for (size_t i = 0; i < rule->event_count && !holds; i++)

@@ -205,6 +205,7 @@ static bool carries_decoy(const struct monitor *monitor, const cJSON *event)
 static void evaluate_fields(struct evaluation *evaluation)
 {
     const struct monitor *monitor = evaluation->monitor;
+    const char *type = json_text(evaluation->event, "type");
     const char *finding = json_text(evaluation->event, "finding");
     const bool resumed = record_is(evaluation->event, "session", "resume");
 
@@ -220,7 +221,7 @@ static void evaluate_fields(struct evaluation *evaluation)
             rate_limit_reset(state->reported, evaluation->now_ms);
         }
         if (rule->event_count && !rule->silenced && !text_equal(rule->id, finding) &&
-            field_match(rule, evaluation->event, &state->totals, evaluation->now_ms))
+            field_match(rule, type, evaluation->event, &state->totals, evaluation->now_ms))
             raise_for_event(evaluation, rule);
     }
 }

@@ -20,10 +20,10 @@
 #include "monitor/webhook.h"
 
 enum {
-    BURST_MAX = 5,  /* notices that go out one by one... */
-    PACE_MS = 5000, /* ...before they are gathered, and sent this often */
-    LINES_MAX = 10, /* in one notice, and as many urgent ones again */
-    DELIVERIES_MAX = 32,
+    BURST_MAX = 5,       /* notices that go out one by one... */
+    PACE_MS = 5000,      /* ...before they are gathered, and sent this often */
+    LINES_MAX = 10,      /* in one notice, and as many urgent ones again */
+    DELIVERIES_MAX = 32, /* at a time; a further one fails, and none is tried again */
     DELIVERY_MS = 30000,
     FINAL_WAIT_MS = 1000, /* after that, deliveries go on without us */
 };

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define RATE_LIMIT_SUBJECTS_MAX 32
+#define RATE_LIMIT_SUBJECTS_MAX 32 /* so at most this many alerts a minute from one rule */
 #define RATE_LIMIT_QUIET_MS ((int64_t)10 * 60 * 1000) /* between alerts about one subject */
 #define RATE_LIMIT_HOLD_MS ((int64_t)60 * 1000)       /* for which a subject keeps its place */
 #define RATE_LIMIT_OTHERS "others of the kind"

@@ -181,7 +181,6 @@ struct rules *rules_load(const struct config *config, const char *workspace, str
 {
     struct rules *rules = xcalloc(1, sizeof *rules);
 
-    rules->home = xstrdup(INSIDE_HOME);
     rules->patterns = pattern_set_new();
     pattern_define_literal(rules->patterns, "home", INSIDE_HOME);
     pattern_define_literal(rules->patterns, "workspace", workspace);
@@ -204,6 +203,5 @@ void rules_free(struct rules *rules)
     }
     pattern_set_free(rules->patterns);
     free(rules->items);
-    free(rules->home);
     free(rules);
 }

@@ -87,7 +87,6 @@ struct rules {
     struct taint_source sources[RULES_SOURCES_MAX];
     size_t source_count;
     struct pattern_set *patterns;
-    char *home;
 };
 
 /*

@@ -4,7 +4,8 @@
  * It is made of views, not types. What may be asked of an object depends on the field that led to
  * it: `repository` and `parent` both lead to a Repository, but only one of them to ours. A view may
  * stand for several types, and lists only fields that are harmless on each of them, so a fragment's
- * type condition changes nothing.
+ * type condition changes nothing. `forks` and `timelineItems` are left out, as they quote other
+ * repositories.
  */
 #ifndef PUSH_GITHUB_SCHEMA_H
 #define PUSH_GITHUB_SCHEMA_H

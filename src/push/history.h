@@ -1,11 +1,14 @@
-/* What a ref's update does to its history, worked out from verified commits alone. */
+/*
+ * What a ref's update does to its history. The protocol has no force flag, so an update counts as a
+ * fast-forward only if a chain of commits, each hashed here, leads from the new id to the old.
+ */
 #ifndef PUSH_HISTORY_H
 #define PUSH_HISTORY_H
 
 #include "push/object_store.h"
 
 enum {
-    HISTORY_WALK_MAX = 200000,
+    HISTORY_WALK_MAX = 200000, /* commits; what is unproven by then counts as force */
     HISTORY_LISTED_MAX = 30,
 };
 

@@ -5,11 +5,10 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
+#include "base/loop.h"
 #include "base/process.h"
 #include "base/text.h"
 
@@ -58,11 +57,8 @@ static void on_deadline(evutil_socket_t fd, short what, void *context)
 static int store_needles(const struct strv *needles)
 {
     AUTO_FREE char *lines = strv_join(needles, "\n");
-    AUTO_CLOSE int file = memfd_create("needles", MFD_CLOEXEC);
 
-    if (file < 0 || fd_write_all(file, lines, strlen(lines)) < 0 || lseek(file, 0, SEEK_SET) < 0)
-        return -1;
-    return fd_take(&file);
+    return process_input(lines, strlen(lines));
 }
 
 struct judge_run *judge_run_start(struct event_base *loop, const struct judge_task *task,
@@ -97,19 +93,16 @@ struct judge_run *judge_run_start(struct event_base *loop, const struct judge_ta
         return NULL;
 
     struct judge_run *run = xcalloc(1, sizeof *run);
-    const struct timeval allowed = clock_interval((int64_t)JUDGE_SECONDS_MAX * 1000);
     *run = (struct judge_run){
         .child = child,
         .output = fd_take(&output),
         .report = {.max = JUDGE_REPORT_MAX},
-        .readable = event_new(loop, ends[0], EV_READ | EV_PERSIST, on_readable, run),
-        .deadline = evtimer_new(loop, on_deadline, run),
+        .readable = loop_watch(loop, ends[0], EV_READ | EV_PERSIST, on_readable, run),
+        .deadline = loop_timer(loop, on_deadline, run),
         .on_report = task->on_report,
         .context = task->context,
     };
-    if (!run->readable || !run->deadline || event_add(run->readable, NULL) < 0 ||
-        event_add(run->deadline, &allowed) < 0)
-        alloc_fail();
+    loop_arm(run->deadline, (int64_t)JUDGE_SECONDS_MAX * 1000);
     return run;
 }
 
@@ -119,8 +112,8 @@ void judge_run_free(struct judge_run *run)
         return;
     kill(run->child, SIGKILL);
     process_wait(run->child);
-    event_free(run->readable);
-    event_free(run->deadline);
+    loop_forget(&run->readable);
+    loop_forget(&run->deadline);
     fd_close(&run->output);
     buf_free(&run->report);
     free(run);

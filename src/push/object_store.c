@@ -14,6 +14,7 @@
 
 /* Git writes a pack's commits first, so stopping early in a large one loses nothing. */
 #define SCAN_BUDGET (256 * MIB)
+/* Past either of these a commit is unreadable, and an update that needs it counts as force. */
 #define READ_BUDGET GIB
 #define STORED_PACKS_MAX 1024
 

@@ -1,5 +1,5 @@
 /*
- * Reads commits and tags out of git's pack format; blobs are only searched. Pure.
+ * Reads commits, tags and trees out of git's pack format; blobs are only searched. Pure.
  * Nothing here is believed: the caller checks each object against its id.
  */
 #ifndef PUSH_PACK_H
@@ -9,7 +9,7 @@
 #include "base/decoy.h"
 
 #define PACK_HEADER_SIZE 12
-/* A larger commit or tag counts as unreadable. */
+/* A larger object counts as unreadable. */
 #define PACK_OBJECT_MAX ((size_t)1 << 20)
 
 struct pack {

@@ -14,6 +14,7 @@
 #define RECEIVE_PACK_ADVERTISEMENT_TYPE "application/x-git-receive-pack-advertisement"
 #define AUTO_PUSH_REQUEST __attribute__((cleanup(push_request_free)))
 
+/* A push past any of these is refused. */
 enum {
     PUSH_REFS_MAX = 4096,
     PUSH_REF_LENGTH_MAX = 512,

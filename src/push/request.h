@@ -12,9 +12,9 @@
 #include "session/session.h"
 
 enum {
-    GATE_REQUESTS_MAX = 64,
-    GATE_HELD_MAX = 8,
-    GATE_JUDGES_MAX = 2,
+    GATE_REQUESTS_MAX = 64, /* further ones get status 429 */
+    GATE_HELD_MAX = 8,      /* further ones are refused */
+    GATE_JUDGES_MAX = 2,    /* further requests queue */
     GATE_ID_DIGITS = 8,
     GATE_OBJECTS_PATIENCE_MS = 30000,
     GATE_RECHECK_MS = 10,
