@@ -1,7 +1,5 @@
 #include "agent/paths.h"
 
-#include <string.h>
-
 #include "base/text.h"
 
 /* Images keep a project's own files here, so a dev container's workspace may be linked there. */
@@ -16,10 +14,20 @@ static bool is_project_folder(const char *path)
     return false;
 }
 
+/* "..", "//" or "/./", in one pass: a review asks this of every exec. */
+static bool has_detour(const char *path)
+{
+    for (const char *at = path; *at; at++) {
+        if (*at == '/' ? at[1] == '/' || (at[1] == '.' && at[2] == '/')
+                       : *at == '.' && at[1] == '.')
+            return true;
+    }
+    return false;
+}
+
 bool agent_is_system_path(const char *path)
 {
     if (text_starts(path, "/usr/") || text_starts(path, "/bin/") || text_starts(path, "/sbin/"))
-        return !strstr(path, "..") && !strstr(path, "//") && !strstr(path, "/./") &&
-               !is_project_folder(path);
+        return !has_detour(path) && !is_project_folder(path);
     return text_equal(path, INSIDE_GIT_HOOK);
 }

@@ -6,6 +6,18 @@ enum {
     FIRST_CAPACITY = 128
 };
 
+/* Apart, so that the rest of buf_reserve() is inlined into each append. */
+__attribute__((noinline)) static void grow(struct buf *buf, size_t needed)
+{
+    size_t capacity = buf->capacity ? buf->capacity : FIRST_CAPACITY;
+
+    while (capacity < needed)
+        capacity *= 2;
+    buf->data = alloc_resize(buf->data, capacity);
+    buf->data[buf->length] = '\0';
+    buf->capacity = capacity;
+}
+
 char *buf_reserve(struct buf *buf, size_t count)
 {
     const size_t max = buf->max ? buf->max : BUF_DEFAULT_MAX;
@@ -15,14 +27,8 @@ char *buf_reserve(struct buf *buf, size_t count)
         return NULL;
     }
     const size_t needed = buf->length + count + 1;
-    if (needed > buf->capacity || !buf->data) {
-        size_t capacity = buf->capacity ? buf->capacity : FIRST_CAPACITY;
-        while (capacity < needed)
-            capacity *= 2;
-        buf->data = alloc_resize(buf->data, capacity);
-        buf->data[buf->length] = '\0';
-        buf->capacity = capacity;
-    }
+    if (needed > buf->capacity || !buf->data)
+        grow(buf, needed);
     return buf->data + buf->length;
 }
 
@@ -49,7 +55,12 @@ void buf_add_text(struct buf *buf, const char *text)
 
 void buf_add_char(struct buf *buf, char byte)
 {
-    buf_add(buf, &byte, 1);
+    char *room = buf_reserve(buf, 1);
+
+    if (room) {
+        *room = byte;
+        buf_commit(buf, 1);
+    }
 }
 
 void buf_add_u16(struct buf *buf, uint16_t value)

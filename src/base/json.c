@@ -1,7 +1,5 @@
 #include "base/json.h"
 
-#include <string.h>
-
 /* Doubles hold every integer up to here exactly. */
 #define INTEGER_MAX 9007199254740992.0
 
@@ -22,17 +20,21 @@ const cJSON *json_first(const cJSON *parent)
 
 const cJSON *json_get(const cJSON *object, const char *key)
 {
-    /* The first letter settles most comparisons, and a long log makes millions of them. */
+    /* Keys are too short for a call of strcmp() to pay, and a long log compares millions. */
     JSON_FOREACH(member, object) {
-        if (member->string && *member->string == *key && strcmp(member->string, key) == 0)
-            return member;
+        for (size_t i = 0; member->string && member->string[i] == key[i]; i++) {
+            if (!key[i])
+                return member;
+        }
     }
     return NULL;
 }
 
 const char *json_text(const cJSON *object, const char *key)
 {
-    return cJSON_GetStringValue(json_get(object, key));
+    const cJSON *member = json_get(object, key);
+
+    return member && member->type & cJSON_String ? member->valuestring : NULL;
 }
 
 const char *json_text_or(const cJSON *object, const char *key, const char *fallback)
@@ -44,14 +46,17 @@ const char *json_text_or(const cJSON *object, const char *key, const char *fallb
 
 int64_t json_integer(const cJSON *object, const char *key)
 {
-    const double value = cJSON_GetNumberValue(json_get(object, key));
+    const cJSON *member = json_get(object, key);
+    const double value = member && member->type & cJSON_Number ? member->valuedouble : 0;
 
     return value >= -INTEGER_MAX && value <= INTEGER_MAX ? (int64_t)value : 0;
 }
 
 bool json_flag(const cJSON *object, const char *key)
 {
-    return cJSON_IsTrue(json_get(object, key));
+    const cJSON *member = json_get(object, key);
+
+    return member && member->type & cJSON_True;
 }
 
 void json_get_texts(const cJSON *array, struct strv *out)

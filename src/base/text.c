@@ -5,7 +5,7 @@
 
 bool text_equal(const char *left, const char *right)
 {
-    return left && right ? strcmp(left, right) == 0 : left == right;
+    return left && right ? *left == *right && strcmp(left, right) == 0 : left == right;
 }
 
 bool text_is_empty(const char *text)
@@ -15,9 +15,11 @@ bool text_is_empty(const char *text)
 
 const char *text_after(const char *text, const char *prefix)
 {
-    const size_t length = strlen(prefix);
-
-    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+    for (; *prefix; text++, prefix++) {
+        if (*text != *prefix)
+            return NULL;
+    }
+    return text;
 }
 
 bool text_starts(const char *text, const char *prefix)
@@ -169,7 +171,7 @@ void text_shell_quote(struct buf *out, const char *word)
         end++;
     /* zsh expands a word that starts with '='. */
     if (*word && *word != '=' && *end == '\0') {
-        buf_add_text(out, word);
+        buf_add(out, word, (size_t)(end - word));
         return;
     }
     buf_add_char(out, '\'');
