@@ -5,7 +5,8 @@
 # launcher generates each session's entrypoint from it, by replacing the values below.
 #
 # Hooks only add intent to the record. The agent can forge or skip them; nothing rests on them.
-# A warm start uses shell builtins alone, since each program run here is one more recorded exec.
+# A project's session starts with shell builtins alone: each program run here would be recorded, and
+# would delay every start.
 
 # shellcheck disable=SC2016 # most quoted text here is a script for later
 
@@ -181,13 +182,8 @@ write_claude_settings() {
 
 # Stands before git on PATH, and reports how the commands that change something ended. A mirrored
 # index has another machine's inode numbers, so it is refreshed for the commands that go by those.
-write_git_wrapper() {
-    real_git=$(command -v git) || return 0
-    [ "$real_git" != "$hooks/git" ] || return 0
-    export CLAUDE_SANDBOX_GIT="$real_git"
-    PATH=$hooks:$PATH
-    [ ! -x "$hooks/git" ] || return 0
-    printf '%s\n' '#!/bin/sh
+# The launcher takes this text from here too, and puts it among a project's shims.
+git_hook='#!/bin/sh
 git=${CLAUDE_SANDBOX_GIT:-/usr/bin/git} folder=. value_of=
 for word; do
     case $value_of:$word in
@@ -209,11 +205,31 @@ am | branch | checkout | cherry-pick | clone | commit | config | fetch | merge |
 esac
 "$git" "$@"
 status=$?
+[ -r /etc/claude-code/report.sh ] || exit "$status"
 head=$("$git" -C "$folder" rev-parse HEAD --abbrev-ref HEAD 2>/dev/null) || head=
 . /etc/claude-code/report.sh
 report git "$status" "${head%%[!0-9a-f]*}" "${head#*[!0-9a-f]}" "$@"
-exit "$status"' >"$hooks/git"
-    chmod 755 "$hooks/git"
+exit "$status"'
+
+# `$(command -v git)` would cost a process.
+find_git() {
+    rest=$PATH:
+    while [ -n "$rest" ]; do
+        real_git=${rest%%:*}/git rest=${rest#*:}
+        [ ! -f "$real_git" ] || [ ! -x "$real_git" ] || return 0
+    done
+    return 1
+}
+
+set_up_git_hook() {
+    folder=$shims/git
+    [ -d $folder ] || folder=$hooks
+    find_git && [ "$real_git" != "$folder/git" ] || return 0
+    export CLAUDE_SANDBOX_GIT="$real_git"
+    PATH=$folder:$PATH
+    [ ! -x "$folder/git" ] || return 0
+    printf '%s\n' "$git_hook" >"$folder/git"
+    chmod 755 "$folder/git"
 }
 
 # Bash expands PS0 after it has read a typed line, and before it runs it. The empty substring notes
@@ -232,10 +248,13 @@ PATH=$PATH:/usr/local/lib/corepack-shims
 set_up_git_identity
 set_up_editor
 if [ -w "$hooks" ]; then
-    write_reporter
-    write_teller
-    write_claude_settings
-    write_git_wrapper
+    # A second terminal leaves them alone, as hooks may be reading them.
+    if [ ! -e "$hooks/report.sh" ]; then
+        write_reporter
+        write_teller
+        write_claude_settings
+    fi
+    set_up_git_hook
     set_up_prompt_hook
 fi
 

@@ -6,11 +6,13 @@
 #define ENTRYPOINT_START_SCRIPT "start.sh"
 
 /*
- * Claude Code will open in these folders (ended by NULL) without asking, and read `points` at the
- * end of its briefing. The caller frees the script.
+ * Claude Code will open in these folders (ended by NULL) without asking, and read the `briefing`
+ * first. The caller frees the script.
  */
-char *entrypoint_generate(const char *const *folders, const char *points);
+char *entrypoint_generate(const char *const *folders, const char *briefing);
 /* The state file that the script gives a home that has none, for the caller to free. */
 char *entrypoint_claude_state(const char *const *folders);
+/* The script that is to stand before git, for the caller to free. */
+char *entrypoint_git_hook(void);
 
 #endif

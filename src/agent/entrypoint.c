@@ -24,6 +24,13 @@ char *entrypoint_claude_state(const char *const *folders)
     return json_print(state);
 }
 
+char *entrypoint_git_hook(void)
+{
+    const char *start = strchr(strstr(asset_find("entrypoint.sh")->data, "\ngit_hook="), '\'') + 1;
+
+    return xasprintf("%.*s\n", (int)strcspn(start, "'"), start);
+}
+
 static void assign(struct buf *script, const char *name, const char *value)
 {
     buf_printf(script, "%s=", name);
@@ -31,13 +38,12 @@ static void assign(struct buf *script, const char *name, const char *value)
     buf_add_char(script, '\n');
 }
 
-char *entrypoint_generate(const char *const *folders, const char *points)
+char *entrypoint_generate(const char *const *folders, const char *briefing)
 {
     const char *template = asset_find("entrypoint.sh")->data;
     const char *body = strstr(template, "# END SESSION VALUES");
     const char *last_line = strstr(body, "\nexec \"$@\"\n");
     AUTO_FREE char *state = entrypoint_claude_state(folders);
-    AUTO_FREE char *briefing = xasprintf("%s%s", asset_find("assets/briefing.md")->data, points);
     struct buf script = {0};
 
     buf_add(&script, template, (size_t)(strstr(template, "# BEGIN SESSION VALUES") - template));

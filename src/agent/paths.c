@@ -16,10 +16,16 @@ static bool is_project_folder(const char *path)
     return false;
 }
 
+/* A sandbox without a project has no shims, so its entrypoint writes the hook itself. */
+bool agent_is_git_hook(const char *path)
+{
+    return text_in(path, WORDS("/run/claude-sandbox/tools/git/git", (INSIDE_AGENT_POLICY "/git")));
+}
+
 bool agent_is_system_path(const char *path)
 {
     if (text_starts(path, "/usr/") || text_starts(path, "/bin/") || text_starts(path, "/sbin/"))
         return !strstr(path, "..") && !strstr(path, "//") && !strstr(path, "/./") &&
                !is_project_folder(path);
-    return text_equal(path, INSIDE_GIT_HOOK);
+    return agent_is_git_hook(path);
 }

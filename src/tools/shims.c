@@ -1,8 +1,10 @@
 #include "tools/shims.h"
 
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/entrypoint.h"
 #include "base/asset.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -16,7 +18,7 @@ enum {
 
 /* Each goes on PATH only where it is of use: scripts tell a distribution by whether apt is there.
  */
-static const char *const subfolders[] = {"", "sudo", "apt", "npm", "node", "python", NULL};
+static const char *const subfolders[] = {"", "sudo", "apt", "npm", "node", "python", "git", NULL};
 
 static const struct shim {
     const char *file; /* in assets/ */
@@ -57,6 +59,7 @@ static int share(const struct session *session, const char *folder, const struct
 int shims_share(const struct session *session, struct error *error)
 {
     AUTO_FREE char *folder = path_join(session->shared_folder, SHIMS_FOLDER);
+    AUTO_FREE char *git_hook = entrypoint_git_hook();
 
     for (const char *const *name = subfolders; *name; name++) {
         AUTO_FREE char *path = path_join(folder, *name);
@@ -67,5 +70,6 @@ int shims_share(const struct session *session, struct error *error)
         if (share(session, folder, &shims[i], error) < 0)
             return -1;
     }
-    return 0;
+    return session_share_file(session, SHIMS_FOLDER "/git/git", git_hook, strlen(git_hook),
+                              SHARED_MODE, error);
 }

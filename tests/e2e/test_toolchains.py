@@ -170,3 +170,10 @@ def test_node_follows_the_nvmrc(lab, pinned):
     for text, cause in [("18", "checksum"), ("2", "no such release")]:
         result = pinned(text)
         assert result.ok() == own and cause in result.stderr and "instead" in result.stderr
+
+
+def test_the_entrypoint_runs_no_program_and_a_second_terminal_rewrites_nothing(lab):
+    session = lab.session()
+    assert [event["argv"][0] for event in lab.events(type="exec")] == ["/bin/sh", "bash"]
+    session.sh("echo added >>/etc/claude-code/CLAUDE.md").ok()
+    assert lab.cli("shell", "--", "tail", "-n1", "/etc/claude-code/CLAUDE.md").ok() == "added\n"
