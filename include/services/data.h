@@ -8,9 +8,8 @@
 
 #include "engine/engine.h"
 
-/* On a volume and on a service's container: the set's folder, and the service. */
+/* On a volume and on a service's container: the set's folder. */
 #define DATA_SET_LABEL "claude-sandbox.data"
-#define DATA_SERVICE_LABEL "claude-sandbox.service"
 /* How the name of such a container starts. The session and the service follow. */
 #define DATA_CONTAINER_PREFIX "claude-sandbox-"
 

@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "engine/container.h"
 #include "engine/volume.h"
+#include "session/dead_service.h"
 
 /* A file in a set's folder that lists the volumes which a start made and did not see filled. */
 #define UNFINISHED "unfinished"
@@ -66,7 +67,7 @@ static bool is_service(const cJSON *container)
 {
     const char *name = cJSON_GetStringValue(json_first(json_get(container, "Names")));
     AUTO_FREE char *middle =
-        xasprintf("-%s-", json_text_or(json_get(container, "Labels"), DATA_SERVICE_LABEL, ""));
+        xasprintf("-%s-", json_text_or(json_get(container, "Labels"), SERVICE_LABEL, ""));
 
     return name && text_starts(name, "/" DATA_CONTAINER_PREFIX) && strstr(name, middle);
 }
@@ -81,8 +82,10 @@ static int remove_containers(const struct data_set *set, struct engine *engine, 
     if (container_find(engine, label, &containers, error) < 0)
         return -1;
     JSON_FOREACH(container, containers) {
-        if (is_service(container) &&
-            container_remove(engine, json_text_or(container, "Id", ""), error) < 0)
+        if (!is_service(container))
+            continue;
+        dead_service_stop(engine, container);
+        if (container_remove(engine, json_text_or(container, "Id", ""), error) < 0)
             return error_prefix(error, "cannot remove an earlier session's service");
     }
     return 0;
@@ -205,7 +208,7 @@ char *data_volume(struct data_set *set, struct engine *engine, const char *servi
     strv_add(&set->fresh, name);
     AUTO_FREE char *fresh = strv_join(&set->fresh, "\n");
     json_set_text(labels, DATA_SET_LABEL, set_name);
-    json_set_text(labels, DATA_SERVICE_LABEL, service);
+    json_set_text(labels, SERVICE_LABEL, service);
     json_set_text(labels, START_LABEL, set->start);
     if (file_write(path, fresh, strlen(fresh), 0600, error) < 0 ||
         volume_create(engine, name, labels, error) < 0)
@@ -253,7 +256,7 @@ static int visit_volumes(const struct data_set *set, struct engine *engine,
         find_volumes(set, engine, &volumes, error) < 0)
         return -1;
     JSON_FOREACH(volume, volumes) {
-        const char *service = json_text_or(json_get(volume, "Labels"), DATA_SERVICE_LABEL, "?");
+        const char *service = json_text_or(json_get(volume, "Labels"), SERVICE_LABEL, "?");
         const char *name = json_text_or(volume, "Name", "");
         AUTO_FREE char *line = xasprintf("%s the data of %s in set %d (the volume %s)", visit->verb,
                                          service, set->number, name);

@@ -190,7 +190,7 @@ static void announce_all(const struct services *services)
     for (size_t i = 0; i < services->count; i++)
         announce(services, &services->plans[i]);
     session_brief(session, "A service's output is in " INSIDE_SHARED "/" OUTPUT_FOLDER
-                           "/NAME.log. Its data lasts between sessions. There is no Docker here: "
+                           "/NAME.log. Its volumes last between sessions. There is no Docker here: "
                            "only the user can restart, change or reset a service.");
     if (services->data.number > 1)
         session_note(session, "warning",
@@ -243,7 +243,10 @@ static void start_measuring(void *state)
         instance_measure(instance);
 }
 
-/* One that has ended counts with its last answer, as its volumes are still there. */
+/*
+ * One that has ended counts with its last answer, as its volumes are still there. A volume that
+ * services share counts once for each of them.
+ */
 static bool add_up(void *state, struct disk_usage *totals)
 {
     struct services *services = state;
@@ -381,7 +384,8 @@ static void close_services(void *state)
     dismiss_all(services);
     INSTANCE_FOREACH(instance, services) {
         /* One that never became ready may be in the middle of upgrading its old data. */
-        const bool has_data = instance->state == INSTANCE_READY || instance->plan->has_old_data;
+        const bool has_data =
+            services->started || instance->state == INSTANCE_READY || instance->plan->has_old_data;
 
         instance_remove(instance, has_data ? deadline : 0);
         plan_free(instance->plan);

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -15,11 +16,16 @@
 #include "engine/container.h"
 #include "engine/driver.h"
 #include "remote/remote.h"
+#include "services/attachment.h"
 #include "session/disk_meter.h"
 
 enum {
-    CHUNK_SIZE =
-        4096, /* for each turn of the loop, which a flood of short lines must not hold up */
+    /* For each turn of the loop, which a flood of short lines must not hold up. */
+    CHUNK_SIZE = 4096,
+    /* After this long at a service's output, the loop leaves it unread for a multiple of that. */
+    BUSY_US = 2000,
+    REST_FACTOR = 4,
+    REST_MAX_MS = 250,
     WATCHED_MAX = 16384,
     LINGER_MS = 1000,
 };
@@ -110,9 +116,30 @@ static void on_lingering(evutil_socket_t fd, short what, void *context)
                             instance);
 }
 
+static void on_rested(evutil_socket_t fd, short what, void *context)
+{
+    const struct service_instance *instance = context;
+
+    (void)fd, (void)what;
+    if (instance->output_ready)
+        event_add(instance->output_ready, NULL);
+}
+
+/* Our time is under none of the session's limits, so a service that floods is made to wait. */
+static void pace(struct service_instance *instance, int64_t began_us)
+{
+    instance->busy_us += clock_us() - began_us;
+    if (instance->busy_us < BUSY_US || !instance->output_ready)
+        return;
+    event_del(instance->output_ready);
+    loop_arm(instance->resting, MIN(REST_FACTOR * instance->busy_us / 1000, REST_MAX_MS));
+    instance->busy_us = 0;
+}
+
 static void on_output(evutil_socket_t fd, short what, void *context)
 {
     struct service_instance *instance = context;
+    const int64_t began_us = clock_us();
     char chunk[CHUNK_SIZE];
     const ssize_t got = read(fd, chunk, sizeof chunk);
     const bool was_measuring = instance->output.measuring;
@@ -125,6 +152,7 @@ static void on_output(evutil_socket_t fd, short what, void *context)
                         (size_t)got);
         else
             output_feed(&instance->output, chunk, (size_t)got);
+        pace(instance, began_us);
         if (instance->output.ready && !instance->plan->service->job)
             advance(instance, INSTANCE_READY);
         if (was_measuring && !instance->output.measuring)
@@ -201,6 +229,7 @@ int instance_create(struct service_instance *instance, const struct strv *secret
 
     instance->stream = instance->watch = instance->status = -1;
     instance->watched.max = WATCHED_MAX;
+    instance->resting = loop_timer(session->loop, on_rested, instance);
     instance->state = INSTANCE_CREATED;
     if (output_open(&instance->output, session, instance->plan->service->name, secrets, error) < 0)
         return -1;
@@ -231,31 +260,54 @@ static void on_started(void *context, const struct error *failure)
     conclude(instance);
 }
 
-/* Before the start, so that neither the first output nor the exit status can be missed. */
-static int attach(struct service_instance *instance, const struct engine *engine,
-                  struct error *error)
+static void start_container(struct service_instance *instance)
 {
-    instance->stream = container_attach(engine, instance->id, true, error);
-    if (instance->stream >= 0)
-        instance->watch = container_watch(engine, instance->id, false, error);
-    if (instance->watch < 0)
-        return -1;
-    instance->output_ready = watch_stream(instance, instance->stream, on_output);
-    instance->watch_ready = watch_stream(instance, instance->watch, on_watch);
-    return 0;
+    container_act_async(session_engine(instance->session), instance->id, "start", on_started,
+                        instance);
 }
 
+static void forget_attachment(struct service_instance *instance)
+{
+    loop_forget(&instance->attached);
+    attachment_release(TAKE(instance->attachment));
+}
+
+static void on_attached(evutil_socket_t fd, short what, void *context)
+{
+    struct service_instance *instance = context;
+    struct error error;
+    const int taken =
+        attachment_take(instance->attachment, &instance->stream, &instance->watch, &error);
+
+    (void)fd, (void)what;
+    forget_attachment(instance);
+    if (taken < 0) {
+        on_started(instance, &error);
+        return;
+    }
+    instance->output_ready = watch_stream(instance, instance->stream, on_output);
+    instance->watch_ready = watch_stream(instance, instance->watch, on_watch);
+    start_container(instance);
+}
+
+/* It attaches first, so that neither the first output nor the exit status can be missed. */
 void instance_start(struct service_instance *instance)
 {
-    const struct engine *engine = session_engine(instance->session);
     struct error error;
 
     if (!instance->on_change)
         return;
-    if (!instance->link && attach(instance, engine, &error) < 0)
-        on_started(instance, &error);
+    if (instance->link) {
+        start_container(instance);
+        return;
+    }
+    instance->attachment =
+        attachment_start(session_engine(instance->session), instance->id, &error);
+    if (instance->attachment)
+        instance->attached =
+            watch_stream(instance, attachment_descriptor(instance->attachment), on_attached);
     else
-        container_act_async(engine, instance->id, "start", on_started, instance);
+        on_started(instance, &error);
 }
 
 static int64_t timeout_of(const struct service_instance *instance)
@@ -340,6 +392,7 @@ void instance_freeze(struct service_instance *instance, bool frozen)
 void instance_dismiss(struct service_instance *instance)
 {
     instance->on_change = NULL;
+    forget_attachment(instance);
     loop_forget(&instance->overdue);
     loop_forget(&instance->lingering);
     if (instance->state > INSTANCE_CREATED)
@@ -376,8 +429,8 @@ static void end_container(struct service_instance *instance, int64_t deadline)
         container_act(engine, instance->id, "unpause", &ignored);
     if (instance->state > INSTANCE_CREATED)
         await_end(instance, deadline);
-    /* If it is the sidecar that has gone, the service is still writing out its data. */
-    if (instance->link && instance->link->status < 0 && deadline > clock_ms())
+    /* If only the sidecar or the engine's streams have gone, it is still writing out its data. */
+    if ((instance->link ? instance->link->status < 0 : !instance->gone) && deadline > clock_ms())
         container_stop(engine, instance->id, NULL, NULL, &ignored);
     if (!instance->gone || !engine->driver->waits_for_removal)
         container_remove(engine, instance->id, &ignored);
@@ -393,6 +446,7 @@ void instance_remove(struct service_instance *instance, int64_t deadline)
     loop_forget(&instance->output_ready);
     loop_forget(&instance->keeper_output_ready);
     loop_forget(&instance->watch_ready);
+    loop_forget(&instance->resting);
     keeper_link_free(TAKE(instance->link));
     fd_close(&instance->stream);
     fd_close(&instance->watch);

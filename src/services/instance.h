@@ -32,13 +32,17 @@ struct service_instance {
     struct service_output output;
 
     char *id;
-    int stream; /* its output, and its keeper's stdin */
+    struct attachment *attachment; /* while the next two are being opened */
+    int stream;                    /* its output, and its keeper's stdin */
     int watch;
     struct buf watched;
     struct keeper_link *link; /* on a remote engine, in place of those three; else NULL */
+    struct event *attached;
     struct event *output_ready;
     struct event *keeper_output_ready; /* with a link, where that is a stream of its own */
     struct event *watch_ready;
+    int64_t busy_us;       /* spent on its output since the last rest */
+    struct event *resting; /* ends a rest from `output_ready` */
     struct event *overdue;
     struct event *lingering; /* its output has ended, and the container has not */
     bool gone;               /* the engine has said that it ended */
@@ -53,7 +57,7 @@ int instance_create(struct service_instance *instance, const struct strv *secret
 /* Waits for a service that was dismissed to end by itself, until that time on clock_ms(). */
 void instance_remove(struct service_instance *instance, int64_t deadline);
 
-/* Once the sandbox's container runs. It waits for the engine only to attach. */
+/* Once the sandbox's container runs. */
 void instance_start(struct service_instance *instance);
 /* From WAITING: lets the keeper run the service. */
 void instance_release(struct service_instance *instance);

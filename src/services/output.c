@@ -78,18 +78,28 @@ static void write_log(struct service_output *output, const char *line)
     fd_write_all(output->log, notice ? notice : entry, strlen(notice ? notice : entry));
 }
 
-/* The sandbox gets the last lines, which tell of what it just did. */
-static void write_shared(struct service_output *output, const char *line)
+/* The sandbox gets the last lines, which tell of what it just did. One write takes many. */
+static void write_shared(struct service_output *output)
 {
-    AUTO_FREE char *entry = xasprintf("%s\n", line);
+    struct buf *lines = &output->unshared;
 
+    if (lines->length == 0)
+        return;
     if (output->shared_size >= SHARED_BYTES_MAX) {
         AUTO_FREE char *older = xasprintf("%s.1", output->shared_path);
         rename(output->shared_path, older);
         open_shared(output);
     }
-    output->shared_size += (int64_t)strlen(entry);
-    fd_write_all(output->shared, entry, strlen(entry));
+    output->shared_size += (int64_t)lines->length;
+    fd_write_all(output->shared, lines->data, lines->length);
+    buf_clear(lines);
+}
+
+static void keep_line(struct service_output *output, const char *line)
+{
+    write_log(output, line);
+    buf_add_text(&output->unshared, line);
+    buf_add_char(&output->unshared, '\n');
 }
 
 static void mask(const struct service_output *output, char *line)
@@ -109,8 +119,7 @@ static void write_line(struct service_output *output, const char *text)
 
     mask(output, masked);
     AUTO_FREE char *line = text_escaped(masked);
-    write_log(output, line);
-    write_shared(output, line);
+    keep_line(output, line);
     if (!*text_trim(masked))
         return;
     if (output->last_lines.count == LAST_LINES_MAX)
@@ -160,6 +169,7 @@ void output_take(struct service_output *output, enum output_stream stream, const
         else if (line->length < LINE_BYTES_MAX && bytes[i] && bytes[i] != '\r')
             buf_add(line, bytes[i] == '\t' ? " " : &bytes[i], 1);
     }
+    write_shared(output);
 }
 
 void output_feed(struct service_output *output, const char *bytes, size_t count)
@@ -191,14 +201,15 @@ void output_flush(struct service_output *output)
         if (output->lines[stream].length > 0)
             end_line(output, stream);
     }
+    write_shared(output);
 }
 
 void output_remark(struct service_output *output, const char *line)
 {
     AUTO_FREE char *ours = xasprintf("claude-sandbox: %s", line);
 
-    write_log(output, ours);
-    write_shared(output, ours);
+    keep_line(output, ours);
+    write_shared(output);
 }
 
 void output_close(struct service_output *output)
@@ -207,6 +218,7 @@ void output_close(struct service_output *output)
     fd_close(&output->shared);
     free(TAKE(output->shared_path));
     strv_free(&output->last_lines);
+    buf_free(&output->unshared);
     buf_free(&output->frame_header);
     for (enum output_stream stream = 0; stream < STREAM_COUNT; stream++)
         buf_free(&output->lines[stream]);

@@ -30,6 +30,7 @@ struct service_output {
     char *shared_path;
     int shared;
     int64_t shared_size;
+    struct buf unshared; /* lines that are yet to be written there */
 
     struct buf frame_header;
     size_t frame_left;

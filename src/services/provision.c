@@ -12,6 +12,7 @@
 #include "protocol/keeper.h"
 #include "remote/remote.h"
 #include "services/seed.h"
+#include "session/dead_service.h"
 
 /* Nothing answers there, so a lookup fails at once, and is no event of the sandbox's. */
 #define NO_RESOLVER "nameserver 127.0.0.1\noptions attempts:1 timeout:1\n"
@@ -230,7 +231,7 @@ static void describe(const struct provision *provision, struct service_plan *pla
     /* With the sandbox's labels, it is swept up with the sandbox if the session is killed. */
     strv_add_all(&spec->labels, strv_array(&sandbox->labels));
     strv_printf(&spec->labels, DATA_SET_LABEL "=%s", set_name);
-    strv_printf(&spec->labels, DATA_SERVICE_LABEL "=%s", service->name);
+    strv_printf(&spec->labels, SERVICE_LABEL "=%s", service->name);
 
     spec->open_stdin = !provision->session->remote;
     spec->writable_root = true;

@@ -3,12 +3,15 @@ import contextlib
 import json
 import os
 import signal
+import time
+from pathlib import Path
 
 import pytest
 
 from lab import bash, wait_until
 from lab.lab import Lab
 from lab.services import CLIENTS, containers, volumes, with_services
+from lab.stand_in import StalledEngine
 from lab.twins import plain
 from log_format import assert_documented
 
@@ -238,6 +241,39 @@ def test_they_end_when_the_supervisor_is_killed(lab):
     assert lab.sh("redis-cli get word", *CLIENTS).ok() == "kept\n"
 
 
+@pytest.mark.parametrize("paused", [False, True])
+def test_the_run_after_a_kill_lets_them_finish_saving(lab, paused):
+    lab.configure({"services": {"store": script(
+        "trap 'sleep 1.5; echo saved >/data/word; exit' TERM; touch /up; sleep infinity & wait",
+        data=["/data"], healthcheck=["test", "-e", "/up"])}})
+    session = lab.session()
+    if paused:
+        lab.docker("pause", *lab.containers()).ok()
+    session.signal(signal.SIGKILL)
+    session.wait()
+    lab.configure({"services": {"store": script("cat /data/word", data=["/data"], job=True)}})
+    assert lab.sh(f"head -n1 {LOGS}/store.log").ok() == "saved\n"
+    lab.assert_nothing_left()
+
+
+class StalledOnceTheSandboxRuns(StalledEngine):
+    def _pass_on(self, head, *rest):
+        if b"/start" in head:
+            self.pattern = "/attach"
+        super()._pass_on(head, *rest)
+
+
+def test_an_engine_that_is_slow_to_attach_to_one_holds_up_nothing_else(lab):
+    lab.configure({"services": {"store": script("true", job=True)}})
+    with StalledOnceTheSandboxRuns(lab, "^$") as engine:
+        launch = lab.start("run", "--", "true")
+        wait_until(lambda: engine.stalled, "the service's attach")
+        wait_until(lambda: "service store: waiting" in lab.cli("ps").ok(), "the session in ps")
+        launch.signal(signal.SIGINT)
+        assert launch.wait().status == 130
+    lab.assert_nothing_left()
+
+
 def test_they_pause_with_the_session(lab):
     lab.configure({"services": {"cache": lab.redis}, "monitor": {
         "on_warn": "pause",
@@ -374,6 +410,19 @@ def test_a_flood_of_output_is_capped_and_a_passed_secret_masked(lab):
     log = (lab.log_dir() / "services.log").read_text()
     assert "it is ****" in log and secret not in log
     assert len(log) < 2**18 + 200 and log.endswith("its further output is left out\n")
+
+
+def test_an_endless_flood_of_output_gets_a_small_share_of_the_supervisors_time(lab):
+    lab.configure({"services": {"loud": script("exec yes", healthcheck=["NONE"])}})
+    session = lab.session()
+
+    def loops_seconds():
+        fields = Path(f"/proc/{session.pid}/task/{session.pid}/stat").read_text().split()
+        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+    before, began = loops_seconds(), time.monotonic()
+    wait_until(lambda: loops_seconds() - before >= 0.25, "the flood to be read")
+    assert time.monotonic() - began > 0.5, "a busy machine only makes this longer"
+    assert session.sh(f"tail -qn1 {LOGS}/loud.log*").stdout.startswith("y\n")
 
 
 def test_a_repositorys_services_need_trust(lab):
