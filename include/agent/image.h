@@ -10,6 +10,8 @@
 #include "engine/engine.h"
 
 #define IMAGE_DEFAULT "claude-sandbox"
+/* The script with which it starts, as do the images that are built on it. */
+#define IMAGE_ENTRYPOINT "/usr/local/bin/entrypoint.sh"
 
 struct agent_image_options {
     bool rebuild;               /* even what exists */

@@ -16,7 +16,8 @@
 
 #define REVISION_LABEL "claude-sandbox.revision"
 #define PARENT_ARGUMENT "SANDBOX_IMAGE"
-#define OUR_ENTRYPOINT "/usr/local/bin/entrypoint.sh"
+#define CERTIFICATE_BEGIN "-----BEGIN CERTIFICATE-----"
+#define CERTIFICATE_END "-----END CERTIFICATE-----"
 
 enum {
     EXTRA_CA_MAX = 96 << 10 /* it reaches each step as one variable */
@@ -61,7 +62,7 @@ bool agent_image_is_outdated(const struct config *config, const char *name, cons
 
     json_get_texts(json_get(details, "Entrypoint"), &entrypoint);
     return agent_image_takes_packages(config) && text_equal(name, config->image.name) &&
-           strv_contains(&entrypoint, OUR_ENTRYPOINT) &&
+           strv_contains(&entrypoint, IMAGE_ENTRYPOINT) &&
            strtol(revision, NULL, 10) < current_revision();
 }
 
@@ -138,6 +139,22 @@ char *agent_image_name(const struct config *config, struct error *error)
                      digest_sha256(sources.data, sources.length).hex);
 }
 
+/*
+ * A private key is often kept in the same file. It must not come along: a build's arguments stay
+ * in the image's history, which goes wherever the image is pushed.
+ */
+static char *certificates_in(const char *pem)
+{
+    struct buf kept = {0};
+
+    for (const char *start, *end;
+         (start = strstr(pem, CERTIFICATE_BEGIN)) && (end = strstr(start, CERTIFICATE_END));) {
+        pem = end + strlen(CERTIFICATE_END);
+        buf_printf(&kept, "%s%.*s", kept.length ? "\n" : "", (int)(pem - start), start);
+    }
+    return buf_take(&kept);
+}
+
 /* The host's own additions to its trust store count too, as they do for the gateway. */
 int agent_image_add_network(cJSON *variables, const struct config *config, struct error *error)
 {
@@ -146,15 +163,13 @@ int agent_image_add_network(cJSON *variables, const struct config *config, struc
     glob_t local = {0};
 
     glob("/usr/local/share/ca-certificates/*.crt", 0, NULL, &local);
-    for (size_t i = 0; i < local.gl_pathc; i++) {
-        if (file_read(local.gl_pathv[i], &authorities, &ignored) == 0 &&
-            !text_ends(buf_text(&authorities), "\n"))
-            buf_add_char(&authorities, '\n');
-    }
+    for (size_t i = 0; i < local.gl_pathc; i++)
+        file_read(local.gl_pathv[i], &authorities, &ignored);
     globfree(&local);
     if (config->network.ca_file && file_read(config->network.ca_file, &authorities, error) < 0)
         return error_prefix(error, "network.ca_file");
-    json_set_text(variables, "EXTRA_CA", authorities.data ? text_trim(authorities.data) : "");
+    AUTO_FREE char *certificates = certificates_in(buf_text(&authorities));
+    json_set_text(variables, "EXTRA_CA", certificates);
     for (const char *const *name = WORDS("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY");
          *name; name++)
         json_set_text(variables, *name, config->network.proxy);

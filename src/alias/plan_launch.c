@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "agent/image.h"
 #include "alias/plan.h"
 #include "alias/plan_network.h"
 #include "alias/plan_root.h"
@@ -18,9 +19,6 @@
 #include "engine/driver.h"
 #include "supervisor/container_mounts.h"
 #include "supervisor/container_spec.h"
-
-/* The entrypoint of our own image, and of those built on it. */
-#define OUR_ENTRYPOINT "/bin/sh /usr/local/bin/entrypoint.sh"
 
 static int check_flags(const struct docker_request *request, const struct engine_facts *facts,
                        struct error *error)
@@ -50,7 +48,8 @@ static int set_command(struct launch *launch, const struct docker_request *reque
         strv_add(command, request->entrypoint);
 
     AUTO_FREE char *entrypoint = strv_join(command, " ");
-    launch->entrypoint = !request->entrypoint && text_equal(entrypoint, OUR_ENTRYPOINT);
+    launch->entrypoint =
+        !request->entrypoint && text_equal(entrypoint, "/bin/sh " IMAGE_ENTRYPOINT);
     if (launch->entrypoint || !*entrypoint)
         strv_free(command);
     if (request->spec.command.count)

@@ -17,6 +17,8 @@
 #include "engine/client.h"
 
 #define WORKSPACE "workspace" /* in the stage; it stands for the repository's root */
+#define CA_FEATURE ".devcontainer/claude-sandbox-authorities"
+#define CA_INSTALLED "/usr/local/share/ca-certificates/claude-sandbox.crt"
 
 enum {
     LOG_MAX = 64 << 20,
@@ -59,6 +61,66 @@ static int copy_features(const struct sources *sources, const struct build_stage
     return 0;
 }
 
+/* Appends the `file` with our feature in it. `path` is the file's, from the opened folder. */
+static void list_ca_feature(const struct buf *file, const char *path, struct buf *changed)
+{
+    AUTO_JSON cJSON *tree = cJSON_Parse(buf_text(file));
+    AUTO_BUF struct buf reference = {0};
+    AUTO_STRV struct strv order = {0};
+
+    buf_add_text(&reference, strchr(path, '/') ? "" : "./");
+    for (const char *slash = path; (slash = strchr(slash, '/')); slash++)
+        buf_add_text(&reference, "../");
+    buf_add_text(&reference, CA_FEATURE);
+    json_set(cJSON_GetObjectItemCaseSensitive(tree, "features"), reference.data,
+             cJSON_CreateObject());
+    strv_add(&order, reference.data);
+    json_get_texts(json_get(tree, "overrideFeatureInstallOrder"), &order);
+    json_set_texts(tree, "overrideFeatureInstallOrder", strv_array(&order));
+    AUTO_FREE char *text = json_print(tree);
+    buf_add_text(changed, text);
+}
+
+/*
+ * The tool writes the features' Dockerfile itself, with no EXTRA_CA in it, so the certificates get
+ * into the build as a local feature. The tool's own downloads use that feature's copy of them.
+ */
+static int write_ca_feature(const struct build_stage *stage, const char *opened,
+                            const char *certificates, struct strv *env, struct error *error)
+{
+    const char *const *files =
+        WORDS("authorities.crt", certificates, "install.sh",
+              asset_find("assets/devcontainer_authorities.sh")->data, "devcontainer-feature.json",
+              ("{\"id\": \"claude-sandbox-authorities\", \"version\": \"1.0.0\", "
+               "\"containerEnv\": {\"NODE_EXTRA_CA_CERTS\": \"" CA_INSTALLED "\"}}"));
+
+    strv_printf(env, "NODE_EXTRA_CA_CERTS=%s/%s/" CA_FEATURE "/%s", stage->path, opened, *files);
+    for (; *files; files += 2) {
+        AUTO_FREE char *name = xasprintf("%s/" CA_FEATURE "/%s", opened, files[0]);
+        AUTO_BUF struct buf text = {0};
+
+        buf_printf(&text, "%s\n", files[1]);
+        if (build_stage_write(stage, name, &text, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* `name` is where the file belongs in the stage. */
+static int write_file(const struct build_stage *stage, const char *name, const struct buf *file,
+                      const char *certificates, struct strv *env, struct error *error)
+{
+    AUTO_FREE char *opened = locate_folder_of(name);
+    AUTO_BUF struct buf changed = {0};
+
+    if (!*certificates)
+        return build_stage_write(stage, name, file, error);
+    list_ca_feature(file, path_below(name, opened), &changed);
+    if (write_ca_feature(stage, opened, certificates, env, error) < 0)
+        return -1;
+    return build_stage_write(stage, name, &changed, error);
+}
+
 static void add_variable(struct strv *env, const char *name, const char *value)
 {
     if (value)
@@ -66,27 +128,23 @@ static void add_variable(struct strv *env, const char *name, const char *value)
 }
 
 /* HOME and DOCKER_CONFIG lead to the user's logins for registries. */
-static void make_environment(const struct config *config, const struct engine *engine,
-                             const struct build_stage *stage, struct strv *env)
+static void make_environment(const struct engine *engine, const struct build_stage *stage,
+                             struct strv *env)
 {
     for (const char *const *name = WORDS("PATH", "HOME", "DOCKER_CONFIG"); *name; name++)
         add_variable(env, *name, getenv(*name));
     strv_printf(env, "DOCKER_HOST=unix://%s", engine->socket_path);
     add_variable(env, "BUILDX_BUILDER", "default");
     add_variable(env, "TMPDIR", stage->path);
-    add_variable(env, "NODE_EXTRA_CA_CERTS", config->network.ca_file);
 }
 
 /* Writes a client at `path` whose builds have the network and the proxies that ours have. */
-static int wrap_client(const struct config *config, const char *docker, const char *path,
-                       struct strv *env, struct error *error)
+static int wrap_client(const cJSON *network, const char *docker, const char *path, struct strv *env,
+                       struct error *error)
 {
     const struct asset *script = asset_find("assets/devcontainer_docker.sh");
-    AUTO_JSON cJSON *network = cJSON_CreateObject();
     AUTO_BUF struct buf options = {0};
 
-    if (agent_image_add_network(network, config, error) < 0)
-        return -1;
     buf_add_text(&options, "--network=host");
     for (const char *const *name = build_proxy_variables; *name; name++) {
         add_variable(env, *name, json_text_or(network, *name, ""));
@@ -132,6 +190,7 @@ int reference_cli_build(const struct sources *sources, const struct engine *engi
 {
     AUTO_BUILD_STAGE struct build_stage stage = {.lock = -1};
     AUTO_STRV struct strv argv = {0}, env = {0};
+    AUTO_JSON cJSON *network = cJSON_CreateObject();
     AUTO_FREE char *docker = engine_client_find();
     AUTO_FREE char *name = path_join(WORKSPACE, sources->definition.path);
     AUTO_FREE char *lock_name = path_join(WORKSPACE, sources->lock_file);
@@ -139,19 +198,20 @@ int reference_cli_build(const struct sources *sources, const struct engine *engi
 
     if (!docker)
         return error_set(error, "its features need Docker's client; install `docker`");
-    if (build_stage_open(&stage, sources->project->state, error) < 0 ||
+    if (agent_image_add_network(network, sources->config, error) < 0 ||
+        build_stage_open(&stage, sources->project->state, error) < 0 ||
         copy_features(sources, &stage, error) < 0 ||
-        build_stage_write(&stage, name, file, error) < 0 ||
+        write_file(&stage, name, file, json_text(network, "EXTRA_CA"), &env, error) < 0 ||
         (sources->lock_file && build_stage_write(&stage, lock_name, &sources->lock, error) < 0))
         return -1;
     AUTO_FREE char *client = path_join(stage.path, "docker");
-    if (wrap_client(sources->config, docker, client, &env, error) < 0)
+    if (wrap_client(network, docker, client, &env, error) < 0)
         return -1;
     strv_add_all(&argv, WORDS("devcontainer", "build", "--docker-path", client, "--image-name", tag,
                               fresh ? "--no-cache" : NULL));
     strv_printf(&argv, "--workspace-folder=%s/%s", stage.path, opened);
     strv_printf(&argv, "--config=%s/%s", stage.path, name);
-    make_environment(sources->config, engine, &stage, &env);
+    make_environment(engine, &stage, &env);
     say("installing the dev container's features, which may take minutes");
     return run_tool(&argv, &env, stage.path, error);
 }

@@ -10,6 +10,7 @@ import urllib.request
 import pytest
 
 from lab import bash, say
+from lab.authority import Authority
 from lab.bench import CHECKOUT
 from lab.other_images import ClaudePackages, DEBIAN, PINNED, install_buildx
 from lab.services import CLIENTS, install_compose, with_services
@@ -301,8 +302,14 @@ def test_a_local_feature_is_built_by_the_reference_tool(lab, base):
         "containerEnv": {"GREETER": "/opt/greeter"}, "capAdd": ["SYS_PTRACE"],
         "postCreateCommand": "echo feature >>order"}))
     lab.write(f"{feature}/install.sh", '#!/bin/sh\necho "$WORD" $(ls -A) $https_proxy $ftp_proxy '
-              "$(readlink /proc/self/ns/net) >/opt/greeter", 0o755)
-    lab.configure({"network": {"proxy": "http://proxy.example:3128"}})
+              "$(readlink /proc/self/ns/net) >/opt/greeter\n"
+              "openssl verify server.txt && ! grep PRIVATE $NODE_EXTRA_CA_CERTS", 0o755)
+    company = Authority()
+    certificate, mark, key = company.chain("tools.example").decode().partition("-----BEGIN PRIVATE")
+    lab.write(f"{feature}/server.txt", certificate)
+    lab.configure({"network": {
+        "proxy": "http://proxy.example:3128",
+        "ca_file": str(lab.write(lab.home / "company.pem", mark + key + company.pem))}})
     lab.write(lab.home / ".docker/config.json",
               json.dumps({"proxies": {"default": {"ftpProxy": "http://me:hunter2@a.example"}}}))
     lab.write(f"{feature}/.env", "TOKEN=hunter2")
