@@ -29,7 +29,6 @@ struct compose_result {
     struct strv build_args; /* NAME=VALUE, as is the next */
     struct strv env;
     char *user;
-    char *workdir;
     struct strv ignored; /* those of its keys that would open the sandbox, such as privileged */
     cJSON *model;        /* all of it, as Compose printed it... */
     char *model_root;    /* ...with this path for the repository's */
@@ -43,5 +42,7 @@ struct compose_result {
 int compose_load(struct config *config, const struct compose_request *request,
                  struct compose_result *result, struct error *error);
 void compose_result_free(struct compose_result *result);
+/* Adds exactly this path, from the repository's top, to workspace.protect. */
+void compose_protect(struct config *config, const char *path);
 
 #endif

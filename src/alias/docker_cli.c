@@ -41,9 +41,8 @@ int docker_cli_execute(const struct docker_request *request, const struct strv *
     if (count_handover(real, error) < 0)
         return -1;
     engine_client_tried(&tried);
-    if (tried.count == 1 &&
-        text_in(request->subcommand, WORDS("create", "start", "restart", "exec", "debug", "compose",
-                                           "service", "stack")))
+    if (tried.count == 1 && text_in(request->subcommand, WORDS("start", "restart", "exec", "debug",
+                                                               "compose", "service", "stack")))
         say("warning: what `docker %s` starts runs outside the sandbox, unfiltered and unrecorded",
             request->subcommand);
     strv_add(&tried, real);

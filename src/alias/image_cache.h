@@ -1,6 +1,7 @@
 /*
  * An image's files, read before its container is made. An image's id stands for its content, and so
- * what was read is kept in the state folder: only an image's first run pays for this.
+ * what was read is kept in the state folder: only an image's first run pays for this. The
+ * folder, image-files, can be removed at any time.
  */
 #ifndef ALIAS_IMAGE_CACHE_H
 #define ALIAS_IMAGE_CACHE_H

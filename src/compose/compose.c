@@ -172,8 +172,7 @@ static void note_unset_variables(const char *complaints, struct config *config)
         strv_printf(&config->compose_notes, "%s not set (-e NAME passes yours on)", listed);
 }
 
-/* The next run obeys these files unasked, and pulls the images that they name. */
-static void protect(struct config *config, const char *path)
+void compose_protect(struct config *config, const char *path)
 {
     AUTO_BUF struct buf pattern = {0};
 
@@ -188,14 +187,28 @@ static void protect_variables_beside(struct config *config, const char *path)
 {
     AUTO_FREE char *variables = xasprintf("%.*s.env", (int)(path_name(path) - path), path);
 
-    protect(config, variables);
+    compose_protect(config, variables);
+}
+
+/* What it prints becomes the services, so it must not be a program that a sandbox has written. */
+static char *find_program(const struct project *project, const struct config *config,
+                          struct error *error)
+{
+    AUTO_STRV struct strv writable = {0};
+
+    strv_add(&writable, project->root);
+    STRV_FOREACH(mount, &config->mounts) {
+        if (*mount == '/' && !text_ends(mount, ":ro"))
+            strv_add_owned(&writable, xstrndup(mount, strcspn(mount, ":")));
+    }
+    return compose_program_find(&writable, error);
 }
 
 static int load(struct loading *loading, struct config *config,
                 const struct compose_request *request, struct compose_result *result,
                 struct error *error)
 {
-    AUTO_FREE char *program = compose_program_find(request->project->root, error);
+    AUTO_FREE char *program = find_program(request->project, config, error);
     AUTO_STRV struct strv read = {0}, withheld = {0};
 
     if (!program || stage_open(&loading->stage, request->project, config, error) < 0)
@@ -226,7 +239,8 @@ static int load(struct loading *loading, struct config *config,
         if (file_read(copy, &text, error) < 0)
             return -1;
         json_set_text(result->sources, path, digest_sha256(buf_text(&text), text.length).hex);
-        protect(config, path);
+        /* The next run obeys these files unasked, and pulls the images that they name. */
+        compose_protect(config, path);
         protect_variables_beside(config, path);
     }
     return compose_model_read(&loading->printed, loading->stage.root, request, config, result,
@@ -250,8 +264,8 @@ int compose_load(struct config *config, const struct compose_request *request,
 
 void compose_result_free(struct compose_result *result)
 {
-    char *const texts[] = {result->image,  result->context, result->dockerfile,
-                           result->target, result->user,    result->workdir};
+    char *const texts[] = {result->image, result->context, result->dockerfile, result->target,
+                           result->user};
 
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         free(texts[i]);

@@ -171,7 +171,6 @@ static int describe_app(const struct service_selection *selection, struct compos
     result->model_root = xstrdup(selection->root);
     alloc_replace(&result->image, json_text(app, "image"));
     alloc_replace(&result->user, json_text(app, "user"));
-    alloc_replace(&result->workdir, json_text(app, "working_dir"));
     translate_variables(json_get(app, "environment"), &result->env);
     compose_keys_sort(app, &result->ignored, &harmless);
     if (!build)

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/process.h"
+#include "base/search_path.h"
 #include "base/text.h"
 #include "base/thread.h"
 
@@ -41,7 +42,7 @@ static void list_folders(struct strv *folders)
     strv_split(folders, search ? search : "", ":");
 }
 
-char *compose_program_find(const char *workspace, struct error *error)
+char *compose_program_find(const struct strv *untrusted, struct error *error)
 {
     AUTO_STRV struct strv folders = {0};
 
@@ -50,8 +51,8 @@ char *compose_program_find(const char *workspace, struct error *error)
         AUTO_FREE char *path = path_join(folder, PROGRAM_NAME);
         AUTO_FREE char *real = realpath(path, NULL);
 
-        if (*folder == '/' && real && !path_below(path, workspace) &&
-            !path_below(real, workspace) && !file_is_folder(real) && access(real, X_OK) == 0)
+        if (real && search_path_is_trusted(path, untrusted) && !file_is_folder(real) &&
+            access(real, X_OK) == 0)
             return TAKE(real);
     }
     error_set(

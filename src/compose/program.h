@@ -20,8 +20,8 @@ struct compose_call {
     struct buf *errors;
 };
 
-/* Docker's plugin, or `docker-compose` on PATH, but none in `workspace`. The caller frees it. */
-char *compose_program_find(const char *workspace, struct error *error);
+/* Docker's plugin, or `docker-compose` on PATH, but none in those folders. The caller frees it. */
+char *compose_program_find(const struct strv *untrusted, struct error *error);
 /* Returns its exit status, or -1. */
 int compose_program_run(const struct compose_call *call, struct error *error);
 

@@ -5,10 +5,9 @@
  */
 #include "devcontainer/trust.h"
 
-#include <string.h>
-
 #include "base/say.h"
 #include "base/text.h"
+#include "compose/compose.h"
 #include "config/trust.h"
 #include "devcontainer/locate.h"
 #include "devcontainer/metadata.h"
@@ -132,11 +131,7 @@ void devcontainer_protect(const struct project *project, struct config *config)
         project->root ? trust_record_read(project->root, TRUST_DEVCONTAINER) : NULL;
 
     JSON_FOREACH(hash, json_get(record, "sha256")) {
-        AUTO_BUF struct buf pattern = {0};
-
-        buf_add_char(&pattern, '/');
-        for (const char *letter = hash->string; letter && *letter; letter++)
-            buf_printf(&pattern, "%s%c", strchr("\\*?[", *letter) ? "\\" : "", *letter);
-        strv_add_unique(&config->workspace.protect, buf_text(&pattern));
+        if (hash->string)
+            compose_protect(config, hash->string);
     }
 }

@@ -206,11 +206,13 @@ def test_aliases_that_multiply_meet_a_limit(lab):
     assert "ran out of memory" in said or "excessive" in said
 
 
-def test_a_compose_program_in_the_workspace_is_not_run(lab):
+def test_a_compose_program_that_the_sandbox_can_write_is_not_run(lab):
     printer(lab)
-    lab.write("docker/cli-plugins/docker-compose", "#!/bin/sh\n", 0o755)
-    lab.cli("args", *COMPOSE, env={"DOCKER_CONFIG": str(lab.repo / "docker"),
-                                   "PATH": str(lab.home / ".docker/cli-plugins")}).ok()
+    for folder in lab.repo, lab.home / "mounted":
+        lab.write(folder / "docker/cli-plugins/docker-compose", "#!/bin/sh\n", 0o755)
+        lab.cli("args", *COMPOSE, "-v", f"{lab.mkdir(lab.home / 'mounted')}:/mounted",
+                env={"DOCKER_CONFIG": str(folder / "docker"),
+                     "PATH": str(lab.home / ".docker/cli-plugins")}).ok()
 
 
 def test_a_repositorys_config_needs_trust_for_it_and_an_edit_revokes_that(lab):

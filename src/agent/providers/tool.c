@@ -3,10 +3,10 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/buf.h"
 #include "base/path.h"
+#include "base/search_path.h"
 #include "base/text.h"
 
 #define PUNCTUATION "\n\"'`;|&()<>=:,"
@@ -51,20 +51,10 @@ void provider_paths_in(const char *text, struct strv *paths)
     }
 }
 
-/* For the caller to free, or NULL. */
+/* No folder is avoided here. The program joins the credential's files, whose check names it. */
 static char *find_on_path(const char *program)
 {
-    const char *search = getenv("PATH");
-    AUTO_STRV struct strv folders = {0};
-
-    strv_split(&folders, search ? search : "/usr/bin:/bin", ":");
-    STRV_FOREACH(folder, &folders) {
-        AUTO_FREE char *path = path_join(folder, program);
-
-        if (*folder == '/' && access(path, X_OK) == 0)
-            return TAKE(path);
-    }
-    return NULL;
+    return search_path_find(program, &(struct strv){0});
 }
 
 /* A program on PATH counts too: `npm link` and the like put links to a project there. */

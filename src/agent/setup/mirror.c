@@ -309,19 +309,6 @@ bool mirror_exists(const struct user_setup_project *project)
     return file_exists(path);
 }
 
-static void add_u64(struct buf *out, uint64_t value)
-{
-    buf_add_u32(out, (uint32_t)(value >> 32));
-    buf_add_u32(out, (uint32_t)value);
-}
-
-static uint64_t read_u64(struct reader *reader)
-{
-    const uint64_t high = reader_u32(reader);
-
-    return high << 32 | reader_u32(reader);
-}
-
 /* Without a record every file counts as the sandbox's own, and so nothing is lost. */
 static void read_records(struct setup_mirror *mirror)
 {
@@ -335,8 +322,8 @@ static void read_records(struct setup_mirror *mirror)
          reader.left > 0 && !reader.failed;) {
         struct mirror_entry *entry = entry_at(mirror, reader_string(&reader));
 
-        entry->version = read_u64(&reader);
-        entry->stamp = read_u64(&reader);
+        entry->version = reader_u64(&reader);
+        entry->stamp = reader_u64(&reader);
         entry->masked = reader_u8(&reader);
     }
     if (json_file_load(documents, &mirror->documents, &ignored) < 0 || !mirror->documents)
@@ -390,8 +377,8 @@ static void settle_entry(const void *node, VISIT visit, void *context)
         return;
     if (entry->wanted || is_mounted_over(mirror, entry->path)) {
         buf_add_string(&mirror->record, entry->path);
-        add_u64(&mirror->record, entry->version);
-        add_u64(&mirror->record, entry->stamp);
+        buf_add_u64(&mirror->record, entry->version);
+        buf_add_u64(&mirror->record, entry->stamp);
         buf_add_char(&mirror->record, (char)entry->masked);
         return;
     }
