@@ -3,6 +3,7 @@
     node_install.py VERSION
 
 VERSION is as in an .nvmrc. Releases are kept where nvm keeps them, so the two share them.
+A download is checked against the SHA-256 that is published beside it.
 """
 from __future__ import annotations
 

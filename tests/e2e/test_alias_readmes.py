@@ -1,7 +1,14 @@
 """Fifty lines of the kinds that popular images' READMEs have, under the alias and under Docker.
 
 Each side runs the line as it is, with default settings, in a folder of its own.
-docs/docker-alias.md has the figure, and says what counts as the same result.
+docs/docker-alias.md has the figure. The same result means the same exit status, standard output or
+server's answer, and names of the files left in the mounted folder; ours must also be the user's.
+
+A model chose the lines, so they are no random sample. They follow the READMEs of busybox, bash,
+python, node, gcc, nginx, redis and postgres, and lines common elsewhere, such as PyTorch's without
+--gpus. The images are stand-ins with the real programs and the official images' accounts, volumes
+and start-up steps. Docker's side has no network, so packages come from files and its servers are
+asked from inside. It also goes without PyTorch's memlock=-1 where the engine cannot grant that.
 """
 import contextlib
 import re
