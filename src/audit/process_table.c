@@ -87,7 +87,7 @@ void process_table_add(struct process_table *table, struct process_info process,
 {
     struct process_info *slot = &table->slots[slot_of(process.pid)];
 
-    process.is_git_hook = text_equal(json_text(exec, "path"), INSIDE_GIT_HOOK);
+    process.is_git_hook = agent_is_git_hook(json_text_or(exec, "path", ""));
     if (process.is_git_hook)
         memcpy(process.hooked_git, hash_arguments(exec).hex, sizeof process.hooked_git);
     /* A root lives long, and its children must remain commands however many numbers go by. */

@@ -16,6 +16,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "remote/remote.h"
+#include "supervisor/briefing.h"
 #include "supervisor/container_locale.h"
 #include "supervisor/init_channel.h"
 #include "supervisor/registry.h"
@@ -308,7 +309,8 @@ int container_files_complete(struct session *session, const struct launch *launc
         WORDS(spec->workdir ? spec->workdir : "/workspace", project ? project->inside_root : NULL);
     if (launch->user_setup && install_user_setup(session, launch->user_setup, folders, error) < 0)
         return -1;
-    AUTO_FREE char *script = entrypoint_generate(folders, buf_text(&session->briefing));
+    AUTO_FREE char *briefing = briefing_compose(session);
+    AUTO_FREE char *script = entrypoint_generate(folders, briefing);
     /* The runtime copies the mode of the image's folder, so it is the owner that lets hooks in. */
     const bool numbered = spec->user && isdigit((unsigned char)*spec->user);
     AUTO_FREE char *options = xasprintf("rw,exec,nosuid,nodev,mode=1777,size=1m,uid=%lu",

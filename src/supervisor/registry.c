@@ -14,6 +14,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "engine/container.h"
+#include "session/dead_service.h"
 
 #define DESCRIPTION_FILE "session.json"
 /* In the folder of a session whose container outlives it: the sweep only kills that one. */
@@ -264,6 +265,7 @@ static bool end_containers(struct engine *engine, const char *engine_id, int fol
         if (!is_ours(container))
             continue;
         found = true;
+        dead_service_stop(engine, container);
         if (faccessat(folder, KEEP_MARK, F_OK, 0) == 0)
             container_act(engine, container_id, "kill", &ignored);
         else if (container_remove(engine, container_id, &ignored) < 0)
