@@ -95,7 +95,7 @@ void process_table_add(struct process_table *table, const struct process_info *p
         (slot->role == ROLE_ROOT || slot->role == ROLE_AGENT))
         return;
     *slot = *process;
-    slot->is_git_hook = text_equal(exec->path, INSIDE_GIT_HOOK);
+    slot->is_git_hook = agent_is_git_hook(exec->path);
     if (slot->is_git_hook)
         memcpy(slot->hooked_git, hash_arguments(exec).hex, sizeof slot->hooked_git);
 }
