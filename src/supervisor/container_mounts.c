@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "base/path_trace.h"
 #include "base/text.h"
 #include "engine/container.h"
 #include "engine/engine_path.h"
@@ -35,13 +36,24 @@ static bool is_engine_socket(const char *path)
     return text_in(path_name(path), WORDS("docker.sock", "podman.sock", "containerd.sock"));
 }
 
-/* Whether two paths, with links resolved, are the same or one holds the other. */
+/*
+ * Whether two paths, with links resolved, are the same or one holds the other. `other` need not
+ * exist yet: a log folder is made after this check, and a sandbox could make a config file.
+ */
 static bool overlaps(const char *real, const char *other)
 {
-    AUTO_FREE char *resolved = other ? realpath(other, NULL) : NULL;
-    const char *path = resolved ? resolved : other;
+    if (!other)
+        return false;
+    AUTO_FREE char *resolved =
+        file_exists(other) ? realpath(other, NULL) : path_follow(other, NULL);
 
-    return path && nests(path, real);
+    return nests(resolved ? resolved : other, real);
+}
+
+/* Whoever can write in `real` decides where `path` leads, if a link on the way to it lies there. */
+static bool controls(const char *real, const char *path)
+{
+    return overlaps(real, path) || (path && path_reaches(path, real));
 }
 
 static bool has_link_below(const char *path, const char *root)
@@ -62,7 +74,9 @@ static bool has_link_below(const char *path, const char *root)
 static const char *why_it_opens(const struct launch *launch, const char *real, bool read_only)
 {
     const struct project *project = launch->project;
+    bool (*const exposes)(const char *, const char *) = read_only ? overlaps : controls;
     AUTO_FREE char *state = path_state(NULL);
+    AUTO_FREE char *usual_config = path_config("config.json");
 
     if (text_equal(real, "/"))
         return "the whole host";
@@ -73,9 +87,10 @@ static const char *why_it_opens(const struct launch *launch, const char *real, b
         return ENGINE_SOCKET;
     if (overlaps(real, "/proc"))
         return "the host's processes";
-    if (overlaps(real, state) || overlaps(real, launch->config->monitor.log_dir))
+    if (exposes(real, state) || exposes(real, launch->config->monitor.log_dir))
         return "its own logs and controls";
-    if (!read_only && overlaps(real, launch->config->user_file))
+    /* The usual file counts under --config too, since the next launch may read it. */
+    if (!read_only && (controls(real, launch->config->user_file) || controls(real, usual_config)))
         return "its own config to change";
     /* A write there would pass by the private copy, and the sync would take it for the user's. */
     if (!read_only && project && project->root &&
