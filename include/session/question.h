@@ -56,7 +56,8 @@ struct question {
 /* Start from {0}. */
 struct question_queue {
     struct question *first;
-    size_t notices; /* for the agent, so far */
+    size_t notices;        /* for the agent, so far */
+    struct event *changed; /* made active when a question comes or goes; or NULL */
 };
 
 /* Whether anybody is there to answer, or the user wants questions to wait all the same. */
@@ -65,6 +66,7 @@ bool question_can_ask(const struct session *session);
 void question_ask(struct session *session, struct question *question);
 /* Leaves it zeroed. One that does not wait is fine. */
 void question_withdraw(struct question *question);
+size_t question_count(const struct session *session);
 /* What waits and how to answer it, in one line for the caller to free. */
 char *question_announce(const struct question *question);
 /* Has the caller of `answer` add an item to a list in the user's own settings for the project. */

@@ -16,7 +16,9 @@ struct kept_output {
     int folder;
     int frames; /* as protocol/frames.h has them */
     int64_t length;
-    cJSON *facts; /* with the session's id, name and repository; at the end, its status */
+    /* The session's id, name and repository; at the end its `status`, and in `lost` the errno
+     * value with which output could not be kept, if any. */
+    cJSON *facts;
 };
 
 /* The session's side. It takes `facts`. */

@@ -8,6 +8,11 @@
 bool terminal_is_present(void);
 /* Whether we were started with SIGHUP ignored, as by nohup, and so are to outlive the terminal. */
 bool terminal_hangup_is_ignored(void);
+/*
+ * Blocks the signals in a list that ends with 0, and returns a descriptor that reads them without
+ * waiting, or -1. A SIGHUP that is ignored stays so.
+ */
+int terminal_catch_signals(const int *numbers);
 /* 24 by 80 if it does not say. */
 struct winsize terminal_size(void);
 

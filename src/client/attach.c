@@ -4,8 +4,10 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
 
+#include "base/say.h"
 #include "base/text.h"
 #include "client/attendance.h"
 #include "protocol/attach.h"
@@ -105,6 +107,9 @@ static int attach_ended(const char *session, struct client_end *end, struct erro
                          "the supervisor of session %s died, and the sandbox with it; see "
                          "`claude-sandbox logs %s`",
                          session, session);
+    if (json_get(kept.facts, "lost"))
+        say("the end of its output could not be kept (%s); see `claude-sandbox logs %s`",
+            strerror((int)json_integer(kept.facts, "lost")), session);
     snprintf(end->session, sizeof end->session, "%s", session);
     end->at_prompt = true;
     return (uint8_t)json_integer(kept.facts, "status");

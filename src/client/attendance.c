@@ -195,25 +195,43 @@ static void close_output(struct client *client)
     give_terminal_back(client);
 }
 
-/* Waits until that is taken in. Before, our own end could still be taken for the session's. */
-static void detach(struct client *client, const char *reason, int64_t timeout_ms)
+/*
+ * Waits until that is taken in. Before, our own end could still be taken for the session's. Returns
+ * why the session cannot go on without us, or NULL.
+ */
+static char *detach(struct client *client, const char *reason, int64_t timeout_ms)
 {
     struct channel_message message;
+    char *failure = NULL;
 
     channel_send(&client->channel, ATTACH_DETACH, reason, strlen(reason) + 1, -1);
-    while (channel_receive(&client->channel, &message, timeout_ms) > 0)
+    while (channel_receive(&client->channel, &message, timeout_ms) > 0) {
+        if (message.type == ATTACH_STOPPED && !failure)
+            failure = xstrndup(message.payload, message.length);
         fd_close(&message.fd);
+    }
     client->attendance->outcome = ATTENDANCE_LEFT;
     client->phase = PHASE_DONE;
+    return failure;
+}
+
+static void tell_of_stop(const struct client *client, const char *failure)
+{
+    say("the sandbox was stopped: %s", failure);
+    client->attendance->status = STATUS_ERROR;
 }
 
 static void leave(struct client *client, int status, const char *reason)
 {
-    detach(client, reason, DETACH_PATIENCE_MS);
+    AUTO_FREE char *failure = detach(client, reason, DETACH_PATIENCE_MS);
+
     close_view(client);
     client->attendance->status = status;
     give_terminal_back(client);
-    say("detached (%s); to come back: claude-sandbox attach %s", reason, session_of(client));
+    if (failure)
+        tell_of_stop(client, failure);
+    else
+        say("detached (%s); to come back: claude-sandbox attach %s", reason, session_of(client));
 }
 
 /*
@@ -321,7 +339,10 @@ static int on_hello(struct client *client, struct channel_message *message, stru
 static void on_start(struct client *client)
 {
     if (client->attendance->background) {
-        detach(client, "it started in the background", -1);
+        AUTO_FREE char *failure = detach(client, "it started in the background", -1);
+
+        if (failure)
+            tell_of_stop(client, failure);
         return;
     }
     take_terminal(client);
@@ -509,27 +530,14 @@ static int serve(struct client *client, struct error *error)
     return 0;
 }
 
-static int catch_signals(const int *numbers)
-{
-    sigset_t set;
-
-    sigemptyset(&set);
-    for (; *numbers; numbers++) {
-        if (*numbers != SIGHUP || !terminal_hangup_is_ignored())
-            sigaddset(&set, *numbers);
-    }
-    pthread_sigmask(SIG_BLOCK, &set, NULL);
-    return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-}
-
 int attendance_run(struct attendance *attendance, struct error *error)
 {
     struct client client = {
         .attendance = attendance,
         .channel.fd = fd_take(&attendance->socket),
-        .signals =
-            catch_signals((const int[]){SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, 0}),
-        .resizes = catch_signals((const int[]){SIGWINCH, 0}),
+        .signals = terminal_catch_signals(
+            (const int[]){SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, 0}),
+        .resizes = terminal_catch_signals((const int[]){SIGWINCH, 0}),
         .input = -1,
     };
 

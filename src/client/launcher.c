@@ -57,6 +57,12 @@ static int supervise(struct launch *launch, pid_t launcher, int socket, struct e
     return status;
 }
 
+/* Early in a launch these end the supervisor at once, and whoever sent one needs no telling. */
+static bool asks_to_end(int signal)
+{
+    return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+}
+
 /* Its exit status is the session's, and once it has one, nothing of the session is left. */
 static int await_supervisor(const struct attendance *attendance, struct error *error)
 {
@@ -68,7 +74,7 @@ static int await_supervisor(const struct attendance *attendance, struct error *e
                        ? attendance->status
                        : error_errno(error, "cannot wait for the supervisor");
     }
-    if (WIFSIGNALED(status) && attendance->started)
+    if (WIFSIGNALED(status) && (attendance->started || !asks_to_end(WTERMSIG(status))))
         say("the supervisor died of SIG%s, and the sandbox with it",
             sigabbrev_np(WTERMSIG(status)));
     return process_status(status);
@@ -82,7 +88,7 @@ static int attend(struct attendance *attendance, const struct launch *launch, st
         const int status = await_supervisor(attendance, error);
         return attendance_final_status(attendance, status, error);
     }
-    if (!attendance->background)
+    if (!attendance->background || attendance->status != 0)
         return attendance->status;
     if (!launch->quiet)
         say("it runs in the background; to see it: claude-sandbox attach %s",

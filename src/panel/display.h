@@ -1,4 +1,7 @@
-/* Drawing on the terminal's other screen, with ncurses. The terminal is raw. */
+/*
+ * Drawing on the terminal's other screen, with ncurses. The terminal is raw. It honours NO_COLOR,
+ * keeps to ASCII where the locale is not UTF-8, and takes an unknown TERM for a VT100.
+ */
 #ifndef PANEL_DISPLAY_H
 #define PANEL_DISPLAY_H
 

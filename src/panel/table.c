@@ -9,6 +9,8 @@
 #include "base/text.h"
 #include "panel/display.h"
 
+#define NO_OUTCOME "its log has no end; the supervisor may have been killed"
+
 enum {
     NAME_WIDTH_MIN = 16,
     NAME_WIDTH_MAX = 40,
@@ -202,7 +204,10 @@ static void draw_doing(int row, const struct live *live)
     if (waiting > 0)
         column = display_printf(row, column, STYLE_BAR, " %" PRId64 " waiting ", waiting) + 1;
     if (reason || live->ended) {
-        display_printf(row, column, STYLE_PLAIN, "%s", reason ? reason : "");
+        display_printf(row, column, STYLE_PLAIN, "%s",
+                       reason          ? reason
+                       : live->outcome ? ""
+                                       : NO_OUTCOME);
         return;
     }
     display_text(row, column, end - AGE_WIDTH - column, STYLE_PLAIN, doing);

@@ -1,4 +1,8 @@
-/* The sessions as `watch` lists them, and the facts under the list. */
+/*
+ * The sessions as `watch` lists them, and the facts under the list. CPU is of the last second,
+ * where 100% is one processor, and leaves the services out. MEMORY leaves the file cache out. GPU
+ * is the busiest card's load, other programs' included. ALERTS counts from WARN up.
+ */
 #ifndef PANEL_TABLE_H
 #define PANEL_TABLE_H
 

@@ -325,17 +325,13 @@ static int show(struct watch *watch, int signals, struct error *error)
 
 int watch_run(struct error *error)
 {
-    sigset_t set;
-
     if (!terminal_is_present() || text_equal(getenv("TERM"), "dumb"))
         return error_set(error,
                          "watch needs a terminal that can draw a screen; `claude-sandbox ps` "
                          "prints a list, and `ps --json` one for scripts");
-    sigemptyset(&set);
-    for (const int *signal = (const int[]){SIGHUP, SIGINT, SIGQUIT, SIGTERM, 0}; *signal; signal++)
-        sigaddset(&set, *signal);
-    sigprocmask(SIG_BLOCK, &set, NULL);
-    AUTO_CLOSE int signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    terminal_await_foreground();
+    AUTO_CLOSE int signals =
+        terminal_catch_signals((const int[]){SIGHUP, SIGINT, SIGQUIT, SIGTERM, 0});
     if (signals < 0)
         return error_errno(error, "cannot watch for signals");
     struct watch watch = {.ui = ui_new(NULL, signals, error)};

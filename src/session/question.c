@@ -70,6 +70,12 @@ static void on_reminder(evutil_socket_t fd, short what, void *context)
     loop_arm(question->reminder, REMINDER_MS);
 }
 
+static void note_change(const struct session *session)
+{
+    if (session->questions.changed)
+        event_active(session->questions.changed, 0, 0);
+}
+
 void question_ask(struct session *session, struct question *question)
 {
     struct question **place = &session->questions.first;
@@ -79,6 +85,7 @@ void question_ask(struct session *session, struct question *question)
     question->next = *place;
     *place = question;
 
+    note_change(session);
     question->session = session;
     question->asked = clock_timestamp();
     if (!*question->id.hex)
@@ -112,6 +119,7 @@ void question_withdraw(struct question *question)
     while (*place != question)
         place = &(*place)->next;
     *place = question->next;
+    note_change(question->session);
     if (question->notice)
         notice_retract(question->session, question->notice);
     loop_forget(&question->expiry);
@@ -134,15 +142,19 @@ void question_save(const struct session *session, cJSON *reply, const char *key,
     json_set_text(save, "item", item);
 }
 
-static int on_status(void *state, struct control_call *call, struct error *error)
+size_t question_count(const struct session *session)
 {
-    const struct session *session = state;
-    int64_t count = 0;
+    size_t count = 0;
 
-    (void)error;
     for (const struct question *each = session->questions.first; each; each = each->next)
         count++;
-    json_set_integer(call->reply, "waiting", count);
+    return count;
+}
+
+static int on_status(void *state, struct control_call *call, struct error *error)
+{
+    (void)error;
+    json_set_integer(call->reply, "waiting", (int64_t)question_count(state));
     return 0;
 }
 

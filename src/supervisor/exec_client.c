@@ -215,20 +215,6 @@ static struct streams *open_streams(struct program *program, bool clipboard, str
     return streams_start(&options, error);
 }
 
-static int catch_signals(void)
-{
-    static const int caught[] = {SIGWINCH, SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-    sigset_t set;
-
-    sigemptyset(&set);
-    for (size_t i = 0; i < ARRAY_SIZE(caught); i++)
-        sigaddset(&set, caught[i]);
-    if (terminal_hangup_is_ignored())
-        sigdelset(&set, SIGHUP);
-    sigprocmask(SIG_BLOCK, &set, NULL);
-    return signalfd(-1, &set, SFD_CLOEXEC);
-}
-
 /* Returns the status with which a signal ends us, or 0. */
 static int take_signal(struct program *program, int signals)
 {
@@ -420,7 +406,8 @@ static int carry_streams(struct program *program, bool clipboard, struct error *
 
     if (!streams)
         return -1;
-    AUTO_CLOSE int signals = catch_signals();
+    AUTO_CLOSE int signals =
+        terminal_catch_signals((const int[]){SIGWINCH, SIGINT, SIGTERM, SIGHUP, SIGQUIT, 0});
     /* The size may have changed since the request, while nothing listened. */
     if (request->terminal)
         raise(SIGWINCH);
@@ -449,9 +436,11 @@ int exec_client_run(const char *session, const struct exec_request *request, str
 {
     __attribute__((cleanup(program_free))) struct program program = {
         .request = request, .init.fd = -1, .input = -1, .output = -1, .errors = -1};
-    AUTO_JSON cJSON *facts = control_call(session, "status", NULL, error);
     struct error ignored;
 
+    if (request->terminal && request->input && !request->detached)
+        terminal_await_foreground();
+    AUTO_JSON cJSON *facts = control_call(session, "status", NULL, error);
     if (!facts)
         return -1;
     if (json_integer(facts, "protocol") != WIRE_VERSION)

@@ -14,8 +14,8 @@
 #define FRAMES "frames"
 
 enum {
-    /* Spaces after the facts, so that the status needs no room on a disk that has filled up. */
-    ROOM_FOR_STATUS = 32
+    /* Spaces after the facts, so that the last two need no room on a disk that has filled up. */
+    ROOM_FOR_END = 64
 };
 
 static char *folder_of(const char *session)
@@ -30,7 +30,7 @@ static int write_facts(const struct kept_output *kept, struct error *error)
     AUTO_FREE char *folder = folder_of(json_text(kept->facts, "id"));
     AUTO_FREE char *path = path_join(folder, FACTS);
     AUTO_FREE char *facts = json_print(kept->facts);
-    AUTO_FREE char *text = xasprintf("%s%*s", facts, ROOM_FOR_STATUS, "");
+    AUTO_FREE char *text = xasprintf("%s%*s", facts, ROOM_FOR_END, "");
 
     return file_write_scratch(path, text, strlen(text), 0600, error);
 }
@@ -59,6 +59,8 @@ int kept_output_append(struct kept_output *kept, const struct buf *frames, struc
         return 0;
     }
     error_errno(error, "cannot keep the output in the state folder");
+    if (!json_get(kept->facts, "lost"))
+        json_set_integer(kept->facts, "lost", error->code);
     /* Half a frame would swallow the next one. */
     if (ftruncate(kept->frames, kept->length) < 0)
         fd_close(&kept->frames);

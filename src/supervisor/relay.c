@@ -18,7 +18,6 @@
 #include "terminal/terminal.h"
 
 enum {
-    WAITING_POLL_MS = 500,
     SAID_MAX = 256 << 10,
 };
 
@@ -44,8 +43,7 @@ struct relay {
     struct async_channel *client; /* NULL while detached */
     bool client_is_launcher;
     bool client_shows_screen; /* until it says that it has closed the output */
-    struct event *waiting_poll;
-    int64_t waiting_told;
+    size_t waiting_told;
 
     int stderr_pipe;
     struct event *stderr_readable;
@@ -141,18 +139,15 @@ static int leave_terminal(struct relay *relay, struct error *error)
     return 0;
 }
 
-static void on_waiting_poll(evutil_socket_t fd, short what, void *context)
+static void on_questions_changed(evutil_socket_t fd, short what, void *context)
 {
     struct relay *relay = context;
-    AUTO_JSON cJSON *status = control_ask(relay->supervisor->control, "status");
-    const int64_t waiting = json_integer(status, "waiting");
+    const size_t waiting = question_count(&relay->supervisor->session);
 
     (void)fd, (void)what;
     if (waiting != relay->waiting_told)
         tell(relay, ATTACH_WAITING, (uint32_t)waiting);
     relay->waiting_told = waiting;
-    if (relay->client)
-        loop_arm(relay->waiting_poll, WAITING_POLL_MS);
 }
 
 /* What a client must know to show the output. */
@@ -207,9 +202,16 @@ static void drop_client(struct relay *relay)
     relay_output_detach(relay->output);
 }
 
+/* On a full disk, the client must not go with the promise of a session to come back to. */
 static void detach(struct relay *relay, const char *reason)
 {
+    const struct supervisor *supervisor = relay->supervisor;
+    const bool was_stopped = supervisor->end.cause == END_STOPPED;
+
     note_absence(relay, reason);
+    if (relay->client && !was_stopped && supervisor->end.cause == END_STOPPED)
+        async_channel_send(relay->client, ATTACH_STOPPED, supervisor->end.reason,
+                           strlen(supervisor->end.reason) + 1, -1);
     drop_client(relay);
 }
 
@@ -316,7 +318,7 @@ static void welcome(struct relay *relay, int socket)
     session->detached = false;
     relay->client_shows_screen = session->spec.tty;
     relay->waiting_told = 0;
-    loop_arm(relay->waiting_poll, 0);
+    event_active(session->questions.changed, 0, 0);
 }
 
 static int on_attach(void *state, struct control_call *call, struct error *error)
@@ -329,6 +331,9 @@ static int on_attach(void *state, struct control_call *call, struct error *error
     if (json_integer(call->request, "version") != ATTACH_VERSION || call->fd < 0)
         return error_set(error, "that session was started by another version of claude-sandbox; "
                                 "attach with that one");
+    /* `run -d` has returned, and a remote sandbox has yet to get its last files. */
+    if (relay->supervisor->reached < SESSION_RUNNING && relay->supervisor->session.detached)
+        return CONTROL_PENDING;
     if (relay->supervisor->reached < SESSION_RUNNING)
         return error_set(error, "the session is still starting; try again when it runs");
     if (relay->client) {
@@ -369,7 +374,6 @@ struct relay *relay_open(struct supervisor *supervisor, int stream, int launcher
         .carries_input = !supervisor->session.spec.tty && !isatty(STDIN_FILENO),
         .size = terminal_size(),
         .client_is_launcher = true,
-        .waiting_poll = loop_timer(supervisor->session.loop, on_waiting_poll, relay),
         .stderr_pipe = -1,
     };
     relay->output =
@@ -379,6 +383,8 @@ struct relay *relay_open(struct supervisor *supervisor, int stream, int launcher
         relay_free(relay);
         return NULL;
     }
+    supervisor->session.questions.changed =
+        loop_timer(supervisor->session.loop, on_questions_changed, relay);
     welcome(relay, launcher);
     return relay;
 }
@@ -467,13 +473,13 @@ void relay_free(struct relay *relay)
 {
     if (!relay)
         return;
-    if (relay->kept.frames >= 0)
+    if (relay->kept.folder >= 0)
         keep_last_words(relay);
     kept_output_close(&relay->kept);
     relay_output_free(relay->output);
     async_channel_free(relay->client);
     streams_free(relay->own_input);
-    loop_forget(&relay->waiting_poll);
+    loop_forget(&relay->supervisor->session.questions.changed);
     loop_forget(&relay->stderr_readable);
     fd_close(&relay->stderr_pipe);
     fd_close(&relay->stream);

@@ -7,12 +7,14 @@ import signal
 import socket
 import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 
 from lab import Response, bash, say, wait_until
 from lab.process import Terminal, is_alive
-from lab.stand_in import Relay
+from lab.remote_engine import RemoteEngine
+from lab.stand_in import Relay, StalledEngine
 
 UNTIL_GO = "until [ -e go ]; do sleep 0.05; done"
 DETACHED = 121
@@ -105,16 +107,16 @@ def test_it_needs_neither_its_standard_descriptors_nor_its_folder(lab):
     assert (result.status, result.stdout) == (3, "result\n") and (lab.repo / "made").exists()
 
 
-@pytest.mark.parametrize("command", ["run -- sleep 1000", "attach"])
+@pytest.mark.parametrize("command", ["run -- sleep 1000", "attach", "watch", "shell"])
 def test_a_job_that_waits_for_the_terminal_can_be_killed(lab, command):
     start(lab, "sleep 1000")
-    shell = lab.spawn(["bash", "--norc"], kind=Terminal)
+    shell = lab.spawn(["bash", "--norc"], kind=Terminal, env={"TERM": "xterm"})
     shell.send(f"set -b; claude-sandbox {command} &\n")
     job = int(shell.expect(r"\[1\] (\d+)\r")[1])
     shell.expect("Stopped")
     shell.send("kill %1\n")
     wait_until(lambda: not is_alive(job))
-    shell.send("exit\n")
+    shell.signal(signal.SIGHUP)  # it ignores SIGTERM, and `exit` if it has yet to reap the job
     assert not is_attached(lab)
 
 
@@ -318,6 +320,17 @@ def test_a_killed_supervisor_takes_the_sandbox_with_it(lab, background):
         assert (again.status, again.stdout) == (125, "ready\n") and "died" in again.stderr
 
 
+def test_one_that_is_killed_before_the_command_starts_is_named_too(lab):
+    with StalledEngine(lab, "/containers/create") as engine:
+        run = lab.start("run", "-d", "--", "true")
+        wait_until(lambda: engine.stalled)
+        (supervisor,) = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
+        os.kill(int(supervisor), signal.SIGKILL)
+        result = run.wait()
+        engine.release(refuse=True)
+    assert (result.status, result.stdout) == (137, "") and "died of SIGKILL" in result.stderr
+
+
 def test_an_engine_that_goes_away_in_the_night_loses_neither_output_nor_work(lab):
     with Relay(lab):
         start(lab, "echo result; touch made; exec sleep 1000")
@@ -335,6 +348,14 @@ def test_of_several_that_attach_at_once_one_stays(lab):
     wait_until(lambda: sum(client.running for client in clients) == 1)
     lab.write("go", "")
     assert sorted(client.wait().status for client in clients) == [3, *[DETACHED] * 3]
+
+
+def test_attach_can_follow_run_at_once_over_a_slow_link(lab):
+    """There the command starts a round trip after `run -d` has returned."""
+    if not lab.remote:
+        RemoteEngine(lab, "ssh", delay_ms=50)
+    result = lab.host("claude-sandbox run -d -- echo result >/dev/null && claude-sandbox attach")
+    assert result.ok() == "result\n"
 
 
 def test_a_session_on_pipes_cannot_be_attached(lab):
@@ -382,14 +403,53 @@ def test_kept_output_has_a_limit(lab):
     assert_kept_up_to(lab, "limits.log_size")
 
 
-def test_a_full_disk_stops_the_job_and_keeps_its_status(lab):
+@contextlib.contextmanager
+def small_disk(lab):
+    """Under the kept output alone, since the engine does not see our mounts."""
     folder = lab.mkdir(lab.state / "output")
     subprocess.run(["mount", "-t", "tmpfs", "-o", f"size=1m,uid={lab.uid}", "small", folder],
                    check=True)
     try:
-        assert_kept_up_to(lab, "No space left")
+        yield folder
     finally:
         subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def fill(folder):
+    with contextlib.suppress(OSError):
+        (folder / "filler").write_bytes(bytes(1 << 20))
+
+
+def test_a_full_disk_stops_the_job_and_keeps_its_status(lab):
+    with small_disk(lab):
+        assert_kept_up_to(lab, "No space left")
+
+
+def test_a_last_screen_that_finds_no_room_is_not_lost_in_silence(lab):
+    with small_disk(lab) as folder:
+        lab.pty("run", "-d", "--", "bash", "-c", f"{UNTIL_GO}; echo result; exit 3").wait().ok()
+        fill(folder)
+        lab.write("go", "")
+        await_end(lab)
+        result = lab.cli("attach")
+    assert result.status == 3 and "could not be kept (No space left" in result.stderr
+
+
+@pytest.mark.parametrize("background", [True, False])
+def test_a_session_that_cannot_be_kept_is_not_said_to_go_on(lab, background):
+    with small_disk(lab) as folder:
+        fill(folder)
+        run = lab.pty("run", *["-d"] * background, "--", "bash", "-c", "echo ready; sleep 1000",
+                      answers=True)
+        if not background:
+            run.expect("ready")
+            run.send("\x1c")
+            run.expect("detach")
+            run.send("d")
+        result = run.wait()
+        await_end(lab)
+    assert result.status == 125 and re.search("was stopped: .*No space left", result.stdout)
+    assert "claude-sandbox attach" not in result.stdout
 
 
 def test_an_idle_session_ends_and_a_working_or_attached_one_does_not(lab):

@@ -100,6 +100,14 @@ def test_sessions_come_show_their_work_and_stay_when_they_end(lab):
     assert screen.wait() == 0
 
 
+def test_a_session_whose_supervisor_was_killed_does_not_pass_for_finished(lab):
+    session = lab.session()
+    screen = watch(lab)
+    screen.expect("1 live")
+    session.signal(signal.SIGKILL)
+    screen.expect(r"ended .*\n +its log has no end")
+
+
 def test_twenty_sessions_that_never_answer_leave_the_keys_alive(lab):
     with contextlib.ExitStack() as held:
         for number in range(20):
