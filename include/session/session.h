@@ -76,7 +76,6 @@ struct session {
     struct remote *remote;
     struct probe *probe;   /* NULL until the container has started */
     const char *engine_id; /* "" if the engine keeps none */
-    bool may_send_sign_in; /* it runs on the user's own machine, or they have said so */
 
     struct spec spec;
     struct file_owner owner; /* on the host, of what the sandbox must be able to write */
@@ -154,6 +153,8 @@ void session_ring(struct session *session);
 void session_continue_start(struct session *session);
 /* For a feature that runs containers of its own. From `starting` on, engine/async.h applies. */
 struct engine *session_engine(const struct session *session);
+/* Whether the sandbox runs on the user's own machine, or they have set engine.send_sign_in. */
+bool session_may_send_sign_in(const struct session *session);
 /* The sandbox's id there, from `created` on. */
 const char *session_container(const struct session *session);
 

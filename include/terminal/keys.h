@@ -21,8 +21,6 @@ struct keys;
 /* `name` is the setting terminal.key, which config has checked. */
 struct keys *keys_new(const char *name);
 void keys_free(struct keys *keys);
-/* Our key as a user reads it, such as "Ctrl-Q"; NULL if there is none. */
-const char *keys_name(const struct keys *keys);
 
 /*
  * Takes bytes up to and including the first of the two keys, and returns how many. What came before

@@ -10,13 +10,7 @@ cJSON *approval_list(const char *session, struct error *error)
 {
     AUTO_JSON cJSON *reply = control_call(session, "waiting", NULL, error);
 
-    if (!reply)
-        return NULL;
-    cJSON *questions = cJSON_DetachItemFromObjectCaseSensitive(reply, "questions");
-    if (!questions)
-        error_set(error, "session %s was started by another release; answer it with that one",
-                  session);
-    return questions;
+    return reply ? cJSON_DetachItemFromObjectCaseSensitive(reply, "questions") : NULL;
 }
 
 /* `answer` is NULL for a verb that takes none. */

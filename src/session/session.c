@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "config/git_file.h"
+#include "engine/engine.h"
 
 bool session_record(struct session *session, cJSON *event)
 {
@@ -110,6 +111,13 @@ void session_continue_start(struct session *session)
 struct engine *session_engine(const struct session *session)
 {
     return session->supervisor->engine(session);
+}
+
+bool session_may_send_sign_in(const struct session *session)
+{
+    const struct engine *engine = session_engine(session);
+
+    return session->config->engine.send_sign_in || (engine && engine->on_this_machine);
 }
 
 const char *session_container(const struct session *session)

@@ -237,19 +237,27 @@ void event_loop_watch_container(struct event_loop *loop)
     supervisor->reaper = loop_timer(base, on_reaper, loop);
 }
 
-/* Signals come in only here. */
-static void run_until(struct event_loop *loop, bool (*is_done)(const struct event_loop *loop))
+/* Signals come in only here. One round at least; returns false if the loop has failed. */
+static bool run_rounds(struct event_loop *loop, bool (*is_done)(const struct event_loop *loop))
 {
     sigset_t none, held;
-    int result = 0;
+    int result;
 
     sigemptyset(&none);
     pthread_sigmask(SIG_SETMASK, &none, &held);
-    while (result == 0 && !is_done(loop))
+    do {
         result = event_base_loop(loop->supervisor->session.loop, EVLOOP_ONCE);
+    } while (result == 0 && is_done && !is_done(loop));
     pthread_sigmask(SIG_SETMASK, &held, NULL);
     if (result != 0)
         lifecycle_stop(loop->supervisor, STATUS_ERROR, "the event loop failed");
+    return result == 0;
+}
+
+static void run_until(struct event_loop *loop, bool (*is_done)(const struct event_loop *loop))
+{
+    if (!is_done(loop))
+        run_rounds(loop, is_done);
 }
 
 static bool is_over(const struct event_loop *loop)
@@ -273,17 +281,13 @@ bool event_loop_await_link(struct event_loop *loop)
 {
     const struct supervisor *supervisor = loop->supervisor;
     const bool is_starting = supervisor->state == SESSION_PREPARING;
-    sigset_t none, held;
 
-    sigemptyset(&none);
-    pthread_sigmask(SIG_SETMASK, &none, &held);
-    const int result = event_base_loop(supervisor->session.loop, EVLOOP_ONCE);
-    pthread_sigmask(SIG_SETMASK, &held, NULL);
+    if (!run_rounds(loop, NULL))
+        return false;
     if (is_starting)
-        return result == 0 && supervisor->state == SESSION_PREPARING;
+        return loop->supervisor->state == SESSION_PREPARING;
     /* The work of a session that was stopped is still worth having, for as long as it comes. */
-    return result == 0 && !loop->impatient &&
-           !(loop->given_up && remote_is_cut_off(supervisor->session.remote));
+    return !loop->impatient && !(loop->given_up && remote_is_cut_off(supervisor->session.remote));
 }
 
 static void forget_container(struct event_loop *loop)

@@ -6,21 +6,28 @@
 #include "base/search_path.h"
 #include "base/text.h"
 
-void host_programs_list_writable(const struct launch *launch, struct strv *folders)
+void host_programs_list_mounted(const struct spec *spec, const struct project *project,
+                                struct strv *folders)
 {
-    for (size_t i = 0; i < launch->spec.mount_count; i++) {
-        const struct mount *mount = &launch->spec.mounts[i];
+    for (size_t i = 0; i < spec->mount_count; i++) {
+        const struct mount *mount = &spec->mounts[i];
+
         if (mount->kind == MOUNT_BIND && !mount->read_only)
             strv_add(folders, mount->source);
     }
+    /* The workspace is not mounted, but an ordinary change to its copy arrives there at once. */
+    if (project && project->root)
+        strv_add(folders, project->root);
+}
+
+void host_programs_list_writable(const struct launch *launch, struct strv *folders)
+{
+    host_programs_list_mounted(&launch->spec, launch->project, folders);
     /* The engine is reached before these are in the spec. */
     STRV_FOREACH(mount, &launch->config->mounts) {
         if (*mount == '/' && !text_ends(mount, ":ro"))
             strv_add_owned(folders, xstrndup(mount, strcspn(mount, ":")));
     }
-    /* The workspace is not mounted, but an ordinary change to its copy arrives there at once. */
-    if (launch->project && launch->project->root)
-        strv_add(folders, launch->project->root);
 }
 
 /* Commands run in "/", so only an absolute word can name such a file. */

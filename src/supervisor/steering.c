@@ -7,6 +7,7 @@
 #include "probe/probe.h"
 #include "protocol/init.h"
 #include "supervisor/freezer.h"
+#include "supervisor/host_programs.h"
 #include "supervisor/port_forward.h"
 
 enum {
@@ -130,14 +131,7 @@ static int list_writable(void *state, struct control_call *call, struct error *e
     AUTO_STRV struct strv folders = {0};
 
     (void)error;
-    for (size_t i = 0; i < session->spec.mount_count; i++) {
-        const struct mount *mount = &session->spec.mounts[i];
-
-        if (mount->kind == MOUNT_BIND && !mount->read_only)
-            strv_add(&folders, mount->source);
-    }
-    if (session->project && session->project->root)
-        strv_add(&folders, session->project->root);
+    host_programs_list_mounted(&session->spec, session->project, &folders);
     json_set_texts(call->reply, "writable", strv_array(&folders));
     return 0;
 }

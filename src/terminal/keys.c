@@ -45,7 +45,6 @@ enum input_state {
 
 struct keys {
     struct key_code ours;
-    struct short_text name;
     enum input_state state;
     char sequence[SEQUENCE_MAX + 1];
     size_t length;
@@ -71,19 +70,13 @@ struct keys *keys_new(const char *name)
     struct keys *keys = xcalloc(1, sizeof *keys);
     struct error error;
 
-    if (name && key_parse(name, &keys->ours, &error) == 0)
-        keys->name = key_format(keys->ours);
+    key_parse(name, &keys->ours, &error);
     return keys;
 }
 
 void keys_free(struct keys *keys)
 {
     alloc_free(keys);
-}
-
-const char *keys_name(const struct keys *keys)
-{
-    return keys->ours.kind == KEY_KIND_NONE ? NULL : keys->name.text;
 }
 
 /* What Ctrl with this character types in the legacy encoding, so that a key is the same in all. */

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "terminal/fence.h"
 #include "terminal/keys.h"
 
@@ -22,7 +23,8 @@ static void check_keys(const char *bytes, size_t count, const char *name)
     }
     while (keys_are_held(keys))
         keys_flush(keys, &passed);
-    if (!keys_name(keys) && (passed.length != count || memcmp(buf_text(&passed), bytes, count)))
+    if (text_equal(name, "none") &&
+        (passed.length != count || memcmp(buf_text(&passed), bytes, count)))
         abort();
     keys_free(keys);
 }

@@ -121,7 +121,6 @@ static void the_paste_key_keeps_its_bytes(void **state)
     AUTO_BUF struct buf passed = {0}, key = {0};
     enum keys_event event;
 
-    assert_null(keys_name(keys));
     buf_add_text(&key, "earlier");
     assert_int_equal(keys_feed(keys, "\x1c\033[118;5uz", 10, &passed, &event, &key), 9);
     assert_string_equal(buf_text(&passed), "\x1c");
