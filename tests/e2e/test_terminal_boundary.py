@@ -1,5 +1,6 @@
 """Only the user's own keyboard opens and answers our screen, whatever the sandbox prints."""
 import re
+import signal
 
 import pytest
 
@@ -14,8 +15,9 @@ TAKES_AN_ANSWER = r"\by +once"
 PUSH = """git commit -q --allow-empty -m two
 (git push -q origin HEAD:refs/heads/topic; echo $? >/tmp/pushed) &>/dev/null &
 """
-# Prints each piece of input in hexadecimal, up to the next full stop.
-ECHO = r"""stty raw -echo; printf "$0"; printf 'ready\r\n'
+# Prints each piece of input in hexadecimal, up to the next full stop. Without the trap, SIGTERM
+# would leave the pipeline as a job, and the session would wait to hear whether to end that.
+ECHO = r"""trap 'kill 0' EXIT; stty raw -echo; printf "$0"; printf 'ready\r\n'
 cat | while IFS= read -r -d . piece; do
     printf '<%s>\r\n' "$(printf %s "$piece" | od -An -v -tx1 | tr -d ' \n')"
 done"""
@@ -94,6 +96,7 @@ def test_what_a_slow_terminal_types_before_its_proof_is_dropped(lab):
     assert run.expect(r"\x1b\[\?6l\x1b\[(\d+;\d+)H")[1].encode() == proof[:-1].split(b"[")[-1]
     run.expect("Nothing waits")
     assert "detached" not in run.stdout
+    run.signal(signal.SIGKILL)  # or it would wait five seconds for this terminal's next proof
 
 
 def test_our_keys_in_a_reply_or_a_paste_are_only_text(lab):
