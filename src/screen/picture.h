@@ -1,4 +1,7 @@
-/* The bytes that bring a real terminal to where the emulator is. Pure. */
+/*
+ * The bytes that bring a real terminal to where the emulator is: text, colours, links, the title,
+ * and the modes of keyboard, mouse and paste. Images and a program's own tab stops are lost. Pure.
+ */
 #ifndef SCREEN_PICTURE_H
 #define SCREEN_PICTURE_H
 

@@ -1,4 +1,8 @@
-/* Answers in a terminal's place, so that a program that nobody watches does not wait. Pure. */
+/*
+ * Answers in a terminal's place, so that a program that nobody watches does not wait. It offers
+ * kitty's keyboard protocol, so that Shift-Enter works in Claude Code once a terminal that has it
+ * attaches. Pure.
+ */
 #ifndef SCREEN_QUERIES_H
 #define SCREEN_QUERIES_H
 

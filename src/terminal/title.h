@@ -1,7 +1,8 @@
 /*
  * The window's title, which the sandbox shares with our notice. The sandbox's titles and its use of
  * the terminal's stack of them are followed at all times. While a notice stands they take effect
- * only here, and afterwards the terminal is brought up to date. Pure.
+ * only here, and afterwards the terminal is brought up to date. So the sandbox cannot remove the
+ * notice. In tmux this is the pane's title, which the default status line shows. Pure.
  */
 #ifndef TERMINAL_TITLE_H
 #define TERMINAL_TITLE_H
