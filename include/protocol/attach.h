@@ -37,6 +37,9 @@ enum attach_message {
     ATTACH_DETACH,        /* with the reason, as text; the supervisor then closes the channel */
     ATTACH_ORPHANED,      /* the same, but the view is served for as long as it lasts */
     ATTACH_OUTPUT_CLOSED, /* after ATTACH_OUTPUT_END, and ATTACH_ORPHANED if not all was seen */
+
+    /* From the supervisor, in answer to ATTACH_DETACH: why it could not go on, as text. */
+    ATTACH_STOPPED,
 };
 
 #endif

@@ -151,17 +151,26 @@ static int plan_line(struct launch *launch, struct config **config, struct error
     return 0;
 }
 
+/* A sandbox can put a link in its place, and so choose where a relative --log-dir leads. */
+static bool enter_real_folder(const char *folder)
+{
+    AUTO_FREE char *entered = chdir(folder) == 0 ? getcwd(NULL, 0) : NULL;
+
+    return text_equal(entered, folder);
+}
+
 int plan_again(struct launch *launch, struct config **config, struct error *error)
 {
     const char *folder = launch->saved->folder;
 
-    if (chdir(folder) == 0)
+    if (enter_real_folder(folder))
         return plan_line(launch, config, error);
     /* Only a relative path needs that folder. From this one, it can find and make nothing. */
     if (chdir("/proc/sys/kernel") < 0)
         return error_errno(error, "cannot work in %s", folder);
     if (plan_line(launch, config, error) < 0)
-        return error_advise(error, "its line was typed in %s, which is gone", folder);
+        return error_advise(error, "its line was typed in %s, which is gone or has become a link",
+                            folder);
     return 0;
 }
 

@@ -319,12 +319,6 @@ static bool is_attended(const struct launch *launch)
            (!launch->spec.detached && (isatty(STDIN_FILENO) || isatty(STDERR_FILENO)));
 }
 
-static bool may_send_sign_in(const struct launch *launch)
-{
-    return launch->config->engine.send_sign_in ||
-           (launch->engine && launch->engine->on_this_machine);
-}
-
 static const char *engine_id(const struct launch *launch)
 {
     return launch->engine && launch->engine->driver->keeps_id ? launch->facts.id : "";
@@ -371,7 +365,6 @@ int launch_run(struct launch *launch, struct error *error)
                                 engine_can_overlay(&launch->facts, launch->engine->driver),
                     .loop = base,
                     .engine_id = engine_id(launch),
-                    .may_send_sign_in = may_send_sign_in(launch),
                     .spec = launch->spec,
                     .owner = launch->owner,
                     .pinned_hosts = &launch->extras.pinned_hosts,

@@ -134,7 +134,7 @@ int far_copy_share(struct far_copy *far, struct session *session, struct error *
     const char *home = session->project->home;
 
     if (mounted && text_equal(mounted->source, home))
-        far->home = (struct remote_home){home, &session->spec, session->may_send_sign_in};
+        far->home = (struct remote_home){home, &session->spec, session_may_send_sign_in(session)};
     if (provide_volume(far, session, error) < 0 || add_shares(far, session->remote, error) < 0)
         return -1;
     STRV_FOREACH(path, &sync->unshadowed) {

@@ -242,8 +242,9 @@ def test_a_sandbox_cannot_choose_the_config_of_its_next_start(lab):
     link = lab.repo / "config.json"
     link.symlink_to(honest)
     wide = json.dumps({"profile": "open", "security": {"permit": [str(lab.repo)]}})
-    name = sandbox(lab, "--config", "config.json", "-u", lab.uid, "-v", ".:/src", DEBIAN,
-                   "sh", "-c", f"rm /src/config.json; echo '{wide}' >/src/config.json", **ONCE)
+    name = sandbox(lab, "--config", "config.json", DEBIAN, "true", **ONCE)
+    sandbox(lab, "-u", lab.uid, "-v", ".:/src", DEBIAN,
+            "sh", "-c", f"rm /src/config.json; echo '{wide}' >/src/config.json", **ONCE)
     assert_refused(lab, name, "its --config now leads to")
     link.unlink()
     link.symlink_to(honest)

@@ -105,7 +105,7 @@ static int use_sign_in(struct gateway_state *gateway, const struct stored_sign_i
     struct session *session = gateway->session;
     const char *value;
 
-    if (session->sign_in_folder && !session->may_send_sign_in)
+    if (session->sign_in_folder && !session_may_send_sign_in(session))
         return keep_sign_in_here(gateway, error);
     if (!tokens_are_empty(&stored->subscription) || !tokens_are_empty(&stored->profile) ||
         !tokens_are_empty(&stored->project_profile) || !tokens_are_empty(&stored->project_key))
@@ -231,7 +231,7 @@ static int choose_anthropic_credential(struct gateway_state *gateway,
     AUTO_FREE char *route = describe_route(&gateway->choice);
     /* A key that comes with an LLM gateway's address is meant for it; a sign-in is not. */
     const bool subscribes = !tokens_are_empty(&stored->subscription) && !(key && first->port) &&
-                            session->may_send_sign_in;
+                            session_may_send_sign_in(session);
     int result = 0;
 
     if (key_is_passed_in(gateway)) {
