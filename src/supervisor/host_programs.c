@@ -30,11 +30,16 @@ void host_programs_list_writable(const struct launch *launch, struct strv *folde
     }
 }
 
-/* Commands run in "/", so only an absolute word can name such a file. */
+/* Commands run in "/", so only an absolute word can name such a file, or a link that is on PATH. */
 static int check_command(const struct strv *writable, const struct strv *command, const char *key,
                          struct error *error)
 {
-    STRV_FOREACH(word, command) {
+    const bool is_bare = command->count > 0 && !strchr(command->items[0], '/');
+    AUTO_FREE char *found = is_bare ? search_path_find(command->items[0], &(struct strv){0}) : NULL;
+
+    STRV_FOREACH(given, command) {
+        const char *word = found && given == command->items[0] ? found : given;
+
         if (*word == '/' && !search_path_is_trusted(word, writable))
             return error_set(error,
                              "%s would run on the host with %s, which the sandbox can change; "

@@ -87,6 +87,7 @@ static int prepare(struct supervisor *supervisor, const struct container_image *
             return -1;
     }
     if (features_open(supervisor->features, session, error) < 0 ||
+        (supervisor->ports && port_forward_spare_model(supervisor->ports, error) < 0) ||
         container_image_fit(session, image, error) < 0 ||
         (launch->on_open && launch->on_open(launch, session, error) < 0))
         return -1;

@@ -128,13 +128,16 @@ void lifecycle_insist(struct supervisor *supervisor)
 
 void lifecycle_signal(struct supervisor *supervisor, int signal, int64_t grace_ms)
 {
-    /* No command is there to take it, or none that may run. */
-    if (supervisor->reached != SESSION_RUNNING || supervisor->freezer.state != FREEZER_THAWED) {
+    const bool asks_to_end = signal != SIGUSR1 && signal != SIGUSR2;
+    const bool has_command = supervisor->reached == SESSION_RUNNING;
+
+    /* A paused command gets any other signal when it is resumed. */
+    if (asks_to_end && (!has_command || supervisor->freezer.state != FREEZER_THAWED)) {
         AUTO_FREE char *reason = xasprintf("it got SIG%s", sigabbrev_np(signal));
         lifecycle_stop(supervisor, STATUS_SIGNALLED + signal, reason);
         return;
     }
-    if (supervisor->state >= SESSION_ENDING)
+    if (!has_command || supervisor->state >= SESSION_ENDING)
         return;
     init_channel_send(supervisor, WIRE_SIGNAL, (uint32_t)signal, -1);
     if (grace_ms && !evtimer_pending(supervisor->grace, NULL))

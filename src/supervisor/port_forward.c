@@ -492,6 +492,20 @@ struct port_forward *port_forward_open(struct supervisor *supervisor, struct err
     return ports;
 }
 
+int port_forward_spare_model(const struct port_forward *ports, struct error *error)
+{
+    const unsigned port = ports->session->model_port;
+    const struct forward *forward;
+
+    SLIST_FOREACH(forward, &ports->forwards, list)
+    {
+        if (port != 0 && port_of(forward->listener) == port)
+            return error_set(error, "this machine's port %u is %s; choose another with -p PORT:%u",
+                             port, purpose_of(ports, port), forward->inside);
+    }
+    return 0;
+}
+
 void port_forward_free(struct port_forward *ports)
 {
     if (!ports)

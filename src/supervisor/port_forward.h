@@ -10,6 +10,8 @@ struct port_forward;
 
 /* Listens on the host at once, so that a port in use stops the launch. */
 struct port_forward *port_forward_open(struct supervisor *supervisor, struct error *error);
+/* Fails if one of those is the model's port, which is known only once the features are open. */
+int port_forward_spare_model(const struct port_forward *ports, struct error *error);
 void port_forward_free(struct port_forward *ports);
 
 /* The host ports, each once. */

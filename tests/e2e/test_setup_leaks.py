@@ -128,8 +128,9 @@ def test_no_link_in_the_workspace_picks_the_signer(lab):
     for name in "~/bin/signer", "signer":
         lab.git("config", "--global", "gpg.ssh.program", name)
         assert f"the host would run {lab.home}/bin/signer" in lab.sh("true", "--sign").stderr
-    lab.configure({"monitor": {"command": [f"{lab.home}/bin/signer"]}})
-    assert "monitor.command would run on the host" in lab.sh("true").stderr
+    for name in f"{lab.home}/bin/signer", "signer":
+        lab.configure({"monitor": {"command": [name]}})
+        assert "monitor.command would run on the host" in lab.sh("true").stderr
 
 
 def test_no_config_that_a_sandbox_can_write_has_a_say_in_signing(lab):

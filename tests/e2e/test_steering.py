@@ -1,4 +1,5 @@
 """Pausing a live session and publishing its ports, from the command line."""
+import signal
 import socket
 import urllib.request
 
@@ -24,6 +25,16 @@ def test_pause_freezes_until_resume(lab):
     lab.cli("resume").ok()
     assert session.sh("echo on").ok() == "on\n"
     assert len(lab.events(type="session", action="pause")) == 1
+
+
+def test_a_signal_that_asks_for_no_end_waits_for_the_resume(lab):
+    session = lab.start("run", "--", "bash", "-c",
+                        "trap 'exit 7' USR1; echo ready; sleep 600 & wait")
+    session.expect("ready")
+    lab.cli("pause").ok()
+    session.signal(signal.SIGUSR1)
+    lab.cli("resume").ok()
+    lab.await_event(type="exit", status=7)
 
 
 def test_a_port_is_published_on_loopback_under_a_free_number(lab):
@@ -62,6 +73,13 @@ def test_a_published_port_takes_no_number_that_stands_for_another_server(lab):
             assert not lab.cli("publish", port).ok().endswith(f":{port}\n")
     assert "the model's base URL" in lab.cli("publish", f"{model}:3000").stderr
     assert "open to the sandbox" in lab.cli("publish", f"{database}:3000").stderr
+
+
+def test_nor_does_one_that_is_published_at_the_launch(lab):
+    model, other = free_port(), free_port()
+    env = {"ANTHROPIC_BASE_URL": f"http://127.0.0.1:{model}"}
+    assert "the model's base URL" in lab.sh("true", "-p", f"{model}:3000", env=env).stderr
+    lab.sh("true", "-p", f"{other}:3000", env=env).ok()
 
 
 def test_a_published_port_is_not_opened_back_to_the_sandbox(lab):
