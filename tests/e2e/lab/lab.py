@@ -31,7 +31,7 @@ class Lab:
     api_key = "sk-ant-api03-made-up-for-the-lab-0123456789abcdefghij"
     workspace = "/workspace/project"
 
-    def __init__(self, bench, root=False):
+    def __init__(self, bench, root=False, folder=None):
         self.uid, self.gid = (0, 0) if root else (USER_ID, GROUP_ID)
         self.bench = bench
         self.binary = bench.binary
@@ -45,7 +45,7 @@ class Lab:
         self.remote = None
 
         # Hexadecimal, since tests name containers and images after it.
-        self.folder = bench.folder / os.urandom(4).hex()
+        self.folder = folder or bench.folder / os.urandom(4).hex()
         self.folder.mkdir(mode=0o700)
         self.folder.chmod(0o755)
         os.chown(self.folder, self.uid, self.gid)
@@ -223,9 +223,10 @@ class Lab:
         env = {"TERM": "xterm-256color", **(env or {})}
         return self.start(*words, kind=Terminal, env=env, **options)
 
-    def tmux(self, *words, **options):
+    def tmux(self, *words, program=None, **options):
         folder = self.mkdir(self.folder / f"tmux{len(self._screens)}")
-        self._screens.append(Tmux(self, [str(self.binary), *map(str, words)], folder, **options))
+        argv = [str(word) for word in (program or self.binary, *words)]
+        self._screens.append(Tmux(self, argv, folder, **options))
         return self._screens[-1]
 
     # Evidence.
