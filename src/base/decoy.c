@@ -121,8 +121,7 @@ static size_t fold_text(const char *text, char *folded, size_t *ends)
     return length;
 }
 
-/* Only letters, digits and their escapes go, so a secret that is spread over a command hides none.
- */
+/* Only letters, digits and their escapes go, so a decoy cannot hide the command around it. */
 char *decoy_blot_out(const struct strv *needles, const char *text, const char *mark)
 {
     const size_t size = strlen(text);

@@ -81,7 +81,8 @@ static bool add_folder(struct disk_usage_walk *walk, int parent, const char *nam
     if (!stream)
         return folder < 0 && (errno == ENOENT || errno == ENOTDIR);
     fd_take(&folder);
-    for (const struct dirent *entry; !atomic_load(&walk->cancelled) && (entry = readdir(stream));) {
+    for (const struct dirent *entry;
+         errno = 0, !atomic_load(&walk->cancelled) && (entry = readdir(stream));) {
         struct statx status;
         if (text_in(entry->d_name, WORDS(".", "..")))
             continue;
@@ -97,6 +98,7 @@ static bool add_folder(struct disk_usage_walk *walk, int parent, const char *nam
             (depth + 1 == WALK_DEPTH_MAX || is_recent(walk, status.stx_ctime)))
             walk->totals.blind = true;
     }
+    seen = seen && errno == 0;
     closedir(stream);
     return seen;
 }

@@ -88,11 +88,15 @@ int fd_list(int folder, struct strv *names)
     if (!stream)
         return -1;
     fd_take(&own);
-    for (const struct dirent *entry; (entry = readdir(stream));) {
+    /* Only errno tells a failure from the folder's end. */
+    for (const struct dirent *entry; errno = 0, (entry = readdir(stream));) {
         if (!text_in(entry->d_name, WORDS(".", "..")))
             strv_add(names, entry->d_name);
     }
-    return closedir(stream);
+    const int failure = errno;
+    closedir(stream);
+    errno = failure;
+    return failure ? -1 : 0;
 }
 
 int file_open_beneath(int folder, const char *path, int flags, mode_t mode)

@@ -5,9 +5,11 @@
 
 #include <cmocka.h>
 
+#include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <openssl/crypto.h>
+#include <seccomp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -228,6 +230,23 @@ static void nothing_beneath_follows_a_link(void **state)
     assert_int_equal(file_remove_tree(AT_FDCWD, name), 0);
 }
 
+static void a_folder_that_cannot_be_read_is_not_called_empty(void **state)
+{
+    const pid_t child = fork();
+
+    if (child == 0) {
+        scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+        struct strv names = {0};
+
+        if (fd_list(AT_FDCWD, &names) < 0 ||
+            seccomp_rule_add(filter, SCMP_ACT_ERRNO(EIO), SCMP_SYS(getdents64), 0) < 0 ||
+            seccomp_load(filter) < 0)
+            _exit(2);
+        _exit(fd_list(AT_FDCWD, &names) < 0 && errno == EIO ? 0 : 1);
+    }
+    assert_int_equal(process_wait(child), 0);
+}
+
 static void a_tree_of_any_depth_is_removed(void **state)
 {
     char name[] = "/tmp/deep-XXXXXX";
@@ -284,6 +303,7 @@ int main(void)
         cmocka_unit_test(a_real_shell_reads_random_quoted_words_back),
         cmocka_unit_test(paths_compare_by_whole_components),
         cmocka_unit_test(nothing_beneath_follows_a_link),
+        cmocka_unit_test(a_folder_that_cannot_be_read_is_not_called_empty),
         cmocka_unit_test(a_tree_of_any_depth_is_removed),
         cmocka_unit_test(a_channel_refuses_a_huge_frame_and_a_missing_descriptor),
     };
