@@ -1,15 +1,22 @@
 #include "cli/run_again.h"
 
+#include "base/secret_text.h"
 #include "base/text.h"
 #include "config/settings.h"
 
-/* A secret may have come from a variable, and never have been on the screen: it is passed by name.
- */
+/* No shell will read this value, so a dollar sign at its start does not make it a reference. */
+static bool is_secret(const char *name, const char *value)
+{
+    return secret_text_is_value(name, value) || (*value == '$' && text_names_a_secret(name));
+}
+
+/* A secret is passed by name, since it may never have been on the screen. */
 static void add_setting(struct strv *words, const struct setting *setting, const char *value)
 {
     AUTO_FREE char *name = NULL;
+    const char *assigned = setting->kind == KIND_ENV ? text_cut(value, '=', &name) : NULL;
 
-    if (setting->kind == KIND_ENV && text_cut(value, '=', &name) && text_names_a_secret(name))
+    if (assigned && is_secret(name, assigned))
         value = name;
     if (setting->kind == KIND_SWITCH && text_equal(value, "true"))
         strv_add_owned(words, xasprintf("--%s", setting->flag));

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/secret_text.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "config/clean.h"
@@ -316,10 +317,10 @@ void field_hide_secrets(cJSON *variables)
 {
     for (cJSON *item = variables->child; item; item = item->next) {
         AUTO_FREE char *name = NULL;
-        const bool has_value = text_cut(item->valuestring, '=', &name) != NULL;
+        const char *value = text_cut(item->valuestring, '=', &name);
         AUTO_FREE char *hidden = xasprintf("%s=(hidden)", name);
 
-        if (has_value && text_names_a_secret(name))
+        if (value && (text_names_a_secret(name) || secret_text_is_value(name, value)))
             cJSON_SetValuestring(item, hidden);
     }
 }

@@ -76,18 +76,20 @@ def converse(terminal, prompt, reply):
 
 def test_the_hint_for_resuming_is_the_same_sandbox_again(lab):
     repo = lab.make_repo(lab.home / "it's mine")
-    lab.env["MY_TOKEN"] = "made-up-value"
+    secrets = {"MY_TOKEN": "made-up-value", "DATABASE_URL": "postgres://me:made-up-value@db/app"}
+    lab.env.update(secrets)
     lab.model.script(bash("echo apricot >note"), say("It is noted."))
-    first = lab.tmux("run", "--profile", "strict", "--clone", "-e", "MY_TOKEN=made-up-value", repo,
+    first = lab.tmux("run", "--profile", "strict", "--clone", "-e", "MAX_THINKING_TOKENS=2048",
+                     *(f"--env={name}={value}" for name, value in secrets.items()), repo,
                      env={"FORCE_COLOR": "1"})
     program, *words = shlex.split(converse(first, "Note the fruit", "It is noted."))
     assert program == "claude-sandbox" and "made-up-value" not in first.transcript
     lab.sh("echo walnut >note", "--clone", repo).ok()
 
-    lab.model.script(bash("echo $(cat note) $MY_TOKEN"), say("That was it."))
+    lab.model.script(bash("echo $(cat note) $MY_TOKEN $MAX_THINKING_TOKENS"), say("That was it."))
     again = converse(lab.tmux(*words), "Which one", "That was it.")
     assert "Note the fruit" in lab.model.turns[-1].text
-    assert "apricot made-up-value" in lab.model.tool_results[-1]
+    assert "apricot made-up-value 2048" in lab.model.tool_results[-1]
     assert lab.events(action="start")[0]["profile"] == "strict"
     assert again.count("--resume-clone") == 1 and lab.sessions()[-1] in again
 

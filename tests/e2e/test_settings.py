@@ -31,7 +31,8 @@ def test_later_layers_win_and_each_value_names_its_origin(lab):
 
 def test_config_prints_no_secret(lab):
     lab.configure({"monitor": {"webhook": "https://hooks.example/hush"},
-                   "env": {"MY_TOKEN": "hush", "EDITOR": "nano"}})
+                   "env": {"MY_TOKEN": "hush", "DATABASE_URL": "postgres://me:hush@db/app",
+                           "EDITOR": "nano"}})
     out = lab.cli("config", env={"HTTPS_PROXY": "http://me:hush@proxy.example"}).ok()
     assert "hush" not in out and "EDITOR=nano" in out
 
