@@ -94,15 +94,14 @@ const struct command command_docker = {
         "Meant for alias docker='claude-sandbox docker', or a link named docker on PATH. exec, "
         "start, restart and port work on a sandbox through its supervisor. For other containers "
         "they go to the real docker, as does any other subcommand (see `docker help`). run and "
-        "create take Docker's -i -t "
-        "-d -q --rm --name -e --env-file -v --mount --tmpfs -w -u --group-add -p -P --expose "
-        "--add-host --ipc --entrypoint "
-        "--gpus -m --memory-swap --cpus --pids-limit --shm-size --ulimit --storage-opt --label "
-        "--hostname --platform --pull --init --read-only --cap-add --cap-drop --security-opt "
-        "--network none --log-driver none, and our --allow --read --host-port --profile --push "
-        "--timeout --log-dir --config. With --broker, the gateway adds your API key and tokens to "
-        "the container's requests. Any other flag is refused. The root is read-only and no "
-        "program has a capability, unless --as-root gives what apt-get, chown and su need.",
+        "create take Docker's -i -t -d -q --rm --name -e --env-file -v --mount --tmpfs -w -u "
+        "--group-add -p -P --expose --add-host --ipc --entrypoint --gpus -m --memory-swap --cpus "
+        "--pids-limit --shm-size --ulimit --storage-opt --label --hostname --platform --pull "
+        "--init --read-only --cap-add --cap-drop --security-opt --network none --log-driver none, "
+        "and our --allow --read --host-port --profile --push --timeout --log-dir --config. With "
+        "--broker, the gateway adds your API key and tokens to the container's requests. Any other "
+        "flag is refused. The root is read-only and no program has a capability, unless --as-root "
+        "gives what apt-get, chown and su need.",
     .examples = WORDS("claude-sandbox docker run --rm -v .:/src -w /src node:24 npm test",
                       "claude-sandbox docker run -d --name web -p 8000:8000 python:3 "
                       "python -m http.server",

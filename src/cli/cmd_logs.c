@@ -231,9 +231,8 @@ const struct command command_logs = {
     .summary = "review what a session did",
     .description =
         "Shows the verdict, the alerts with the command that led to each, the changes, and a "
-        "timeline "
-        "in the agent's own commands. SESSION is an id, part of one, or a log folder; the "
-        "default is the latest session of the repository that you stand in, else the "
+        "timeline in the agent's own commands. SESSION is an id, part of one, a name or a log "
+        "folder; the default is the latest session of the repository that you stand in, else the "
         "latest of all. A filter lists the matching events in full.",
     .examples =
         WORDS("claude-sandbox logs", "claude-sandbox logs --follow --level warn",

@@ -88,10 +88,9 @@ const struct command command_prune = {
     .description =
         "Deletes the logs of past sessions, the histories that `diff` and `undo` need, and idle "
         "private copies, by age or by total size; and by age, the data of services and the images "
-        "of dev containers that no "
-        "session has used. With neither option, it deletes those older "
-        "than " DEFAULT_AGE
-        ". It never deletes what a running session uses, or work that has not reached your folder.",
+        "of dev containers that no session has used. With neither option, it deletes those older "
+        "than " DEFAULT_AGE ". It never deletes what a running session uses, or work that has not "
+        "reached your folder.",
     .examples = WORDS("claude-sandbox prune --older-than 7d",
                       "claude-sandbox prune --max-size 1g --dry-run"),
     .options =

@@ -55,10 +55,10 @@ const struct command command_ps = {
     .summary = "list the live sessions",
     .description =
         "Lists your live sessions, with their services and the number of requests that wait for "
-        "approval. A session is starting (it waits for its services), "
-        "running, detached (it runs with no terminal on it), paused, finishing (its jobs outlive "
-        "the command) or ending. One whose "
-        "launcher was stopped is suspended, and one that takes over 2 seconds to say is no-answer.",
+        "approval. A session is starting (it waits for its services), running, detached (it runs "
+        "with no terminal on it), paused, finishing (its jobs outlive the command) or ending. It "
+        "is listed as suspended if its supervisor was stopped by a signal, and as no-answer if it "
+        "takes over 2 seconds to reply.",
     .examples = WORDS("claude-sandbox ps"),
     .options = (const struct command_option[]){{"json", 0, NULL, "print a JSON array"}, {0}},
     .run = run,

@@ -31,7 +31,7 @@ const struct command command_resume = {
     .usage = "[SESSION] [--disk SIZE]",
     .summary = "thaw a paused session",
     .description =
-        "Lets a session go on that the monitor or the disk limit has paused." HELP_SESSION,
+        "Lets a session go on that you, the monitor or the disk limit have paused." HELP_SESSION,
     .examples = WORDS("claude-sandbox resume", "claude-sandbox resume --disk 200g"),
     .options = (const struct command_option[]){{"disk", 0, "SIZE", "the new disk limit"}, {0}},
     .operands_max = 1,

@@ -135,9 +135,9 @@ void manual_write_config_man(struct buf *out)
               "claude-sandbox-config - the settings of claude-sandbox");
     buf_add_text(out, ".SH DESCRIPTION\n");
     add_line(out, "Later layers win: the defaults, `~/.config/claude-sandbox/config.json`, the "
-                  "repository's `" CONFIG_REPOSITORY_FILE "`, flags. Lists add up across them. A "
-                  "repository's file may tighten the sandbox; the rest of it applies only after "
-                  "`claude-sandbox trust`.");
+                  "repository's `" CONFIG_REPOSITORY_FILE "`, your file for the project, and "
+                  "flags. Lists add up across them. A repository's file may tighten the sandbox; "
+                  "the rest of it applies only after `claude-sandbox trust`.");
     add_paragraph(out, "A file is JSON with comments and trailing commas, and a key such as "
                        "`limits.memory` is a member of its section. A size is like `8g` or `512m`, "
                        "a duration like `90s` or `1h30m`, and a command is a list of words. A "

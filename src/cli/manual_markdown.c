@@ -54,8 +54,8 @@ static void add_options(struct buf *out, const struct command_option *options)
 
 static void add_command(struct buf *out, const struct command *command)
 {
-    buf_printf(out, "\n## %s\n\n    claude-sandbox %s %s\n\n", command->name, command->name,
-               command->usage);
+    buf_printf(out, "\n## %s\n\n    claude-sandbox %s%s%s\n\n", command->name, command->name,
+               *command->usage ? " " : "", command->usage);
     add_prose(out, command->description);
     if (command->takes_settings)
         buf_add_text(out, " It takes the [common options](#common-options).");

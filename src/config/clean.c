@@ -178,37 +178,44 @@ char *clean_publish(const char *text, const char *base_folder, struct error *err
     return publish_parse(text, &port, error) < 0 ? NULL : xstrdup(text);
 }
 
-char *clean_mount(const char *text, const char *base_folder, struct error *error)
+/* Reads SOURCE:/TARGET[:ro|:rw]. Returns ":/TARGET[:ro]" in its one spelling, or NULL. */
+static char *split_mount(const char *text, char **source)
 {
     AUTO_STRV struct strv fields = {0};
 
     strv_split(&fields, text, ":");
     if (fields.count < 2 || fields.count > 3 || fields.items[1][0] != '/' ||
         (fields.count == 3 && !text_in(fields.items[2], WORDS("ro", "rw"))))
+        return NULL;
+    AUTO_FREE char *target = path_normalize("/", fields.items[1]);
+    *source = xstrdup(fields.items[0]);
+    return xasprintf(":%s%s", target, text_equal(fields.items[2], "ro") ? ":ro" : "");
+}
+
+char *clean_mount(const char *text, const char *base_folder, struct error *error)
+{
+    AUTO_FREE char *source = NULL;
+    AUTO_FREE char *rest = split_mount(text, &source);
+
+    if (!rest)
         return refuse(text, "is not a mount; write SOURCE:/TARGET or SOURCE:/TARGET:ro", error);
 
-    const char *source = fields.items[0];
     const bool volume = isalnum((unsigned char)*source) && !strchr(source, '/');
     AUTO_FREE char *whole = volume ? xstrdup(source) : path_expand(base_folder, source);
-    AUTO_FREE char *target = path_normalize("/", fields.items[1]);
     if (strchr(whole, ':'))
         return refuse(whole, "has a colon in it, which a mount's path cannot", error);
-    return xasprintf("%s:%s%s", whole, target, text_equal(fields.items[2], "ro") ? ":ro" : "");
+    return xasprintf("%s%s", whole, rest);
 }
 
 char *clean_claim(const char *text, const char *base_folder, struct error *error)
 {
-    AUTO_STRV struct strv fields = {0};
+    AUTO_FREE char *claim = NULL;
+    AUTO_FREE char *rest = split_mount(text, &claim);
 
     (void)base_folder;
-    strv_split(&fields, text, ":");
-    if (fields.count < 2 || fields.count > 3 || !isalnum((unsigned char)*text) ||
-        fields.items[1][0] != '/' ||
-        (fields.count == 3 && !text_in(fields.items[2], WORDS("ro", "rw"))))
+    if (!rest || !isalnum((unsigned char)*text))
         return refuse(text, "is not a claim to mount; write CLAIM[/PATH]:/TARGET[:ro]", error);
-    AUTO_FREE char *target = path_normalize("/", fields.items[1]);
-    return xasprintf("%s:%s%s", fields.items[0], target,
-                     text_equal(fields.items[2], "ro") ? ":ro" : "");
+    return xasprintf("%s%s", claim, rest);
 }
 
 char *clean_label(const char *text, const char *base_folder, struct error *error)

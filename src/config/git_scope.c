@@ -10,8 +10,7 @@ static void add_repository(struct git_scope *scope, const char *url)
         strv_add_unique(&scope->repositories, spelling);
 }
 
-/* A public service is, unless the user has opened it in a way that a git host's rules would undo.
- */
+/* Any public service is, unless the user has opened it in a way that brokering would undo. */
 static bool is_ours_to_broker(const struct config *config, const struct git_remote *remote)
 {
     STRV_FOREACH(rule, &config->network.allow) {
