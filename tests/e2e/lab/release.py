@@ -25,4 +25,5 @@ def lab_in_place(bench):
         shutil.rmtree(PLACE, ignore_errors=True)
         with contextlib.closing(Lab(bench, folder=PLACE)) as lab:
             del lab.env["ANTHROPIC_API_KEY"]
+            lab.env["TZ"] = "UTC"  # a review shows local times
             yield lab
