@@ -212,6 +212,7 @@ struct config {
     char *user_file;               /* the user's file, whether or not it exists */
     char *repository_file;         /* NULL if there is none */
     struct strv untrusted;         /* keys in it that were left out, since they loosen */
+    struct strv lowered;           /* keys in it that were taken untrusted, in place of a default */
     struct strv compose_notes;     /* what was left out of `services` or changed, in words */
     struct strv compose_apps;      /* names of Compose services that the sandbox stands for */
 };

@@ -50,6 +50,7 @@ void config_free(struct config *config)
     free(config->user_file);
     free(config->repository_file);
     strv_free(&config->untrusted);
+    strv_free(&config->lowered);
     strv_free(&config->compose_notes);
     strv_free(&config->compose_apps);
     free(config);

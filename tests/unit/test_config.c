@@ -206,6 +206,17 @@ static void defaults_fit_the_machine(void **state)
     assert_true(large.memory == 256 * GIB && large.cpus == 32 && large.shm_size == 16 * GIB);
 }
 
+static void an_untrusted_limit_loosens_nothing_on_a_smaller_engine(void **state)
+{
+    const char *const repository = "{\"limits\": {\"memory\": \"256m\"}}";
+    AUTO_CONFIG struct config *config = load("{}", repository, NULL);
+    AUTO_CONFIG struct config *below_users = load("{\"limits.memory\": \"1g\"}", repository, NULL);
+
+    assert_int_equal(limits_fit(config, 4 * GIB, 2).memory, 256 * MIB);
+    assert_int_equal(limits_fit(config, 256 * MIB, 2).memory, 192 * MIB);
+    assert_int_equal(limits_fit(below_users, 256 * MIB, 2).memory, 256 * MIB);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -216,6 +227,7 @@ int main(void)
         cmocka_unit_test(strict_undoes_earlier_layers_and_leaves_no_trace_if_replaced),
         cmocka_unit_test(saving_an_item_keeps_the_rest_of_the_file),
         cmocka_unit_test(defaults_fit_the_machine),
+        cmocka_unit_test(an_untrusted_limit_loosens_nothing_on_a_smaller_engine),
     };
 
     return cmocka_run_group_tests(tests, set_up, tear_down);
