@@ -5,6 +5,15 @@
  * reads it takes it for hostile already, and the mirror is just one more writer there. The far end
  * is hostile too: nothing that it says leads outside the folder, through a link, or past `flow`.
  *
+ * Files, links and folders cross, with their permissions and, but for folders, their mtimes. Owners
+ * and set-id bits do not, hard links become copies, and what the sandbox made unreadable becomes
+ * readable to its owner. FIFOs, sockets and devices do not cross, and one that takes a file's place
+ * on the far side does not delete ours. Names are compared by their bytes, so our folder must not
+ * be on a filesystem that ignores case.
+ *
+ * A mirror stops, and says why, past `inward_max` or when a disk is full. If that is the far one,
+ * it first fetches what is there.
+ *
  * Each mirror has a thread, on which its callbacks run. The functions here are for one other
  * thread, and none but mirror_free() waits.
  */
@@ -80,9 +89,11 @@ struct mirror *mirror_start(const struct mirror_options *options, struct error *
 /*
  * Returns a ticket, which is done once each side has all that the other had at this call, but for
  * what cannot be read, or stays locked for two seconds: see `unfetched`. It goes through both
- * folders.
+ * folders, since inotify does not tell of a write through a memory map or another hard link.
  */
 uint64_t mirror_flush(struct mirror *mirror);
+/* The same on inotify's word alone, for folders in which no sandbox has written since the start. */
+uint64_t mirror_catch_up(struct mirror *mirror);
 struct mirror_status mirror_status(struct mirror *mirror);
 /* Stops at once, whatever the link is doing, and saves the archive. */
 void mirror_free(struct mirror *mirror);

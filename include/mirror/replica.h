@@ -38,16 +38,19 @@ struct content {
     bool is_unnamed; /* `fd` is from O_TMPFILE, and may itself become the file */
 };
 
-/* Start from {0}. Not for two threads at once. */
 /* For whoever watches the same files, and must tell a mirror's doing from others'. */
 struct replica_observer {
-    /* `reader` is a descriptor that is about to be read, or -1 if the path is about to change. */
+    /*
+     * `reader` is a descriptor that is about to be read, in whose place a copy may be put; or -1 if
+     * the path is about to change.
+     */
     void (*before_access)(void *context, int top, const char *path, int reader);
-    /* That is over, but for the descriptors that are still open. */
+    /* Those accesses are over. */
     void (*after_turn)(void *context);
     void *context;
 };
 
+/* Start from {0}. Not for two threads at once. */
 struct replica {
     char *path;
     int top;

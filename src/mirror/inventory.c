@@ -124,6 +124,15 @@ struct item *item_child(struct item *folder, const char *name, bool make)
     return item;
 }
 
+struct item *item_packed_refs(const struct item *branch, bool make)
+{
+    for (const struct item *folder = branch->parent; folder->parent; folder = folder->parent) {
+        if (text_equal(folder->name, "heads") && text_equal(folder->parent->name, "refs"))
+            return item_child(folder->parent->parent, "packed-refs", make);
+    }
+    return NULL;
+}
+
 struct item *inventory_find(struct file_inventory *inventory, const char *path, bool make)
 {
     struct item *item = &inventory->top;

@@ -7,6 +7,11 @@
 #include "mirror/version.h"
 #include "mirror/watch.h"
 
+/*
+ * Past either of the first two caps, the far end treats its largest folder as unreadable until the
+ * next start, and our end stops. A folder that holds a path deeper than the third, or of PATH_MAX
+ * bytes, is unreadable too. Nothing in such a folder crosses, and each side keeps what it has.
+ */
 enum {
     INVENTORY_ITEMS_MAX = 2000000,
     INVENTORY_PATH_BYTES_MAX = 256 << 20, /* of all paths together */
@@ -98,6 +103,8 @@ void inventory_stop_as_full(struct file_inventory *inventory);
 /* NULL for a path that is not plain, is unknown and not to be made, or is past a cap. */
 struct item *inventory_find(struct file_inventory *inventory, const char *path, bool make);
 struct item *item_child(struct item *folder, const char *name, bool make);
+/* The packed-refs that has a branch's value while its own file is missing; NULL for any other. */
+struct item *item_packed_refs(const struct item *branch, bool make);
 /* Whether the path of that name would be within the caps on depth and length. */
 bool item_can_hold(const struct item *folder, const char *name);
 void item_mark_due(struct item *item);

@@ -178,8 +178,7 @@ static int launch(struct mirror *mirror, const struct mirror_options *options, s
 {
     if (replica_open(&mirror->inventory.replica, options->folder, options->owner, error) < 0)
         return -1;
-    /* A folder that only flows outward may be the user's own, whose modes are not ours to change.
-     */
+    /* A folder that only flows outward may be the user's own, whose modes must stay. */
     mirror->inventory.replica.is_ours = options->rules.flow != NULL;
     mirror->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (mirror->wake < 0 || getentropy(&mirror->receipts, sizeof mirror->receipts) < 0 ||
@@ -215,12 +214,18 @@ struct mirror *mirror_start(const struct mirror_options *options, struct error *
     return NULL;
 }
 
-uint64_t mirror_flush(struct mirror *mirror)
+uint64_t mirror_catch_up(struct mirror *mirror)
 {
     const uint64_t ticket = ++mirror->tickets;
 
     eventfd_write(mirror->wake, 1);
     return ticket;
+}
+
+uint64_t mirror_flush(struct mirror *mirror)
+{
+    mirror->wants_rescan = true;
+    return mirror_catch_up(mirror);
 }
 
 struct mirror_status mirror_status(struct mirror *mirror)

@@ -10,6 +10,7 @@
 
 #define BULK_MIN (4 * MIB)
 
+/* A file crosses once it has rested for SETTLE_MS, or after OVERDUE_MS if it never does. */
 enum {
     SETTLE_MS = 20,
     OVERDUE_MS = 2000,
@@ -194,6 +195,28 @@ static enum mirror_way decide(struct item *item, enum mirror_flow flow)
     if (flow == MIRROR_OUTWARD)
         return mine->mode ? WAY_OUT : WAY_NONE;
     return version_equal(mine, base) ? WAY_IN : settle_dispute(state);
+}
+
+/*
+ * A commit and a `git gc` on the far side leave a branch without a file, as it was before. A new
+ * file of ours would meet no conflict there, and would hide that commit. So while packed-refs has
+ * a change there that we lack, the missing file counts as changed too: it gets a base that neither
+ * side has. Its removal here then waits for packed-refs, as one that was seen just now does.
+ */
+static void dispute_if_repacked(const struct planner *planner, struct item *item)
+{
+    struct item_state *state = &item->state;
+
+    if (!S_ISREG(state->mine.mode) || state->far.mode || state->base.mode || state->pending_way)
+        return;
+    const struct item *packed = item_packed_refs(item, false);
+    if (!packed || !takes_lock(planner->plan->rules, item->path) ||
+        !version_crosses(&packed->state.far) ||
+        version_same_content(&packed->state.far, &packed->state.base) ||
+        version_same_content(&packed->state.far, &packed->state.mine))
+        return;
+    plan_agree(item, &(struct file_version){.mode = S_IFREG});
+    item->seen = planner->tick;
 }
 
 static bool is_git_object(const struct item *item)
@@ -390,6 +413,7 @@ static unsigned plan_item(struct planner *planner, struct item *item, struct sco
             is_lock(planner->plan->rules, item->path))
             way = WAY_OUT;
     } else if (flow == MIRROR_BOTH || !scope.is_displaced) {
+        dispute_if_repacked(planner, item);
         way = decide(item, flow);
         if (scope.is_displaced && way == WAY_OUT)
             way = WAY_IN;

@@ -168,6 +168,18 @@ static int put(const struct file_transfer *transfer, struct stamp *written)
     return 0;
 }
 
+/* Whether the far end's packed-refs has changed since the plan; see dispute_if_repacked(). */
+static bool would_hide_packed_ref(const struct file_transfer *transfer)
+{
+    if (transfer->way != WAY_OUT || transfer->old.mode)
+        return false;
+    struct item *packed = item_packed_refs(transfer->item, true);
+    if (!packed)
+        return false;
+    item_look(packed);
+    return !version_same_content(&packed->state.mine, &packed->state.far);
+}
+
 static int put_locked(const struct file_transfer *transfer, struct stamp *written)
 {
     const struct replica *replica = &transfer->item->inventory->replica;
@@ -177,7 +189,7 @@ static int put_locked(const struct file_transfer *transfer, struct stamp *writte
 
     if (failure)
         return failure;
-    failure = put(transfer, written);
+    failure = would_hide_packed_ref(transfer) ? ESTALE : put(transfer, written);
     replica_put(replica, path, &(struct content){0}, &lock, NULL);
     return failure;
 }

@@ -58,10 +58,6 @@ static void reconsider(struct item *item)
         item_mark_due(item);
 }
 
-/*
- * A flush goes through both folders, since inotify does not tell of a write through a memory map
- * or another hard link.
- */
 void round_start(struct mirror *mirror)
 {
     struct file_inventory *inventory = &mirror->inventory;
@@ -71,12 +67,11 @@ void round_start(struct mirror *mirror)
     if (mirror->flushing == mirror->flushed && ticket > mirror->flushed) {
         mirror->flushing = ticket;
         mirror->flush_rounds = mirror->partial_rounds = 0;
-        is_thorough = true;
-    }
-    if (is_thorough) {
-        item_mark_stale(&inventory->top);
+        is_thorough = atomic_exchange(&mirror->wants_rescan, false);
         item_each(&inventory->top, reconsider);
     }
+    if (is_thorough)
+        item_mark_stale(&inventory->top);
     mirror->round_ms = INT64_MAX;
     mirror->descents = 0;
     plan_folders(&mirror->rules, &inventory->top, &mirror->wire);
@@ -183,7 +178,7 @@ static void give_up(struct mirror *mirror, const struct file_transfer *transfer)
                     shown);
     } else if (!mirror->last_ticket) {
         error_errno(&mirror->refusal, "cannot write %.500s beside the sandbox", shown);
-        mirror->last_ticket = ++mirror->tickets;
+        mirror->last_ticket = mirror_flush(mirror);
     }
 }
 
@@ -215,6 +210,7 @@ static void on_marker_gone(struct mirror *mirror, const struct item *marker)
 
 void round_conclude(struct mirror *mirror, struct file_transfer *transfer)
 {
+    const char *const *markers = mirror->rules.markers;
     struct item *item = transfer->item;
 
     if (transfer->failure) {
@@ -224,8 +220,7 @@ void round_conclude(struct mirror *mirror, struct file_transfer *transfer)
     } else {
         plan_agree(item, &transfer->new);
         item->due_ms = item->misses = 0;
-        if (!transfer->new.mode &&
-            mirror->rules.markers &&text_in(item->name, mirror->rules.markers))
+        if (!transfer->new.mode && markers &&text_in(item->name, markers))
             on_marker_gone(mirror, item);
     }
     if (item->is_owed &&

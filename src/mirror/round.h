@@ -23,6 +23,7 @@ struct mirror {
     pthread_mutex_t mutex;
     struct mirror_status status;
     atomic_uint_fast64_t tickets;
+    atomic_bool wants_rescan; /* for the next flush to begin */
     int wake, news;
 
     /* From here on, all is the mirror's thread's alone. */

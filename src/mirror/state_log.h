@@ -1,6 +1,11 @@
 /*
  * An inventory on disk: a header, and then an item's state each time that it changes. A kill can
- * only cut the last record short. Nothing waits for the disk, and the format is this machine's own.
+ * only cut the last record short. The format is this machine's own. Nothing waits for the disk, so
+ * the log is not made for a power cut.
+ *
+ * If an end is killed between a rename and its record, and that file changes again before the next
+ * start, the change is reported as a conflict. So is a file that a kill interrupts while it is
+ * rewritten in place.
  */
 #ifndef MIRROR_STATE_LOG_H
 #define MIRROR_STATE_LOG_H

@@ -5,8 +5,13 @@
 #include "base/units.h"
 #include "mirror/replica.h"
 
-/* A larger file is known by its size and mtime, so that no look at one takes long. */
+/*
+ * A larger file is known by its size and mtime, so that no look at one takes long. It is therefore
+ * sent whole when it grows. A write through a memory map that leaves the mtime as it is crosses
+ * when the file is unmapped, but only up to this size.
+ */
 #define VERSION_HASHED_MAX (32 * MIB)
+/* A larger one counts as a special file. */
 #define VERSION_SIZE_MAX (4096 * GIB)
 #define VERSION_BLOCK 4096
 

@@ -153,6 +153,22 @@ def test_packing_refs_across_a_cut_link_loses_neither_sides_commit(lab, far):
     assert held(lab) == ["refs/heads/main"]
 
 
+def test_a_commit_that_is_packed_just_after_the_users_has_landed_is_not_lost(lab, far):
+    """The lock stands for the sandbox's commit, which keeps the user's from taking its file."""
+    session = lab.session()
+    theirs = session.sh("""git commit-tree -p HEAD -m Theirs HEAD^{tree}
+                           touch .git/refs/heads/main.lock""").ok().strip()
+    lab.git("commit", "-q", "--allow-empty", "-m", "Mine")
+    mine = lab.git("rev-parse", "main")
+    await_inside(session, "git rev-parse main", f"{mine}\n")
+    wait_until(lambda: session.sh("test -e .git/packed-refs.lock").status)
+    session.sh(f"sed -i s/{mine}/{theirs}/ .git/packed-refs; rm .git/refs/heads/main.lock").ok()
+
+    wait_until(lambda: theirs in lab.git("for-each-ref", "refs/heads/sandbox"))
+    session.finish().ok()
+    assert lab.git("rev-parse", "main") == mine and held(lab) == ["refs/heads/main"]
+
+
 def test_ignored_data_that_grows_large_stays_here_and_hides_no_work(lab, far):
     commit(lab, {".gitignore": "data\nsmall\n*.bin\n"})
     lab.host("truncate -s 300M model.bin").ok()

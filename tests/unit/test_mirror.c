@@ -114,6 +114,37 @@ static void a_loose_ref_stays_while_packed_refs_is_locked(void **state)
     assert_alike();
 }
 
+static void a_new_branch_file_does_not_hide_what_was_packed_there(void **state)
+{
+    sh("mkdir -p $O/refs/heads; echo old >$O/packed-refs");
+    flush();
+    stop();
+    sh("echo mine >$O/refs/heads/main; echo theirs >$F/packed-refs");
+    flush();
+    assert_conflicts("refs/heads/main:mine\n");
+    sh("test ! -e $F/refs/heads/main; grep -q theirs $O/packed-refs");
+    sh("echo again >$O/refs/heads/main");
+    flush();
+    sh("grep -q again $F/refs/heads/main");
+}
+
+static void nor_what_is_packed_while_it_is_on_its_way(void **state)
+{
+    sh("mkdir -p $O/refs/heads; echo old >$O/packed-refs");
+    flush();
+    stop();
+    sh("head -c 100000 /dev/zero | tr '\\0' m >$O/refs/heads/main");
+    start();
+    lab.out.limit = 50000;
+    mirror_flush(lab.mirror);
+    PUMP_UNTIL(lab.out.bytes == lab.out.limit);
+    sh("echo theirs >$F/packed-refs");
+    lab.out.limit = INT64_MAX;
+    flush();
+    assert_true(text_starts(buf_text(&lab.conflicts), "refs/heads/main:mmm"));
+    sh("test ! -e $F/refs/heads/main; grep -q theirs $O/packed-refs");
+}
+
 static void a_flood_of_events_loses_nothing(void **state)
 {
     sh("touch $O/a $O/b");
@@ -128,7 +159,10 @@ static void a_flush_finds_what_inotify_does_not_tell(void **state)
     sh("echo 1 >$F/f; ln $F/f outside/f; touch -d @1 $F/f");
     flush();
     flush();
-    sh("echo 2 >outside/f; touch -d @1 outside/f");
+    sh("echo 2 >outside/f; touch -d @1 outside/f; echo new >$O/g; echo new >$F/h");
+    const uint64_t ticket = mirror_catch_up(lab.mirror);
+    PUMP_UNTIL(is_over(ticket));
+    sh("grep -q new $F/g; grep -q new $O/h");
     flush();
     sh("grep -q 2 $O/f");
 }
@@ -386,6 +420,8 @@ int main(void)
         TEST(a_file_that_never_rests_crosses),
         TEST(a_batch_is_in_the_order_that_git_needs),
         TEST(a_loose_ref_stays_while_packed_refs_is_locked),
+        TEST(a_new_branch_file_does_not_hide_what_was_packed_there),
+        TEST(nor_what_is_packed_while_it_is_on_its_way),
         TEST(a_flood_of_events_loses_nothing),
         TEST(a_flush_finds_what_inotify_does_not_tell),
         TEST(only_a_real_conflict_is_reported),
