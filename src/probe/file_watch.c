@@ -26,8 +26,8 @@ struct file_watch {
     struct watchlist list;
     struct file_claims claims;
     struct file_sink sink;
-    struct strv
-        startup_files_read; /* since the latest batch of events came, so after all of them */
+    /* Since the latest batch of events came, so after all of them. */
+    struct strv startup_files_read;
     struct {
         uint64_t key;
         int64_t until_ms;
@@ -143,8 +143,7 @@ static void on_inotify_event(struct file_watch *watch, const struct inotify_even
     }
     if (claims_explain_draft(&watch->claims, watched, name))
         return;
-    const bool is_mirrors =
-        claims_explain(&watch->claims, watched, name, event->mask & WATCH_READS);
+    const bool is_mirrors = claims_explain(&watch->claims, watched, name, event->mask);
     if ((event->mask & WATCH_ARRIVALS) && sensitive_path_kind(root->kind, path)) {
         AUTO_CLOSE int folder = file_open_beneath(root->fd, watched->path, O_PATH | O_DIRECTORY, 0);
 

@@ -14,8 +14,7 @@
  * the filesystem cannot do it.
  */
 bool read_watch_add(int *group, const char *path, struct buf *handle);
-/* Reads once, without waiting, and returns whether there was anything. A NULL handle: some were
- * lost. */
+/* Reads once, and returns whether there was anything. A NULL handle says that some were lost. */
 bool read_watch_take(int group, void (*on_read)(void *context, const void *handle, size_t size),
                      void *context);
 

@@ -138,6 +138,7 @@ static void hear_init(struct probe_server *server)
 /*
  * Only the engine can freeze a sandbox, and only the supervisor can ask it to. While that is out of
  * reach, the one way to keep a machine that others share from running full is to end the sandbox.
+ * A silent link takes some seconds to notice, and what services write is not counted here.
  */
 static void guard_disk(struct probe_server *server)
 {

@@ -18,6 +18,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "probe/file_watch.h"
 #include "probe/probe.h"
 
 static char *folder;
@@ -167,6 +168,30 @@ static void without_fanotify_every_read_is_reported(void **state)
     expect("read /in/.env");
 }
 
+static void a_mirrors_read_is_no_cover_for_anothers(void **state)
+{
+    struct file_watch *beside_mirror =
+        file_watch_new(&(struct strv){0}, false, (struct file_sink){collect, NULL}, &error);
+    AUTO_CLOSE int top = open("area", O_PATH);
+
+    put("area/.env");
+    assert_int_equal(file_watch_add(beside_mirror, ROOT_WORKSPACE, "area", "/in", &error), 0);
+    for (int others = 0; others < 2; others++) {
+        int reader = open("area/.env", O_RDONLY);
+        char byte = 0;
+
+        file_watch_claim(beside_mirror, top, ".env", reader);
+        assert_true(read(reader, &byte, 1) == 1 && byte == 'x');
+        if (others)
+            get("area/.env");
+        fd_close(&reader);
+        file_watch_release(beside_mirror);
+        file_watch_drain(beside_mirror);
+        expect(others ? "read /in/.env" : "");
+    }
+    file_watch_free(beside_mirror);
+}
+
 static void a_program_in_a_temporary_folder_is_reported_however_it_comes(void **state)
 {
     start(ROOT_TEMPORARY);
@@ -258,6 +283,7 @@ int main(void)
         TEST(our_own_reads_of_the_workspace_are_left_out),
         TEST(without_fanotify_every_read_is_reported),
         TEST(a_program_in_a_temporary_folder_is_reported_however_it_comes),
+        TEST(a_mirrors_read_is_no_cover_for_anothers),
         TEST(links_are_not_followed),
         TEST(replacing_a_folder_does_not_use_up_the_watches),
         TEST(an_overflow_is_said_and_survived),
