@@ -1,4 +1,13 @@
-/* Running the sandbox as a pod, through the user's own kubectl. docs/kubernetes.md has the steps.
+/*
+ * Runs the sandbox as a pod, through the user's own kubectl.
+ *
+ * 1. A Job makes the pod, and owns its ConfigMap and policies. The ConfigMap has a loader of a few
+ *    kilobytes, so the image needs no shell.
+ * 2. The loader receives init through `kubectl exec`, and runs it as the sidecar. A second exec
+ *    carries the stream.
+ * 3. The sidecar's postStart hook holds the sandbox's container back until the session's files are
+ *    in the pod's volumes.
+ * 4. The Job is deleted when the supervisor ends, however that happens; see kube/job.h.
  */
 #ifndef KUBE_KUBE_H
 #define KUBE_KUBE_H

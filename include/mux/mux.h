@@ -10,8 +10,9 @@
  *     a pidfd                                 a Unix socket, which ends with the process
  *
  * Each channel has its own window, so a reader that stalls holds up no other. The stream outlasts
- * its transport: given a new one, it goes on at the byte at which the old one broke. The far end is
- * not trusted. All that it can have us do is make pairs of sockets, and write to them.
+ * its transport: given a new one, it goes on at the byte at which the old one broke. Meanwhile each
+ * writer, such as a service that prints, is held up once its buffers are full. The far end is not
+ * trusted. All that it can have us do is make pairs of sockets, and write to them.
  */
 #ifndef MUX_MUX_H
 #define MUX_MUX_H

@@ -50,7 +50,10 @@ struct remote_driver {
                 struct error *error);
     /* May be NULL. Whatever `create` needs that can be done while our files are on their way. */
     int (*prepare)(void *state, struct error *error);
-    /* Connects again, on a thread of its own. ENOENT says that the sidecar is gone for good. */
+    /*
+     * Connects again, on a thread of its own. ENOENT says that the sidecar is gone for good, and
+     * ESHUTDOWN that the way there is.
+     */
     int (*dial)(const void *state, struct remote_transport *transport, struct error *error);
     /* As container_create(), once the sources of the spec's mounts are there. */
     char *(*create)(void *state, const struct spec *spec, struct strv *warnings,

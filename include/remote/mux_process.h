@@ -1,5 +1,4 @@
-/* The child that parses the stream. Its stdin is the mux's control socket, and its stdout the root.
- */
+/* The child that parses the stream. Its stdin is the mux's control socket, its stdout the root. */
 #ifndef REMOTE_MUX_PROCESS_H
 #define REMOTE_MUX_PROCESS_H
 

@@ -89,10 +89,10 @@ int remote_start(struct remote *remote, const char *id, struct error *error);
 void remote_act(struct remote *remote, const char *id, enum remote_action action,
                 engine_handler *handler, void *context);
 
-/* A ticket, which is done once all orders so far are, and each side has what the other has now. */
+/* A ticket, which is done once all orders so far are, and every mirror has caught up. */
 uint64_t remote_flush(struct remote *remote);
 bool remote_has_flushed(const struct remote *remote, uint64_t ticket);
-/* The same for the one share that has a path, so that it waits for no other's large file. */
+/* mirror_flush() of the one share that has a path, so that it waits for no other's large file. */
 uint64_t remote_flush_share(struct remote *remote, const char *path);
 bool remote_has_flushed_share(const struct remote *remote, const char *path, uint64_t ticket);
 /* remote_flush(), and a wait for it. Not from one of the loop's callbacks. */
@@ -108,8 +108,7 @@ void remote_stop_mirrors(struct remote *remote);
 /* Hangs up, and removes the sidecar and, unless `id` is NULL, that container. */
 int remote_close(struct remote *remote, const char *id, struct error *error);
 
-/* Whether the link has dropped and not come back, so that no call to the engine would be answered.
- */
+/* Whether the link has dropped and not come back, so that the engine would answer no call. */
 bool remote_is_cut_off(const struct remote *remote);
 /* 0 until it is known. */
 int64_t remote_round_trip_ms(const struct remote *remote);

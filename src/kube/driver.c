@@ -195,7 +195,11 @@ static int deliver_init(struct kube *kube, const struct asset *init, struct erro
     return 0;
 }
 
-/* The first half of init/network_proof.h. It ends with only the deny-all policy in force. */
+/*
+ * The first half of init/network_proof.h. A cluster accepts a policy even if nothing enforces it,
+ * so the pod first finds who answers while a second policy lets everything out. This ends with only
+ * the deny-all policy in force.
+ */
 static int find_witnesses(struct kube *kube, struct error *error)
 {
     const char *node = json_text_or(json_get(kube->watch.pod, "status"), "hostIP", "");

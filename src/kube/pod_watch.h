@@ -31,8 +31,7 @@ int pod_watch_start(struct pod_watch *watch, struct error *error);
 int pod_watch_wait(struct pod_watch *watch, int timeout_ms, struct error *error);
 /* Tells the user why we wait, unless that has been said. */
 void pod_watch_tell(struct pod_watch *watch, const char *reason);
-/* Returns the progress towards a container's start and tells of a wait, or -1 if there is no hope.
- */
+/* Returns the progress towards a container's start, or -1 if there is no hope. Tells of a wait. */
 int pod_watch_judge(struct pod_watch *watch, const char *container, struct error *error);
 void pod_watch_stop(struct pod_watch *watch);
 void pod_watch_free(struct pod_watch *watch);

@@ -4,8 +4,7 @@
 
 enum {
     LIMIT_AT_FIRST = 256 << 10,
-    /* The queue that is aimed at: this share of a round trip, and room for the scheduler's delays.
-     */
+    /* The queue that is aimed at: this share of a round trip, and room for the scheduler. */
     QUEUE_SHARE = 8,
     QUEUE_US = 4000,
 };

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -17,6 +18,7 @@
 
 #define INIT_VOLUME "init"
 #define INIT_VOLUME_PREFIX "claude-sandbox-init-"
+/* Apart from the sandbox's limit. The session's volume, with the services' seed files, has half. */
 #define SIDECAR_MEMORY (2 * GIB)
 
 enum {
@@ -34,6 +36,8 @@ struct docker {
     char *user;
     char *sidecar;     /* its id, or NULL */
     cJSON *inspection; /* of that, which says where the engine keeps its volumes */
+    bool has_stray;    /* a container may have been made whose id never reached us */
+    bool has_removed_sandbox;
 };
 
 void *remote_docker_new(struct engine *engine, const char *architecture)
@@ -63,6 +67,20 @@ void remote_docker_remove_idle_inits(struct engine *engine)
         if (hash && strlen(hash) == HASH_DIGITS && strspn(hash, "0123456789abcdef") == HASH_DIGITS)
             volume_remove(engine, name, &ignored);
     }
+}
+
+static bool is_unanswered(const struct error *error)
+{
+    return error->code == ENOTCONN || error->code == EINTR;
+}
+
+static char *create_container(struct docker *docker, const struct spec *spec, struct strv *warnings,
+                              struct error *error)
+{
+    char *id = container_create(docker->engine, spec, warnings, error);
+
+    docker->has_stray |= !id && is_unanswered(error);
+    return id;
 }
 
 static struct mount *mount_volume(const struct docker *docker, struct spec *spec, const char *place,
@@ -142,7 +160,7 @@ static int start_sidecar(struct docker *docker, const struct sidecar_plan *plan,
 
     describe_sidecar(docker, plan, &spec);
     mount_volume(docker, &spec, INIT_VOLUME, volume, !delivers);
-    docker->sidecar = container_create(docker->engine, &spec, &warnings, error);
+    docker->sidecar = create_container(docker, &spec, &warnings, error);
     if (!docker->sidecar || (delivers && deliver_init(docker, init, error) < 0))
         return -1;
     AUTO_CLOSE int socket = container_attach(docker->engine, docker->sidecar, true, error);
@@ -163,7 +181,7 @@ static int open_sidecar(void *state, const struct sidecar_plan *plan,
                          docker->architecture, ASSET_INIT_ADVICE);
     docker->user = xstrdup(plan->user);
     *transport = (struct remote_transport){start_sidecar(docker, plan, init, false, error), true};
-    if (transport->socket < 0 && docker->sidecar && error->code != ENOTCONN &&
+    if (transport->socket < 0 && docker->sidecar && !is_unanswered(error) &&
         container_remove(docker->engine, docker->sidecar, error) == 0) {
         free(TAKE(docker->sidecar));
         transport->socket = start_sidecar(docker, plan, init, true, error);
@@ -178,6 +196,12 @@ static int dial(const void *state, struct remote_transport *transport, struct er
     AUTO_FREE char *create = xasprintf("/containers/%s/exec", docker->sidecar);
     AUTO_JSON cJSON *exec = cJSON_CreateObject(), *made = NULL, *options = cJSON_CreateObject();
 
+    /* A new bridge would need a fork, and perhaps the user's passphrase. */
+    if (poll(&(struct pollfd){.fd = docker->redialling->lifeline}, 1, 0) > 0) {
+        error_set(error, "the process that held the connection to the engine was killed");
+        error->code = ESHUTDOWN;
+        return -1;
+    }
     json_set_texts(exec, "Cmd", WORDS(docker->program, SIDECAR_JOIN, docker->root));
     json_set_text(exec, "User", docker->user);
     for (const char *const *key = WORDS("AttachStdin", "AttachStdout", "AttachStderr"); *key; key++)
@@ -222,7 +246,7 @@ static char *path_of_share(const struct docker *docker, const char *share)
 static char *create(void *state, const struct spec *spec, struct strv *warnings,
                     struct error *error)
 {
-    const struct docker *docker = state;
+    struct docker *docker = state;
     AUTO_FREE struct mount *mounts = xcalloc(spec->mount_count + 1, sizeof *mounts);
     AUTO_FREE char *profile = spec->seccomp_file ? path_of_share(docker, spec->seccomp_file) : NULL;
     AUTO_STRV struct strv sources = {0};
@@ -242,7 +266,7 @@ static char *create(void *state, const struct spec *spec, struct strv *warnings,
     }
     bound.mounts = mounts;
     bound.seccomp_file = profile;
-    return container_create(docker->engine, &bound, warnings, error);
+    return create_container(docker, &bound, warnings, error);
 }
 
 static int start(void *state, const char *id, struct error *error)
@@ -260,13 +284,28 @@ static void act(void *state, const char *id, enum remote_action action, engine_h
     container_act_async(docker->engine, id, remote_action_name(action), handler, context);
 }
 
+static void on_sandbox_removed(void *state, const struct error *failure)
+{
+    struct docker *docker = state;
+
+    docker->has_removed_sandbox = !failure || failure->code == ENOENT;
+}
+
+/* Both at once where the engine is on a loop. A failure leaves them to the next run's sweep. */
 static int remove_containers(void *state, const char *id, struct error *error)
 {
-    const struct docker *docker = state;
+    struct docker *docker = state;
+    struct engine *engine = docker->engine;
 
-    if (id && container_remove(docker->engine, id, error) < 0)
+    if (id && engine->async) {
+        AUTO_FREE char *path = xasprintf("/containers/%s?force=1&v=1", id);
+        engine_async_call(engine->async, &(struct engine_request){.method = "DELETE", .path = path},
+                          on_sandbox_removed, docker);
+    }
+    if ((docker->sidecar && container_remove(engine, docker->sidecar, error) < 0) ||
+        (id && !docker->has_removed_sandbox && container_remove(engine, id, error) < 0))
         return -1;
-    return docker->sidecar ? container_remove(docker->engine, docker->sidecar, error) : 0;
+    return docker->has_stray ? error_set(error, "the engine may have made another container") : 0;
 }
 
 static void free_state(void *state)

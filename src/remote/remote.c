@@ -1,5 +1,6 @@
 #include "remote/remote.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -15,6 +16,7 @@
 #include "remote/stream.h"
 
 #define NOBODY "65534:65534"
+#define STREAM_ENDED "the stream to its sidecar has ended"
 
 struct remote {
     struct remote_options options;
@@ -29,7 +31,7 @@ struct remote {
     /* One flush is under way at a time, and serves every ticket up to `flushing`. */
     uint64_t wanted, flushing, flushed;
     bool awaits_pong;
-    bool is_fetched;
+    bool is_fetching, is_fetched;
     int *listener; /* where the one that is due goes, or NULL */
 };
 
@@ -82,8 +84,10 @@ static void begin_flush(struct remote *remote)
     if (remote->probe)
         probe_refresh(remote->probe, false);
     SHARES_FOREACH(share, &remote->shares) {
+        const bool was_written = remote->is_fetching && share->rules.flow;
+
         if (share->mirror)
-            share->ticket = mirror_flush(share->mirror);
+            share->ticket = (was_written ? mirror_flush : mirror_catch_up)(share->mirror);
     }
 }
 
@@ -94,10 +98,10 @@ static void take_stock(struct remote *remote)
     SHARES_FOREACH(share, &remote->shares) {
         if (!share->mirror)
             continue;
-        struct mirror_status status = mirror_status(share->mirror);
+        const struct mirror_status status = mirror_status(share->mirror);
         if (*status.failure.text) {
-            error_prefix(&status.failure, "cannot mirror %s", share->folder);
-            on_failure(remote, status.failure.text);
+            /* Every mirror meets the stream's end, and none is its cause. */
+            on_failure(remote, status.failure.code == EPIPE ? STREAM_ENDED : status.failure.text);
             return;
         }
         is_done &= status.flushed >= share->ticket;
@@ -139,8 +143,7 @@ static bool on_message(void *context, struct channel_message *message)
 
 static void on_close(void *context, bool orderly)
 {
-    on_failure(context, orderly ? "the stream to its sidecar has ended"
-                                : "the sidecar sent something that it never should");
+    on_failure(context, orderly ? STREAM_ENDED : "the sidecar sent something that it never should");
 }
 
 struct remote *remote_new(const struct remote_options *options, struct error *error)
@@ -416,6 +419,7 @@ int64_t remote_bytes_left(const struct remote *remote)
 
 int remote_fetch(struct remote *remote, struct error *error)
 {
+    remote->is_fetching = true;
     remote->is_fetched = remote_await_flush(remote, error) == 0;
     if (!remote->is_fetched)
         return -1;

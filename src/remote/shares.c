@@ -34,13 +34,19 @@ void shares_free(struct shares *shares)
     free(shares->session_volume);
 }
 
+/* The same in every session, and one name whatever the path. */
+static char *name_for(const char *path)
+{
+    return xasprintf("%.16s", digest_sha256(path, strlen(path)).hex);
+}
+
 static char *place_for_session(const struct shares *shares, const char *source)
 {
-    const char *inner = path_below(source, shares->session_folder), *name = inner ? inner : source;
-
     if (!shares->session_volume)
         return xasprintf(SIDECAR_SESSION "/%zu", shares->count);
-    return xasprintf(SHARES_LASTING "/%.16s", digest_sha256(name, strlen(name)).hex);
+    const char *inner = path_below(source, shares->session_folder);
+    AUTO_FREE char *name = name_for(inner ? inner : source);
+    return path_join(SHARES_LASTING, name);
 }
 
 struct share *shares_add(struct shares *shares, const struct remote_share *description)
@@ -108,8 +114,7 @@ static enum mirror_flow flow_both_ways(void *context, const char *path, mode_t m
 
 static struct share *add_default(struct shares *shares, const struct mount *mount)
 {
-    AUTO_FREE char *name =
-        xasprintf("%.16s", digest_sha256(mount->source, strlen(mount->source)).hex);
+    AUTO_FREE char *name = name_for(mount->source);
     const bool lasts = mount->read_only && !path_below(mount->source, shares->session_folder);
 
     return shares_add(shares, &(struct remote_share){

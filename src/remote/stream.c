@@ -98,6 +98,8 @@ static void on_attempted(evutil_socket_t done, short what, void *context)
         remote_stream_connect(stream, attempt->transport);
     else if (stream->control && attempt->failure.code == ENOENT)
         find_gone(stream);
+    else if (stream->control && attempt->failure.code == ESHUTDOWN)
+        fail(stream, "%s", attempt->failure.text);
     else if (stream->control)
         take_redial_failure(stream, attempt->failure.text);
 }

@@ -8,7 +8,7 @@ struct remote_stream;
 
 /*
  * Takes the driver's state. `root` gets the socket that leads to the sidecar. Of the handlers it
- * calls `on_link` and `on_failure`, and the latter perhaps more than once.
+ * calls `on_link`, `on_redial_failure` and `on_failure`, the last perhaps more than once.
  */
 struct remote_stream *remote_stream_new(const struct remote_options *options, int *root,
                                         struct error *error);

@@ -15,6 +15,8 @@
 enum {
     PROGRESS_AFTER_MS = 2000,
     PROGRESS_EVERY_MS = 10000,
+    /* For each call that clears up after a wait was given up. The next run sees to the rest. */
+    CLEARING_UP_TIMEOUT_S = 3,
 };
 
 struct remote_sandbox {
@@ -36,13 +38,15 @@ static void on_link(void *context, const char *loss)
     json_set_text(event, "reason", loss);
     lifecycle_record(supervisor, event);
     if (loss)
-        session_notify(session,
-                       "the link to the engine is down; the sandbox starts nothing new, and waits "
-                       "for up to %s",
-                       units_duration(session->config->engine.link_timeout).text);
+        session_notify(
+            session, "the link to the engine is down; the sandbox %s, and waits for up to %s",
+            session->config->monitor.run_ahead ? "starts only the few commands that may run ahead"
+                                               : "starts nothing new",
+            units_duration(session->config->engine.link_timeout).text);
     else
         session_notify(session, "the link to the engine is back");
-    if (!loss && !session->spec.detached && !supervisor->remote->bridge)
+    if (!loss && !session->spec.detached && !supervisor->remote->bridge &&
+        supervisor->state > SESSION_PREPARING)
         session_notify(session, "the command's input and output may have been cut with it; "
                                 "`docker attach` and `docker logs` still reach them");
 }
@@ -62,6 +66,13 @@ static void on_failure(void *context, const char *reason)
 
     loop_forget(&sandbox->init_exit);
     fd_close(&sandbox->pidfd);
+    /* Only the engine can end what is frozen, and the sidecar has no way to ask it. */
+    if (supervisor->freezer.state == FREEZER_FROZEN &&
+        remote_is_cut_off(supervisor->session.remote))
+        session_notify(&supervisor->session,
+                       "the paused sandbox stays on the engine until your next run there; "
+                       "`docker rm --force %.12s` removes it sooner",
+                       supervisor->container.id);
     lifecycle_stop(supervisor, STATUS_ERROR, reason);
     event_active(supervisor->remote_end, 0, 0);
 }
@@ -82,8 +93,12 @@ static void on_news(void *context)
 static bool wait_once(void *context)
 {
     struct supervisor *supervisor = context;
+    const bool goes_on = supervisor->remote->wait(supervisor);
 
-    return supervisor->remote->wait(supervisor);
+    /* The user may have lost patience because the link has dropped without a word. */
+    if (!goes_on && supervisor->launch->engine)
+        supervisor->launch->engine->timeout_s = CLEARING_UP_TIMEOUT_S;
+    return goes_on;
 }
 
 /*
@@ -140,8 +155,10 @@ int remote_sandbox_open(struct supervisor *supervisor, bool (*wait)(struct super
     if (!launch->facts.elsewhere)
         return 0;
     void *driver_state = TAKE(supervisor->driver_state);
-    if (!launch->driver)
+    if (!launch->driver) {
+        launch->engine->interruptible = true;
         driver_state = remote_docker_new(launch->engine, launch->facts.architecture);
+    }
     const struct remote_options options = {
         .loop = session->loop,
         .driver = launch->driver ? launch->driver : &remote_driver_docker,
@@ -196,15 +213,15 @@ static void note_terms(struct session *session)
         session_note(session, "lacks", "%s", lack);
 }
 
-/* The sign-in goes to the session's volume, which only an option puts in memory. */
+/* The sign-in goes to the session's volume, which only Docker's options put in memory. */
 static void note_sign_in_on_disk(struct session *session, const struct engine *engine)
 {
-    if (engine && !engine->driver->takes_volume_options && session->sign_in_folder &&
+    if (!(engine && engine->driver->takes_volume_options) && session->sign_in_folder &&
         session->config->engine.send_sign_in)
         session_note(session, "warning",
-                     "%s keeps no volume in memory, so your sign-in lies on its disk until the "
-                     "session ends",
-                     engine->driver->name);
+                     "%s does not keep the session's files in memory, so your sign-in lies on its "
+                     "disk until the session ends",
+                     engine ? engine->driver->name : "the pod's node");
 }
 
 bool remote_sandbox_makes_streams(const struct supervisor *supervisor)
@@ -212,39 +229,49 @@ bool remote_sandbox_makes_streams(const struct supervisor *supervisor)
     return supervisor->remote && !supervisor->session.spec.detached && !supervisor->launch->saved;
 }
 
+/* Starts the sidecar. The files' progress is shown until the caller has waited for them. */
+static int begin_sending(struct supervisor *supervisor, const struct spec *spec,
+                         struct error *error)
+{
+    struct session *session = &supervisor->session;
+
+    if (remote_open(session->remote, spec, error) < 0)
+        return take_interruption(supervisor, error);
+    note_terms(session);
+    note_sign_in_on_disk(session, supervisor->launch->engine);
+    loop_arm(supervisor->remote->progress, PROGRESS_AFTER_MS);
+    return 0;
+}
+
 int remote_sandbox_resume(struct supervisor *supervisor, struct error *error)
 {
-    struct remote *remote = supervisor->session.remote;
     AUTO_FREE char *image =
         xstrdup(json_text_or(supervisor->launch->saved->container, "Image", ""));
     struct spec spec = supervisor->session.spec; /* which owns nothing */
 
     /* By its id, since the name may stand for another by now, or for none. */
     spec.image = image;
-    if (remote_open(remote, &spec, error) < 0)
-        return take_interruption(supervisor, error);
-    note_terms(&supervisor->session);
-    return remote_await_flush(remote, error);
+    if (begin_sending(supervisor, &spec, error) < 0)
+        return -1;
+    const int result = remote_await_flush(supervisor->session.remote, error);
+    event_del(supervisor->remote->progress);
+    return result;
 }
 
 char *remote_sandbox_create(struct supervisor *supervisor, struct strv *warnings,
                             struct error *error)
 {
-    struct remote *remote = supervisor->session.remote;
     struct spec spec = supervisor->session.spec; /* which owns nothing */
 
     /* So `docker logs` says that there are none, and does not show an empty one. */
     if (remote_sandbox_makes_streams(supervisor))
         spec.tty = spec.open_stdin = spec.engine_logs = false;
-    if (remote_open(remote, &spec, error) < 0) {
-        take_interruption(supervisor, error);
+    if (begin_sending(supervisor, &spec, error) < 0)
         return NULL;
-    }
-    note_terms(&supervisor->session);
-    note_sign_in_on_disk(&supervisor->session, supervisor->launch->engine);
-    loop_arm(supervisor->remote->progress, PROGRESS_AFTER_MS);
-    char *id = remote_create(remote, &spec, warnings, error);
+    char *id = remote_create(supervisor->session.remote, &spec, warnings, error);
     event_del(supervisor->remote->progress);
+    if (!id)
+        take_interruption(supervisor, error);
     return id;
 }
 
@@ -309,11 +336,13 @@ void remote_sandbox_when_ready(struct supervisor *supervisor,
 
 void remote_sandbox_fetch(struct supervisor *supervisor)
 {
-    struct error ignored;
+    struct error error;
 
     if (!supervisor->remote)
         return;
     loop_arm(supervisor->remote->progress, PROGRESS_AFTER_MS);
-    remote_fetch(supervisor->session.remote, &ignored);
+    /* The command's own status would tell a script that its work has arrived. */
+    if (remote_fetch(supervisor->session.remote, &error) < 0)
+        lifecycle_stop(supervisor, STATUS_ERROR, error.text);
     event_del(supervisor->remote->progress);
 }

@@ -7,7 +7,7 @@ import pytest
 
 from lab import Response, wait_until
 from lab.remote_engine import ACCOUNT, RemoteEngine
-from lab.stand_in import MockEngine
+from lab.stand_in import MockEngine, StalledEngine
 from test_transport import processes_of
 
 pytestmark = pytest.mark.skipif("LAB_ENGINE" in os.environ, reason="each chooses its own engine")
@@ -15,6 +15,11 @@ pytestmark = pytest.mark.skipif("LAB_ENGINE" in os.environ, reason="each chooses
 
 def links(lab):
     return [event["action"] for event in lab.events(type="session") if "link" in event["action"]]
+
+
+def bridge_of(lab):
+    (bridge,) = (pid for pid, name in processes_of(lab).items() if name == "engine-bridge")
+    return bridge
 
 
 def test_the_links_processes_are_out_of_reach_and_hold_little(lab):
@@ -25,9 +30,8 @@ def test_the_links_processes_are_out_of_reach_and_hold_little(lab):
 
     assert not list((lab.folder / "run").iterdir())
     assert list(lab.state.glob("bridges/*/docker.sock"))
-    (bridge,) = (pid for pid, name in processes_of(lab).items() if name == "engine-bridge")
     sizes = []
-    for fd in Path(f"/proc/{bridge}/fd").iterdir():
+    for fd in Path(f"/proc/{bridge_of(lab)}/fd").iterdir():
         try:
             sizes += [fd.stat().st_size] * ("complaints" in os.readlink(fd))
         except FileNotFoundError:
@@ -72,6 +76,45 @@ def test_a_redial_that_fails_says_why_and_a_pause_waits_for_the_link(lab):
     lab.cli("resume").ok()
     assert session.sh("/bin/echo back").ok() == "back\n"
     session.finish().ok()
+
+
+def test_a_killed_bridge_ends_the_session_and_the_next_run_clears_up(lab):
+    RemoteEngine(lab, "tls")
+    session = lab.session()
+    session.sh("echo work >kept").ok()
+    os.kill(bridge_of(lab), signal.SIGKILL)
+    result = session.wait()
+    assert result.status == 125 and "the connection to the engine was killed" in result.stderr
+    assert lab.sh("cat kept").ok() == "work\n"
+    wait_until(lambda: not lab.containers(), "the containers' end")
+
+
+@pytest.mark.parametrize("call", ["create.name=claude-sandbox-sidecar", "attach"])
+def test_ctrl_c_ends_a_launch_whose_call_gets_no_answer(lab, call):
+    RemoteEngine(lab, "mounted")
+    lab.configure({"engine": {"stream": "always"}})
+    with StalledEngine(lab, call) as engine:
+        run = lab.start("run", "--", "true")
+        wait_until(lambda: engine.stalled)
+        run.signal(signal.SIGINT)
+        assert run.wait().status == 130
+        # Its folder is the next run's note to look for a container that was made unseen.
+        assert bool(list(lab.state.glob("run/*"))) == (call != "attach")
+        engine.release(refuse=True)
+
+
+def test_ctrl_c_during_the_last_fetch_is_no_success_and_loses_nothing(lab):
+    remote = RemoteEngine(lab, "tls")
+    run = lab.start("run", "--", "sh", "-c", "echo up; read -r _; head -c 3M /dev/urandom >large")
+    run.expect("up")
+    remote.shape(rate_mbit=1)
+    run.send("\n")
+    run.expect_stderr("fetching files")
+    run.signal(signal.SIGINT)
+    result = run.wait()
+    assert result.status == 125 and "still on their way" in result.stderr
+    remote.shape()
+    assert lab.sh("stat -c %s large").ok() == f"{3 << 20}\n"
 
 
 def test_a_run_on_one_engine_does_not_forget_what_is_left_on_another(lab):
