@@ -178,7 +178,8 @@ static void give_up(struct mirror *mirror, const struct file_transfer *transfer)
                     shown);
     } else if (!mirror->last_ticket) {
         error_errno(&mirror->refusal, "cannot write %.500s beside the sandbox", shown);
-        mirror->last_ticket = mirror_flush(mirror);
+        mirror->wants_rescan = true;
+        mirror->last_ticket = ++mirror->tickets;
     }
 }
 

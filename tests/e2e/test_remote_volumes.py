@@ -161,7 +161,6 @@ def test_a_commit_that_is_packed_just_after_the_users_has_landed_is_not_lost(lab
     lab.git("commit", "-q", "--allow-empty", "-m", "Mine")
     mine = lab.git("rev-parse", "main")
     await_inside(session, "git rev-parse main", f"{mine}\n")
-    wait_until(lambda: session.sh("test -e .git/packed-refs.lock").status)
     session.sh(f"sed -i s/{mine}/{theirs}/ .git/packed-refs; rm .git/refs/heads/main.lock").ok()
 
     wait_until(lambda: theirs in lab.git("for-each-ref", "refs/heads/sandbox"))
