@@ -13,6 +13,7 @@ struct engine {
     int lifeline;         /* keeps that private socket served, in a forked child too; else -1 */
     bool on_this_machine; /* as far as the address tells: a Unix socket, or TCP on loopback */
     int timeout_s;        /* of a call that shows no progress; its owner may change it */
+    bool interruptible;   /* see engine/interruption.h */
     int api_minor;        /* the negotiated version is 1.this */
     const struct engine_driver *driver;
     void *curl;

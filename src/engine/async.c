@@ -1,6 +1,7 @@
 #include "engine/async.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/queue.h>
 
 #include "base/curl_loop.h"
@@ -60,7 +61,8 @@ static struct call *start(struct engine_async *async, const struct engine_reques
                           .handler = handler,
                           .context = context};
     LIST_INSERT_HEAD(&async->calls, call, list);
-    engine_transfer_prepare(&call->transfer, request, ENGINE_ASYNC_TIMEOUT_S);
+    engine_transfer_prepare(&call->transfer, request,
+                            MIN(ENGINE_ASYNC_TIMEOUT_S, async->engine->timeout_s));
     curl_easy_setopt(curl, CURLOPT_PRIVATE, call);
     if (curl_multi_add_handle(async->loop.multi, curl) != CURLM_OK)
         alloc_fail();

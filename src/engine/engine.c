@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -14,6 +13,7 @@
 #include "engine/async.h"
 #include "engine/bridge.h"
 #include "engine/driver.h"
+#include "engine/interruption.h"
 #include "engine/transfer.h"
 
 enum {
@@ -128,7 +128,7 @@ void engine_free(struct engine *engine)
 }
 
 /* A byte at a time, since what follows the head belongs to the caller. */
-static bool read_until(int fd, int timeout_s, const char *ending, struct buf *out)
+static bool read_until(int fd, const struct engine *engine, const char *ending, struct buf *out)
 {
     char byte;
 
@@ -136,8 +136,7 @@ static bool read_until(int fd, int timeout_s, const char *ending, struct buf *ou
         const ssize_t got = read(fd, &byte, 1);
         if (got > 0)
             buf_add_char(out, byte);
-        else if (got == 0 || errno != EAGAIN ||
-                 poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_s * 1000) == 0)
+        else if (got == 0 || errno != EAGAIN || !interruption_await(engine, fd))
             return false;
         if (out->overflowed)
             return false;
@@ -163,12 +162,13 @@ int engine_open_stream(const struct engine *engine, const char *path, const cJSO
     if (fd < 0)
         return -1;
     if (fd_write_all(fd, request, strlen(request)) < 0 ||
-        !read_until(fd, engine->timeout_s, "\r\n\r\n", &head))
-        return engine_transfer_unreachable(engine, CURLE_RECV_ERROR, error);
+        !read_until(fd, engine, "\r\n\r\n", &head))
+        return engine_transfer_unreachable(
+            engine, errno == EINTR ? CURLE_ABORTED_BY_CALLBACK : CURLE_RECV_ERROR, error);
     const long status = strtol(buf_text(&head) + strcspn(buf_text(&head), " "), NULL, 10);
     if (status == 101 || status == 200)
         return fd_take(&fd);
-    read_until(fd, engine->timeout_s, "\n", &body);
+    read_until(fd, engine, "\n", &body);
     return engine_transfer_refused(status, buf_text(&body), error);
 }
 

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "engine/bridge.h"
+#include "engine/interruption.h"
 
 enum {
     /*
@@ -87,7 +88,7 @@ int engine_transfer_unreachable(const struct engine *engine, CURLcode result, st
     else
         error_set(error, "lost the Docker engine at %s (%s); check that it is running", path,
                   curl_easy_strerror(result));
-    error->code = ENOTCONN;
+    error->code = result == CURLE_ABORTED_BY_CALLBACK ? EINTR : ENOTCONN;
     return -1;
 }
 
@@ -128,6 +129,7 @@ void engine_transfer_prepare(struct engine_transfer *transfer, const struct engi
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT, timeout_s);
+    interruption_watch(transfer->engine, curl);
     if (tar || text_equal(request->method, "POST")) {
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, tar ? tar->data : transfer->json);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE,
