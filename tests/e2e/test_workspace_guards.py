@@ -46,6 +46,16 @@ def test_a_token_written_in_place_stays_out_of_a_large_folder(lab):
     assert lab.sh(SEARCH).ok() == ""
 
 
+def test_a_submodules_token_stays_out_of_a_large_folder(lab):
+    commit(lab, {".gitignore": "data\n"})
+    os.truncate(lab.write("data/corpus", ""), 300 << 20)
+    for name, user in [("third/private", f"me:{SECRET}@"), ("public", "")]:
+        lab.write(f"data/model/.git/modules/{name}/config",
+                  f'[remote "origin"]\nurl = https://{user}git.forge.example/x\n')
+    assert "origin" in lab.sh("cat data/model/.git/modules/public/config").ok()
+    assert lab.sh(SEARCH).ok() == ""
+
+
 def test_a_large_files_name_cannot_lead_its_mount_to_a_secret(lab):
     commit(lab, {".gitignore": "*.bin\n"})
     lab.write(".env", SECRET)

@@ -7,6 +7,7 @@
 #include "base/digest.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "workspace/git/files.h"
 #include "workspace/sync/archive_log.h"
 
 /* `rm -rf build` cannot remove a mount point, so only what is slow to copy gets one. */
@@ -81,6 +82,31 @@ static void add_stamp_line(const struct replica *user, const char *path, struct 
     buf_add_string(lines, path);
 }
 
+static void survey_git_config(struct survey *survey, const char *path)
+{
+    const struct replica *user = &survey->sync->sides[SIDE_USER];
+
+    add_stamp_line(user, path, survey->lines);
+    if (!survey->mixed && may_hold_token(user, path))
+        leave_out(survey, path);
+}
+
+/* A submodule with a relative URL gets its repository's token too. */
+static void survey_git_folder(struct survey *survey, const char *path)
+{
+    AUTO_FREE char *config = path_join(path, "config"), *modules = path_join(path, "modules");
+    struct git_listing listing = {0};
+
+    survey->has_git = true;
+    survey->mixed = git_files_list(&listing, &survey->sync->sides[SIDE_USER], WORDS(modules)) < 0;
+    survey_git_config(survey, config);
+    GIT_TABLE_FOREACH(file, &listing.files) {
+        if (!git_files_is_folder(file) && text_ends(file->name, "/config"))
+            survey_git_config(survey, file->name);
+    }
+    git_table_free(&listing.files);
+}
+
 static void on_entry(void *context, const char *name, const struct stamp *stamp)
 {
     struct survey *survey = context;
@@ -97,11 +123,7 @@ static void on_entry(void *context, const char *name, const struct stamp *stamp)
 
     survey->marked |= policy_is_cache_marker(name);
     if (policy_is_dot_git(name)) {
-        AUTO_FREE char *config = path_join(path, "config");
-        survey->has_git = true;
-        add_stamp_line(user, config, survey->lines);
-        if (may_hold_token(user, config))
-            leave_out(survey, config);
+        survey_git_folder(survey, path);
     } else if (sharing == SHARING_SECRET || sharing == SHARING_HIDDEN) {
         leave_out(survey, path);
     } else if (is_folder) {
