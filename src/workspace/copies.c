@@ -219,12 +219,12 @@ static bool holds_work(const struct session *session, const struct copy_info *in
 {
     const struct project *project = session->project;
     AUTO_REPLICA struct replica user = {0};
-    struct error ignored;
+    struct error error;
 
-    if (info->unfinished || replica_open(&user, project->work_tree, session->owner, &ignored) < 0)
+    if (info->unfinished || replica_open(&user, project->work_tree, session->owner, &error) < 0)
         return true;
-    struct history *history = history_load(project->state, info->session, &ignored);
-    const bool pending = history && history_has_pending(history, &user);
+    struct history *history = history_load(project->state, info->session, &error);
+    const bool pending = history ? history_has_pending(history, &user) : error.code != ENOENT;
     history_close(history);
     return pending;
 }

@@ -1,4 +1,6 @@
 """--clone and `run URL`: the same private copy, with nothing crossing by itself."""
+import json
+
 from lab import bash, say
 from lab.sides import (GIT_STATE, PAYLOAD, alerts, assert_host_runs_nothing, commit, hold_reasons,
                        kill, snapshot, summary, text_of)
@@ -136,6 +138,19 @@ def test_a_killed_clones_work_comes_back_at_the_next_run(lab):
     assert f"sandbox/{name}" in lab.sh("true").stderr
     assert lab.git("log", "-1", "--format=%s", f"sandbox/{name}") == "Saved"
     assert not (lab.repo / "draft").exists() and "+draft" in lab.cli("diff", name).ok()
+
+
+def test_an_old_clone_goes_only_if_its_history_shows_no_work(lab):
+    def clones():
+        return {json.loads(path.read_text())["session"]
+                for path in lab.state.glob("projects/*/copies/*/record.json")}
+
+    lab.sh("echo work > work", "--clone").ok()
+    (first,) = clones()
+    next(lab.state.glob(f"projects/*/history/{first}/journal")).chmod(0)
+    for _ in range(5):
+        lab.sh("true", "--clone").ok()
+    assert first in clones() and len(clones()) == 5
 
 
 def test_a_url_is_cloned_with_the_users_own_access(lab):
