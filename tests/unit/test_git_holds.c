@@ -1,6 +1,8 @@
 /* What may not cross between a twin and the user's repository, and how `apply` and `undo` go on. */
 #include "git_pair_lab.h"
 
+#include "workspace/sync/sync.h"
+
 #include "workspace/history/summary.h"
 
 #define MAIN "refs/heads/main"
@@ -51,9 +53,9 @@ static void the_users_own_version_passes(void **state)
     assert_in_step();
     assert_true(repositories_base_blob(lab.repositories, HOOK, &bytes));
     assert_string_equal(buf_text(&bytes), "old\n");
-    assert_true(repositories_vouch_as(lab.repositories, HOOK, S_IFREG, &bytes));
-    assert_false(repositories_vouch_as(lab.repositories, HOOK, S_IFLNK, &bytes));
-    assert_false(repositories_vouch_as(lab.repositories, ".husky/pre-push", S_IFREG, &bytes));
+    assert_true(repositories_vouch(lab.repositories, HOOK, S_IFREG, &bytes));
+    assert_false(repositories_vouch(lab.repositories, HOOK, S_IFLNK, &bytes));
+    assert_false(repositories_vouch(lab.repositories, ".husky/pre-push", S_IFREG, &bytes));
 }
 
 static void tell(void (*saw)(struct repositories *, const struct strv *), const char *tip)
@@ -286,6 +288,48 @@ static void a_clone_comes_back_as_branches(void **state)
     assert_false(history_has_pending(lab.history, &lab.user));
 }
 
+static void drop_event(void *context, cJSON *event)
+{
+    cJSON_Delete(event);
+}
+
+/* The user's version is read once the sandbox's link has been snapshotted. */
+static void turn_link_into_file(void *turns, int top, const char *path, int reader)
+{
+    if (text_equal(path, "notes") && (*(int *)turns)++ == 0)
+        shell("tree", NULL, "rm notes; printf /etc/passwd > notes");
+}
+
+static void a_link_is_not_vouched_for_as_the_file_that_took_its_place(void **state)
+{
+    AUTO_JSON cJSON *summary = cJSON_CreateObject();
+    struct sync sync = {0};
+    struct error error;
+    int turns = 0;
+    struct replica_observer observer = {turn_link_into_file, .context = &turns};
+
+    host("printf /etc/passwd > notes; git add notes; git commit -qm Notes");
+    launch();
+    const struct sync_options options = {&lab.project,
+                                         lab.config,
+                                         lab.folder,
+                                         "race",
+                                         .owner = lab.user.owner,
+                                         .own_paths = &(struct strv){0},
+                                         .mount_points = &(struct strv){0},
+                                         .sink = {drop_event}};
+    assert_int_equal(sync_open(&sync, &options, &error), 0);
+    sync_survey(&sync, SYNC_LAUNCH);
+    assert_int_equal(sync_launch(&sync, &error), 0);
+
+    inside("ln -sf /etc/passwd notes");
+    sync.sides[SIDE_USER].observer = &observer;
+    sync_finish(&sync, true, summary, &error);
+    sync_close(&sync);
+    assert_true(turns > 0);
+    assert_string_equal(host("stat -c %F notes"), "regular file");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -302,6 +346,7 @@ int main(void)
         TEST(apply_shows_and_takes_a_held_commit),
         TEST(undo_survives_a_gc_and_spares_the_users_changes),
         TEST(a_clone_comes_back_as_branches),
+        TEST(a_link_is_not_vouched_for_as_the_file_that_took_its_place),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -191,22 +191,13 @@ void repositories_rest(struct repositories *repositories)
     }
 }
 
-bool repositories_vouch_as(struct repositories *repositories, const char *path, mode_t mode,
-                           const struct buf *bytes)
+bool repositories_vouch(struct repositories *repositories, const char *path, mode_t mode,
+                        const struct buf *bytes)
 {
     struct git_pair *pair = find_around(repositories, &path);
 
     return pair &&
            check_is_vouched(pair, path, mode, git_blob_name(bytes, pair->host.hash_size).hex);
-}
-
-bool repositories_vouch(struct repositories *repositories, const char *path,
-                        const struct buf *bytes)
-{
-    struct stamp stamp;
-
-    return replica_stat(repositories->options.sandbox, path, &stamp) == 0 &&
-           repositories_vouch_as(repositories, path, stamp.mode, bytes);
 }
 
 static bool is_left_out(const struct git_index *index, const char *path)

@@ -86,10 +86,7 @@ bool repositories_have_news(const struct repositories *repositories);
 void repositories_rest(struct repositories *repositories);
 
 /* Whether a commit of the user's, or of the workspace's remote, has this file or link there. */
-bool repositories_vouch_as(struct repositories *repositories, const char *path, mode_t mode,
-                           const struct buf *bytes);
-/* The same for the type that the sandbox has there now, which it may have changed since a read. */
-bool repositories_vouch(struct repositories *repositories, const char *path,
+bool repositories_vouch(struct repositories *repositories, const char *path, mode_t mode,
                         const struct buf *bytes);
 
 enum absence {

@@ -197,7 +197,7 @@ static enum hold check(const struct transfer *transfer, const struct buf *after)
         !policy_guards_secret(sync->policy, transfer->path) &&
         transfer->node->sharing == SHARING_SYNCED &&
         (proposal.mode
-             ? after && repositories_vouch(sync->repositories, transfer->path, after)
+             ? after && repositories_vouch(sync->repositories, transfer->path, proposal.mode, after)
              : repositories_explain(sync->repositories, transfer->path) == ABSENCE_CHECKED_OUT))
         hold = HOLD_NONE;
     if (!hold && sync->options.clone)
