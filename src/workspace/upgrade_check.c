@@ -15,7 +15,6 @@
 #include "workspace/git/config.h"
 #include "workspace/rules/settings.h"
 
-#define NANOSECONDS 1000000000
 #define AUTO_VERSION __attribute__((cleanup(version_free)))
 #define REASON                                                                                     \
     "the host might run it, and it changed since the launch of a session that was killed; there "  \
@@ -343,8 +342,9 @@ static bool was_replaced(const struct check *check, const char *work_tree)
 
     if (!then || statx(AT_FDCWD, work_tree, 0, STATX_INO | STATX_BTIME, &now) < 0)
         return false;
-    const int64_t born =
-        now.stx_mask & STATX_BTIME ? now.stx_btime.tv_sec * NANOSECONDS + now.stx_btime.tv_nsec : 0;
+    const int64_t born = now.stx_mask & STATX_BTIME
+                             ? now.stx_btime.tv_sec * STAMP_SECOND + now.stx_btime.tv_nsec
+                             : 0;
     return now.stx_ino != (uint64_t)number(then, "inode") || born != number(then, "born");
 }
 

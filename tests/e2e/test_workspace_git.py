@@ -179,6 +179,9 @@ def test_a_pending_rebase_runs_nothing_on_the_host(lab):
                git rebase -qi @~""").ok()
     lab.host("git rebase --continue")
     assert not (lab.home / "pwned").exists() and held(lab) != []
+    assert "# a rebase or merge under way: never applied" in lab.cli("diff").ok()
+    assert "nothing is held that can be applied" in lab.cli("apply", "--yes").stderr
+    assert "kept the private copy" in lab.cli("prune", "--max-size", "1k").ok()
 
 
 def test_a_ref_that_both_moved_arrives_under_sandbox(lab):

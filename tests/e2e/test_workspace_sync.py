@@ -274,3 +274,18 @@ def test_a_command_in_a_second_shell_waits_for_neither_side(lab):
         assert text_of(lab.repo / "output") == f"{number}\n" * (1 << 20)
         assert not (lab.repo / "input").exists()
     session.finish().ok()
+
+
+def test_the_lock_files_that_are_kept_for_a_warm_start_follow_head(lab):
+    def opens():
+        return "for Cargo.lock" in lab.cli("explain", "index.crates.io").ok()
+
+    commit(lab, {"Cargo.lock": ""})
+    lab.sh("true").ok()
+    assert opens()
+    lab.host("git rm -q Cargo.lock; git commit -qm Gone").ok()
+    assert not opens()
+    lab.host("git reset -q --hard @~; git pack-refs --all").ok()
+    assert opens()
+    lab.git("switch", "--detach", "@~")
+    assert not opens()

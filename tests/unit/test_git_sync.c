@@ -1,6 +1,7 @@
 /* Honest work with git on both sides of a pair. */
 #include "git_pair_lab.h"
 
+#include <signal.h>
 #include <sys/resource.h>
 
 static void a_twin_starts_as_the_users_repository(void **state)
@@ -321,6 +322,46 @@ static void a_checkout_explains_absences_and_a_commit_does_not(void **state)
     assert_in_step();
 }
 
+/* More than may move one by one, and their deletion from a packed-refs file. */
+static void thousands_of_refs_cross_in_one_pass(void **state)
+{
+    launch();
+    inside("commit c; seq -f \"$(id HEAD) refs/tags/t%04g\" 5100 >> .git/packed-refs");
+    sync_pass(PASS_FINAL);
+    assert_string_equal(host("git tag | wc -l; subject"), "5100\nc");
+
+    host("rm .git/refs/tags/t???[1-9]");
+    launch();
+    assert_in_step();
+}
+
+static void a_ref_that_git_refuses_holds_no_other(void **state)
+{
+    launch();
+    inside("git tag one; git tag two; git tag three");
+    host("touch -d yesterday .git/refs/tags/two.lock");
+    sync_pass(PASS_FINAL);
+    assert_string_equal(host("git tag"), "one\nthree");
+    assert_int_equal(held(CHANGE_REF, "refs/tags/two"), HOLD_FAILED);
+}
+
+static void a_hook_that_found_no_room_goes_in_later(void **state)
+{
+    struct rlimit usual;
+
+    launch();
+    host("head -c 200000 /dev/zero > .git/hooks/pre-commit");
+    getrlimit(RLIMIT_FSIZE, &usual);
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){100000, usual.rlim_max});
+    launch();
+    setrlimit(RLIMIT_FSIZE, &usual);
+    assert_string_equal(inside("ls .git/hooks"), "");
+
+    launch();
+    assert_string_equal(inside("ls .git/hooks"), "pre-commit");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -341,6 +382,9 @@ int main(void)
         TEST(the_twin_recovers_from_the_users_gc),
         TEST(large_files_cross_if_they_are_what_they_claim),
         TEST(a_checkout_explains_absences_and_a_commit_does_not),
+        TEST(thousands_of_refs_cross_in_one_pass),
+        TEST(a_ref_that_git_refuses_holds_no_other),
+        TEST(a_hook_that_found_no_room_goes_in_later),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

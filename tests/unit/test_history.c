@@ -296,6 +296,21 @@ static void git_applies_the_diff_whatever_the_names_and_attributes(void **state)
           "diff -r --no-dereference . ../root");
 }
 
+/* A kill can come between the journal's line and git. */
+static void a_held_ref_stays_held_until_it_has_moved(void **state)
+{
+    char tip[] = "tip";
+    struct change change = {
+        {CHANGE_REF, "", "refs/heads/main"}, .after.value = tip, .hold = HOLD_FAILED};
+
+    assert_int_equal(history_add(lab.history, &change), 0);
+    change.hold = HOLD_NONE;
+    assert_int_equal(history_add(lab.history, &change), 0);
+    assert_true(history_has_pending(lab.history, &lab.user));
+    history_release(lab.history, &change.key);
+    assert_false(history_has_pending(lab.history, &lab.user));
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -305,6 +320,7 @@ int main(void)
         TEST(a_put_that_fails_leaves_no_trace),
         TEST(a_torn_line_harms_no_other_and_any_name_survives),
         TEST(a_change_that_a_kill_prevented_is_forgotten),
+        TEST(a_held_ref_stays_held_until_it_has_moved),
         TEST(a_later_format_is_left_alone),
         TEST(a_file_with_another_name_is_kept_as_a_copy),
         TEST(the_same_size_and_time_hide_no_change),

@@ -11,7 +11,7 @@
 #include "workspace/git/unsent.h"
 
 enum {
-    OUTGOING_MAX = 5000, /* in one pass; each costs a process */
+    OUTGOING_MAX = 5000, /* that move singly in one pass; each costs a process */
 };
 
 struct ref_pass {
@@ -99,6 +99,19 @@ static void exclude_shared(const struct ref_pass *pass, struct strv *revisions)
     }
 }
 
+/* One by one, each deletion would write all of packed-refs again. If this fails, they do. */
+static void drop_packed(const struct ref_pass *pass)
+{
+    AUTO_GIT_TABLE struct git_table gone = {0};
+
+    STRV_FOREACH(name, &pass->incoming) {
+        if (!value_in(pass->user, name) && git_ref_is_shared(name))
+            git_table_set(&gone, name, value_in(&pass->twin, name));
+    }
+    if (gone.count > 1)
+        git_refs_drop_packed(&pass->pair->twin, &gone, pass->pair->host.hash_size);
+}
+
 static int take_in(struct ref_pass *pass)
 {
     struct git_pair *pair = pass->pair;
@@ -119,6 +132,7 @@ static int take_in(struct ref_pass *pass)
         exclude_shared(pass, &revisions);
     if (objects_send_in(pair, &revisions) < 0)
         return -1;
+    drop_packed(pass);
     STRV_FOREACH(name, &pass->incoming) {
         if (unsent_write_ref(pair, name, value_in(&pass->twin, name), pass->user) == 0) {
             git_table_set(pass->base, name, value_in(pass->user, name));
@@ -145,9 +159,9 @@ static void note_commits(struct ref_pass *pass)
         return;
     if (pair->commits.count == 0) {
         strv_free(&pair->first_refs);
-        git_exclude_refs(pass->user, NULL, &pair->first_refs);
+        git_exclude_refs(pass->user, &pair->first_refs);
     }
-    git_exclude_refs(pass->user, NULL, &revisions);
+    git_exclude_refs(pass->user, &revisions);
     tips_list_vouching(pair->options->project->state, NULL, "^", &revisions);
     git_host_lines(&pair->host, pair->quarantine, &revisions,
                    WORDS("rev-list", "--ignore-missing", "--stdin"), &commits);
@@ -278,6 +292,33 @@ static int send_ref(struct ref_pass *pass, const char *name)
                                               .unverified = finding == HOLD_FAILED});
 }
 
+static int turn_of(const struct ref_pass *pass, const char *name)
+{
+    return git_ref_turn(name, value_in(&pass->twin, name));
+}
+
+/* If git refuses one of them, none has moved, and send_ref() finds out which it is. */
+static void send_together(struct ref_pass *pass, int turn)
+{
+    const struct git_update update = pair_update(pass->pair);
+    AUTO_GIT_TABLE struct git_table moves = {0};
+
+    STRV_FOREACH(name, &pass->outgoing) {
+        const char *twin = value_in(&pass->twin, name);
+
+        if (turn_of(pass, name) == turn &&
+            git_move_is_plain(name, value_in(pass->user, name), twin) &&
+            find_obstacle(pass, name) == HOLD_NONE &&
+            (twin ? !git_table_get(&pass->held_tips, twin)
+                  : pair_has_settled(pass->pair, PART_REFS, name)))
+            git_table_set(&moves, name, twin ? twin : "");
+    }
+    if (moves.count < 2 || git_update_refs(&update, &moves) < 0)
+        return;
+    GIT_TABLE_FOREACH(move, &moves)
+        git_table_set(pass->base, move->name, value_in(pass->user, move->name));
+}
+
 static bool has_branch(const struct git_table *refs)
 {
     GIT_TABLE_FOREACH(ref, refs) {
@@ -287,17 +328,17 @@ static bool has_branch(const struct git_table *refs)
     return false;
 }
 
-/* HEAD moves once its branch is there, and a branch goes once HEAD has left it. */
 static int send_out(struct ref_pass *pass)
 {
     pass->wiped = has_branch(pass->base) && !has_branch(&pass->twin.values);
     if (send_objects(pass) < 0)
         return -1;
-    for (int turn = 0; turn < 3; turn++) {
+    for (int turn = 0; turn < GIT_REF_TURNS; turn++) {
+        send_together(pass, turn);
         STRV_FOREACH(name, &pass->outgoing) {
-            if (turn != (!value_in(&pass->twin, name) ? 2 : text_equal(name, "HEAD")))
-                continue;
-            if (send_ref(pass, name) < 0)
+            if (turn_of(pass, name) == turn &&
+                !text_equal(value_in(pass->user, name), value_in(&pass->twin, name)) &&
+                send_ref(pass, name) < 0)
                 return -1;
         }
     }

@@ -85,7 +85,7 @@ static int list_work(struct git_pair *pair, const struct strv *tips, const char 
     AUTO_STRV struct strv revisions = {0};
 
     strv_add_all(&revisions, strv_array(tips));
-    git_exclude_refs(&start, NULL, &revisions);
+    git_exclude_refs(&start, &revisions);
     if (other)
         strv_printf(&revisions, "^%s", other);
     const int result = git_host_lines(&pair->host, pair->quarantine, &revisions,
@@ -143,11 +143,7 @@ static bool is_in_tree(const struct delivery *delivery, const struct change *cha
         buf_add(&bytes, content.bytes, content.length);
     else if (fd_read_all(fd, &bytes) < 0)
         return false;
-    AUTO_FREE char *value = xasprintf("%s %s 0",
-                                      S_ISLNK(mode)    ? "120000"
-                                      : mode & S_IXUSR ? "100755"
-                                                       : "100644",
-                                      git_blob_name(&bytes, delivery->pair->host.hash_size).hex);
+    AUTO_FREE char *value = git_file_value(mode, &bytes, delivery->pair->host.hash_size);
     return text_equal(entry, value);
 }
 

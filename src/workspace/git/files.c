@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/path.h"
 #include "base/text.h"
@@ -37,50 +39,74 @@ uint64_t git_files_hash_stamp(const struct stamp *stamp)
     return text_hash(text);
 }
 
-static void add_name(void *names, const char *name, const struct stamp *stamp)
+struct entry {
+    char *path;
+    struct stamp stamp;
+};
+
+struct folder {
+    const char *path;
+    struct entry *entries;
+    size_t count;
+};
+
+static void add_entry(void *context, const char *name, const struct stamp *stamp)
 {
-    (void)stamp;
-    if (((struct strv *)names)->count <= FILES_MAX && !draft_is_name(name))
-        strv_add(names, name);
+    struct folder *folder = context;
+
+    if (folder->count > FILES_MAX || draft_is_name(name))
+        return;
+    if ((folder->count & (folder->count - 1)) == 0)
+        folder->entries =
+            xreallocarray(folder->entries, 2 * folder->count + 1, sizeof(struct entry));
+    folder->entries[folder->count++] = (struct entry){path_join(folder->path, name), *stamp};
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    return strcmp(((const struct entry *)left)->path, ((const struct entry *)right)->path);
 }
 
 static int list(struct git_listing *listing, const struct replica *replica, const char *path,
-                int depth)
+                const struct stamp *stamp, int depth)
 {
-    AUTO_STRV struct strv names = {0};
-    struct stamp stamp;
+    struct folder folder = {.path = path};
 
     if (listing->files.count >= FILES_MAX || depth > DEPTH_MAX) {
         errno = EFBIG;
         return -1;
     }
-    if (replica_stat(replica, path, &stamp) < 0)
-        return -1;
-    if (!S_ISDIR(stamp.mode)) {
-        AUTO_FREE char *value = xasprintf("%" PRIx64, git_files_hash_stamp(&stamp));
+    if (!S_ISDIR(stamp->mode)) {
+        AUTO_FREE char *value = xasprintf("%" PRIx64, git_files_hash_stamp(stamp));
 
-        listing->busy |= text_ends(path, ".lock") && stamp.ctime > stamp_now() - LOCK_LIFE_NS;
-        git_table_set(&listing->files, path, stamp.mode ? value : NULL);
+        listing->busy |= text_ends(path, ".lock") && stamp->ctime > stamp_now() - LOCK_LIFE_NS;
+        git_table_set(&listing->files, path, stamp->mode ? value : NULL);
         return 0;
     }
     git_table_set(&listing->files, path, "/");
     git_files_watch(listing, replica, path);
-    if (replica_list(replica, path, add_name, &names) < 0 && errno != ENOENT)
-        return -1;
-    strv_sort(&names);
-    STRV_FOREACH(name, &names) {
-        AUTO_FREE char *below = path_join(path, name);
-        if (list(listing, replica, below, depth + 1) < 0)
-            return -1;
+    int result = replica_list(replica, path, add_entry, &folder) < 0 && errno != ENOENT ? -1 : 0;
+    if (result == 0 && folder.count > 0)
+        qsort(folder.entries, folder.count, sizeof *folder.entries, compare_entries);
+    for (size_t i = 0; i < folder.count; i++) {
+        const struct entry *entry = &folder.entries[i];
+
+        if (result == 0)
+            result = list(listing, replica, entry->path, &entry->stamp, depth + 1);
+        alloc_free(entry->path);
     }
-    return 0;
+    alloc_free(folder.entries);
+    return result;
 }
 
 int git_files_list(struct git_listing *listing, const struct replica *replica,
                    const char *const *paths)
 {
     for (; *paths; paths++) {
-        if (list(listing, replica, *paths, 0) < 0)
+        struct stamp stamp;
+
+        if (replica_stat(replica, *paths, &stamp) < 0 ||
+            list(listing, replica, *paths, &stamp, 0) < 0)
             return -1;
     }
     return 0;

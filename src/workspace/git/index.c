@@ -13,8 +13,6 @@
 #include "base/path.h"
 #include "base/text.h"
 
-#define NANOSECONDS 1000000000
-
 enum {
     SIGNATURE = 0x44495243,        /* "DIRC" */
     EXTENSION_SPLIT = 0x6c696e6b,  /* "link" */
@@ -226,8 +224,8 @@ bool git_entry_is_clean(const struct git_entry *entry, const struct git_index *i
 
     for (size_t i = 0; i < ARRAY_SIZE(words); i++)
         words[i] = reader_u32(&fields);
-    return (int64_t)words[0] * NANOSECONDS + words[1] == stamp->ctime &&
-           (int64_t)words[2] * NANOSECONDS + words[3] == stamp->mtime &&
+    return (int64_t)words[0] * STAMP_SECOND + words[1] == stamp->ctime &&
+           (int64_t)words[2] * STAMP_SECOND + words[3] == stamp->mtime &&
            words[9] == (uint32_t)stamp->size && stamp->mtime < index->stamp.mtime;
 }
 
@@ -271,10 +269,10 @@ static void add_stat(struct buf *out, mode_t mode, const struct stamp *stamp,
                      struct file_owner owner)
 {
     const int64_t words[] = {
-        stamp->ctime / NANOSECONDS,
-        stamp->ctime % NANOSECONDS,
-        stamp->mtime / NANOSECONDS,
-        stamp->mtime % NANOSECONDS,
+        stamp->ctime / STAMP_SECOND,
+        stamp->ctime % STAMP_SECOND,
+        stamp->mtime / STAMP_SECOND,
+        stamp->mtime % STAMP_SECOND,
         0 /* git ignores the device */,
         (uint32_t)stamp->inode,
         mode,
@@ -377,4 +375,14 @@ struct digest git_blob_name(const struct buf *bytes, size_t hash_size)
     hash(raw, hash_size, &header, bytes);
     text_hex(name.hex, raw, hash_size);
     return name;
+}
+
+const char *git_mode_text(mode_t mode)
+{
+    return S_ISLNK(mode) ? "120000" : mode & S_IXUSR ? "100755" : "100644";
+}
+
+char *git_file_value(mode_t mode, const struct buf *bytes, size_t hash_size)
+{
+    return xasprintf("%s %s 0", git_mode_text(mode), git_blob_name(bytes, hash_size).hex);
 }

@@ -81,6 +81,10 @@ void git_index_add(struct git_index_writer *writer, const struct git_entry *entr
                    const struct stamp *stamp, struct file_owner owner);
 void git_index_finish(struct git_index_writer *writer);
 
+/* The mode that git would record for a file or link, as it prints it. */
+const char *git_mode_text(mode_t mode);
+/* As git_span_value(), for an entry that stages just such a file or link. */
+char *git_file_value(mode_t mode, const struct buf *bytes, size_t hash_size);
 /* The name that git would give to a file with these bytes. */
 struct digest git_blob_name(const struct buf *bytes, size_t hash_size);
 

@@ -137,7 +137,7 @@ int objects_verify_commits(struct git_pair *pair, const struct strv *tips)
         strv_add(&revisions, tip);
         strv_printf(&revisions, "%s^{commit}", tip);
     }
-    git_exclude_refs(&pair->user_refs, NULL, &revisions);
+    git_exclude_refs(&pair->user_refs, &revisions);
     if (check_whole(pair, pair->quarantine, &revisions) == 0)
         return 0;
     return import(pair, &revisions) < 0 ? -1 : check_whole(pair, pair->quarantine, &revisions);
@@ -185,7 +185,7 @@ bool objects_are_lost(struct git_pair *pair, const struct strv *tips)
     if (!twin_objects(pair) || !pair_user_refs(pair))
         return false;
     strv_add_all(&revisions, strv_array(tips));
-    git_exclude_refs(&pair->user_refs, NULL, &revisions);
+    git_exclude_refs(&pair->user_refs, &revisions);
     return check_whole(pair, pair->twin_objects, &revisions) < 0;
 }
 

@@ -104,6 +104,11 @@ static int sign(struct git_pair *pair, enum git_part part, bool inside, struct l
 
     if (failed && inside)
         return pair_fail_twin(pair, parts[part].name, errno);
+    if (failed && errno == EFBIG && part == PART_REFS)
+        return error_set(&pair->host.error,
+                         "%s has too many loose refs; run `git pack-refs --all`, or "
+                         "`claude-sandbox undo` if a session made them",
+                         pair->common.path);
     if (failed)
         return error_errno(&pair->host.error, "cannot read %s", pair->common.path);
     /* With nothing running inside, a lock there is one that a kill has left. */

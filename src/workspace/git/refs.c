@@ -177,6 +177,25 @@ static const char *find_packed(const struct buf *packed, const char *name, size_
     return found && (size_t)(found - packed->data) >= 2 * hash_size ? found - 2 * hash_size : NULL;
 }
 
+char *git_refs_read_head(const struct replica *own, const struct replica *common, size_t hash_size)
+{
+    AUTO_FREE char *head = NULL, *value = NULL;
+    AUTO_BUF struct buf packed = {0};
+
+    if (read_loose(own, "HEAD", hash_size, &head) < 0 || !head)
+        return NULL;
+    const char *branch = text_after(head, GIT_SYMBOLIC);
+    if (!branch)
+        value = TAKE(head);
+    else if (read_loose(common, branch, hash_size, &value) < 0 ||
+             (!value && git_files_read(common, PACKED, &packed) < 0))
+        return NULL;
+    const char *line = value ? NULL : find_packed(&packed, branch, hash_size);
+    if (line)
+        value = xstrndup(line, 2 * hash_size);
+    return value && git_is_object_name(value) ? TAKE(value) : NULL;
+}
+
 static int remove_packed(const struct replica *twin, const char *name, size_t hash_size)
 {
     AUTO_BUF struct buf packed = {0}, rest = {0};
@@ -192,6 +211,30 @@ static int remove_packed(const struct replica *twin, const char *name, size_t ha
     buf_add(&rest, packed.data, (size_t)(line - packed.data));
     buf_add_text(&rest, peeled_end ? peeled_end + 1 : next);
     return git_files_unlock(twin, PACKED, replica_write(twin, PACKED, &rest));
+}
+
+int git_refs_drop_packed(const struct replica *twin, const struct git_table *refs, size_t hash_size)
+{
+    AUTO_BUF struct buf packed = {0}, rest = {0};
+    AUTO_STRV struct strv lines = {0};
+    bool drops = false;
+
+    if (git_files_lock(twin, PACKED) < 0)
+        return -1;
+    if (git_files_read(twin, PACKED, &packed) < 0)
+        return git_files_unlock(twin, PACKED, -1);
+    strv_split(&lines, buf_text(&packed), "\n");
+    STRV_FOREACH(line, &lines) {
+        const char *name = after_object(line, hash_size);
+        const char *value = name ? git_table_get(refs, name) : NULL;
+
+        /* A line with "^" belongs to the tag above it. */
+        drops = *line == '^' ? drops : value && text_starts(line, value);
+        if (!drops)
+            buf_printf(&rest, "%s\n", line);
+    }
+    return git_files_unlock(twin, PACKED,
+                            rest.length == packed.length ? 0 : replica_write(twin, PACKED, &rest));
 }
 
 static int repack(const struct replica *twin, const char *name, const char *object)
@@ -247,7 +290,7 @@ static int write_ref(const struct replica *twin, const char *name, const char *f
     const char *line = find_packed(&packed, name, hash_size);
     if (line)
         now = xstrndup(line, 2 * hash_size);
-    if (!text_equal(now, from)) {
+    if (!text_equal(now, from) && (now || to)) {
         errno = ESTALE;
         return -1;
     }

@@ -40,11 +40,17 @@ void git_refs_add_stash(struct git_refs *refs, const char *line, size_t hash_siz
 /* The place in `stash` of the entry with this commit; the count if there is none. */
 size_t git_refs_find_stash(const struct git_refs *refs, const char *commit);
 
+/* The commit at HEAD, for the caller to free; NULL if there is none, or only git can tell. */
+char *git_refs_read_head(const struct replica *own, const struct replica *common, size_t hash_size);
+
 /* These return 0, or -1 with errno set. */
 int git_refs_read(struct git_refs *refs, const struct replica *twin, size_t hash_size);
-/* Gives a twin's ref the value that it has in `source`. ESTALE unless it had `from`. */
+/* Gives a twin's ref the value that it has in `source`. ESTALE if it has another than `from`. */
 int git_refs_write(const struct replica *twin, const char *name, const char *from,
                    const struct git_refs *source, size_t hash_size);
+/* Takes out of packed-refs each of these refs that has this value there. */
+int git_refs_drop_packed(const struct replica *twin, const struct git_table *refs,
+                         size_t hash_size);
 /* Gives a branch's line in packed-refs another object. ENOENT if it has no line. */
 int git_refs_repack(const struct replica *twin, const char *name, const char *object);
 

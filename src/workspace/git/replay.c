@@ -19,7 +19,6 @@ enum {
 
 /* The steps of one repository. */
 struct replay_pass {
-    const struct replay *replay;
     struct git_host host;
     struct git_refs refs;
     struct git_index index;
@@ -34,7 +33,7 @@ static int open_pass(struct replay_pass *pass, const struct replay *replay, cons
     struct git_host *host = &pass->host;
     AUTO_STRV struct strv format = {0};
 
-    *pass = (struct replay_pass){.replay = replay};
+    *pass = (struct replay_pass){0};
     pass->update = (struct git_update){host, &pass->refs, replay->journal, replay->reason};
     git_host_init(host, replay->user, repository);
     if (git_host_locate(host) < 0 ||
@@ -61,43 +60,55 @@ static enum replay_result compare(const struct replay_step *step, const char *no
     return text_equal(now, step->from) ? REPLAY_DONE : REPLAY_SPARED;
 }
 
-/* No branch is taken from under a checkout, and HEAD goes to no branch that is not there. */
-static bool is_in_use(const struct replay_pass *pass, const struct replay_step *step,
-                      const char *head)
+static bool has_other_branch(const struct git_refs *refs, const char *name)
 {
-    const char *branch = step->to ? text_after(step->to, GIT_SYMBOLIC) : NULL;
-    const char *current = text_after(head, GIT_SYMBOLIC);
-    bool others = false;
-
-    GIT_TABLE_FOREACH(ref, &pass->refs.values)
-        others |= text_starts(ref->name, GIT_BRANCHES) && !text_equal(ref->name, step->key.name);
-    return strv_contains(&pass->refs.elsewhere, branch ? branch : step->key.name) ||
-           (!step->to && others && text_equal(current, step->key.name));
+    GIT_TABLE_FOREACH(ref, &refs->values) {
+        if (text_starts(ref->name, GIT_BRANCHES) && !text_equal(ref->name, name))
+            return true;
+    }
+    return false;
 }
 
-/* In the order of the live sync: refs that move, then HEAD, then refs that go. */
+/* No branch is moved or taken from under a checkout, unless it is the repository's only one. */
+static bool is_in_use(const struct git_refs *refs, const struct replay_step *step)
+{
+    const char *branch = step->to ? text_after(step->to, GIT_SYMBOLIC) : NULL;
+    const char *current = text_after(git_table_get(&refs->values, "HEAD"), GIT_SYMBOLIC);
+
+    return strv_contains(&refs->elsewhere, branch ? branch : step->key.name) ||
+           (!step->to && text_equal(current, step->key.name) && has_other_branch(refs, current));
+}
+
 static int replay_refs(struct replay_pass *pass, int turn)
 {
+    AUTO_GIT_TABLE struct git_table moves = {0}, plain = {0};
+    AUTO_STRV struct strv tips = {0};
+
     for (size_t i = 0; i < pass->count; i++) {
         struct replay_step *step = pass->steps[i];
-        const char *name = step->key.name;
-        AUTO_STRV struct strv tips = {0};
+        const char *name = step->key.name, *to = step->to ? step->to : "";
 
-        if (step->key.kind != CHANGE_REF || turn != (!step->to ? 2 : text_equal(name, "HEAD")))
+        if (step->key.kind != CHANGE_REF || git_ref_turn(name, step->to) != turn)
             continue;
         step->result = compare(step, git_table_get(&pass->refs.values, name));
-        if (step->result == REPLAY_DONE &&
-            is_in_use(pass, step, git_table_get(&pass->refs.values, "HEAD")))
+        if (step->result == REPLAY_DONE && is_in_use(&pass->refs, step))
             step->result = REPLAY_SPARED;
         if (step->result != REPLAY_DONE)
             continue;
-        if (step->to && git_is_object_name(step->to))
-            strv_add(&tips, step->to);
-        if (pass->replay->dry_run)
-            git_table_set(&pass->refs.values, name, step->to);
-        else if (git_update_objects(&pass->update, pass->objects, &tips) < 0 ||
-                 git_update_ref(&pass->update, name, step->to) < 0)
-            return error_prefix(&pass->host.error, "cannot move %s", name);
+        if (git_is_object_name(to))
+            strv_add(&tips, to);
+        git_table_set(&moves, name, to);
+        if (git_move_is_plain(name, step->from, step->to))
+            git_table_set(&plain, name, to);
+    }
+    if (git_update_objects(&pass->update, pass->objects, &tips) < 0)
+        return -1;
+    /* If git refuses one of them, none has moved, and the loop finds out which it is. */
+    const bool together = plain.count > 1 && git_update_refs(&pass->update, &plain) == 0;
+    GIT_TABLE_FOREACH(move, &moves) {
+        if (!(together && git_table_get(&plain, move->name)) &&
+            git_update_ref(&pass->update, move->name, *move->value ? move->value : NULL) < 0)
+            return error_prefix(&pass->host.error, "cannot move %s", move->name);
     }
     return 0;
 }
@@ -119,7 +130,7 @@ static int replay_staged(struct replay_pass *pass)
         AUTO_FREE char *now = git_span_value(span, pass->host.hash_size);
         const bool skipped = span.count == 1 && span.first->skip_worktree;
         step->result = compare(step, now);
-        if (step->result != REPLAY_DONE || pass->replay->dry_run)
+        if (step->result != REPLAY_DONE)
             continue;
         changes[count++] = (struct git_staging){step->key.name, TAKE(now),
                                                 step->to ? xstrdup(step->to) : NULL, skipped};
@@ -146,7 +157,7 @@ static int replay_repository(const struct replay *replay, const char *repository
         if (text_equal(steps[i].key.repository, repository))
             pass.steps[pass.count++] = &steps[i];
     }
-    for (int turn = 0; !failed && turn < 3; turn++)
+    for (int turn = 0; !failed && turn < GIT_REF_TURNS; turn++)
         failed = replay_refs(&pass, turn) < 0;
     failed = failed || replay_staged(&pass) < 0;
     if (failed)
@@ -290,8 +301,7 @@ bool replay_stages_file(const struct change *change, mode_t mode, const struct b
 {
     const size_t hash_size =
         strlen(change->after.value) > 2 * GIT_SHA256_SIZE ? GIT_SHA256_SIZE : GIT_SHA1_SIZE;
-    const char *git_mode = S_ISLNK(mode) ? "120000" : mode & S_IXUSR ? "100755" : "100644";
-    AUTO_FREE char *value = xasprintf("%s %s 0", git_mode, git_blob_name(bytes, hash_size).hex);
+    AUTO_FREE char *value = git_file_value(mode, bytes, hash_size);
 
     return text_equal(change->after.value, value);
 }

@@ -21,7 +21,6 @@ struct replay {
     const struct history *source; /* has the objects */
     struct history *journal;      /* records what is done; for `apply` it is `source` */
     const char *reason;           /* for the reflog */
-    bool dry_run;                 /* only fills in the results */
 };
 
 /* The steps may span repositories, in any order. Each ends with a result, unless it fails. */

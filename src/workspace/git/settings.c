@@ -288,10 +288,12 @@ static int sync_files(struct git_pair *pair)
         const char *now = git_table_get(&files, path->name);
         const bool shared = !text_equal(path->name, "info/sparse-checkout");
 
-        if (!text_ends(path->name, ".sample") &&
-            !text_equal(now, git_table_get(base, path->name)) &&
-            git_files_copy(shared ? &pair->common : &pair->own, &pair->twin, path->name) == 0)
+        if (text_ends(path->name, ".sample") || text_equal(now, git_table_get(base, path->name)))
+            continue;
+        if (git_files_copy(shared ? &pair->common : &pair->own, &pair->twin, path->name) == 0)
             git_table_set(base, path->name, now);
+        else
+            pair->parts[PART_SETTINGS].open = true;
     }
     return 0;
 }

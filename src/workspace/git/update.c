@@ -13,10 +13,10 @@ enum {
     UNPACK_LIMIT = 100, /* as for a fetch */
 };
 
-void git_exclude_refs(const struct git_refs *refs, const char *except, struct strv *revisions)
+void git_exclude_refs(const struct git_refs *refs, struct strv *revisions)
 {
     GIT_TABLE_FOREACH(ref, &refs->values) {
-        if (git_is_object_name(ref->value) && !text_equal(ref->name, except))
+        if (git_is_object_name(ref->value))
             strv_printf(revisions, "^%s", ref->value);
     }
 }
@@ -73,7 +73,7 @@ int git_update_objects(const struct git_update *update, const char *quarantine,
         return 0;
     AUTO_FREE char *folder = path_join(quarantine, "outgoing"), *stem = NULL;
     strv_add_all(&revisions, strv_array(tips));
-    git_exclude_refs(update->refs, NULL, &revisions);
+    git_exclude_refs(update->refs, &revisions);
     /* What a partial clone fetched inside lacks blobs, which git must know to be the remote's. */
     const bool lacking =
         git_host_is_partial(host) && git_host_lines(host, quarantine, &revisions,
@@ -98,17 +98,29 @@ static int keep_objects(const struct git_update *update, const struct strv *revi
     return folder ? git_pack(host, quarantine, revisions, filter, folder, &stem) : -1;
 }
 
-static int keep_commits(const struct git_update *update, const char *name, const char *from,
-                        const char *to)
+/* A row of `moves` has a ref's next value, or "" if it is to go. */
+static const char *next_value(const struct git_row *move)
+{
+    return *move->value ? move->value : NULL;
+}
+
+static int keep_commits(const struct git_update *update, const struct git_table *moves)
 {
     AUTO_STRV struct strv revisions = {0};
 
-    if (!from || !git_is_object_name(from))
+    GIT_TABLE_FOREACH(move, moves) {
+        const char *from = git_table_get(&update->refs->values, move->name);
+
+        if (from && git_is_object_name(from))
+            strv_add(&revisions, from);
+    }
+    if (revisions.count == 0)
         return 0;
-    strv_add(&revisions, from);
-    if (to && git_is_object_name(to))
-        strv_printf(&revisions, "^%s", to);
-    git_exclude_refs(update->refs, name, &revisions);
+    git_exclude_refs(&(struct git_refs){.values = *moves}, &revisions);
+    GIT_TABLE_FOREACH(ref, &update->refs->values) {
+        if (git_is_object_name(ref->value) && !git_table_get(moves, ref->name))
+            strv_printf(&revisions, "^%s", ref->value);
+    }
     return keep_objects(update, &revisions, "--delta-base-offset");
 }
 
@@ -188,26 +200,82 @@ static int move_ref(const struct git_update *update, const char *name, const cha
         WORDS("update-ref", "--no-deref", "-m", reason, "--", name, to, old ? old : ""));
 }
 
-int git_update_ref(const struct git_update *update, const char *name, const char *to)
+static int move_only_ref(const struct git_update *update, const struct git_table *moves)
 {
-    const char *from = git_table_get(&update->refs->values, name);
-    AUTO_FREE char *before = from ? xstrdup(from) : NULL, *after = to ? xstrdup(to) : NULL;
+    const char *name = moves->rows->name;
+
+    return move_ref(update, name, git_table_get(&update->refs->values, name),
+                    next_value(moves->rows));
+}
+
+static int move_in_transaction(const struct git_update *update, const struct git_table *moves)
+{
+    AUTO_BUF struct buf commands = {0};
+    AUTO_FREE char *none = xasprintf("%0*d", (int)(2 * update->host->hash_size), 0);
+
+    GIT_TABLE_FOREACH(move, moves) {
+        const char *from = git_table_get(&update->refs->values, move->name);
+
+        buf_printf(&commands, "update %s %s %s\n", move->name, *move->value ? move->value : none,
+                   from ? from : none);
+    }
+    return write_git(update->host, &commands,
+                     WORDS("update-ref", "--no-deref", "-m", update->reason, "--stdin"));
+}
+
+static int journal_move(const struct git_update *update, const struct git_row *move)
+{
+    const char *from = git_table_get(&update->refs->values, move->name);
+    AUTO_FREE char *before = from ? xstrdup(from) : NULL;
     const struct change change = {
-        .key = {CHANGE_REF, update->host->folder, name},
+        .key = {CHANGE_REF, update->host->folder, move->name},
         .before.value = before,
-        .after.value = after,
+        .after.value = *move->value ? move->value : NULL,
     };
 
-    if (keep_commits(update, name, from, to) < 0)
-        return -1;
     if (history_add(update->journal, &change) < 0)
-        return error_errno(&update->host->error, "cannot journal the change to %s", name);
-    if (move_ref(update, name, from, to) < 0) {
-        history_cancel(update->journal, &change.key);
-        return -1;
-    }
-    git_table_set(&update->refs->values, name, after);
+        return error_errno(&update->host->error, "cannot journal the change to %s", move->name);
     return 0;
+}
+
+int git_update_refs(const struct git_update *update, const struct git_table *moves)
+{
+    size_t added = 0;
+
+    if (keep_commits(update, moves) < 0)
+        return -1;
+    while (added < moves->count && journal_move(update, &moves->rows[added]) == 0)
+        added++;
+    const bool moved = added == moves->count &&
+                       (added == 1 ? move_only_ref : move_in_transaction)(update, moves) == 0;
+    for (size_t i = 0; i < added; i++) {
+        const struct git_row *move = &moves->rows[i];
+        const struct change_key key = {CHANGE_REF, update->host->folder, move->name};
+
+        (moved ? history_release : history_cancel)(update->journal, &key);
+        if (moved)
+            git_table_set(&update->refs->values, move->name, next_value(move));
+    }
+    return moved ? 0 : -1;
+}
+
+int git_update_ref(const struct git_update *update, const char *name, const char *to)
+{
+    AUTO_GIT_TABLE struct git_table moves = {0};
+
+    git_table_set(&moves, name, to ? to : "");
+    return git_update_refs(update, &moves);
+}
+
+int git_ref_turn(const char *name, const char *to)
+{
+    return to ? text_equal(name, "HEAD") : GIT_REF_TURNS - 1;
+}
+
+bool git_move_is_plain(const char *name, const char *from, const char *to)
+{
+    return git_ref_is_shared(name) && (!from || git_is_object_name(from)) &&
+           (!to || git_is_object_name(to));
 }
 
 void git_staged_blobs(const char *value, struct strv *blobs)
@@ -317,10 +385,10 @@ int git_update_index(const struct git_update *update, const struct stamp *seen,
     }
     if (added < count)
         error_errno(&host->error, "cannot journal what is staged");
-    else if (write_index(host, seen, changes, count) == 0)
-        return 0;
+    const bool written = added == count && write_index(host, seen, changes, count) == 0;
     while (added-- > 0)
-        history_cancel(update->journal,
-                       &(struct change_key){CHANGE_STAGED, host->folder, changes[added].path});
-    return -1;
+        (written ? history_release : history_cancel)(
+            update->journal,
+            &(struct change_key){CHANGE_STAGED, host->folder, changes[added].path});
+    return written ? 0 : -1;
 }

@@ -8,8 +8,8 @@
 #include "workspace/git/host.h"
 #include "workspace/history/history.h"
 
-/* Appends "^OBJECT" for each ref but `except`, which may be NULL. */
-void git_exclude_refs(const struct git_refs *refs, const char *except, struct strv *revisions);
+/* Appends "^OBJECT" for each ref. */
+void git_exclude_refs(const struct git_refs *refs, struct strv *revisions);
 /*
  * Packs what the revisions reach, among `objects` and the user's, into a folder. `filter` is one
  * more option for pack-objects. Sets *stem to the pack's path without ".pack", unless it is empty.
@@ -30,6 +30,16 @@ int git_update_objects(const struct git_update *update, const char *quarantine,
                        const struct strv *tips);
 /* Fails unless the ref is still as update->refs has it. NULL deletes it. */
 int git_update_ref(const struct git_update *update, const char *name, const char *to);
+/*
+ * The same for all or none of the refs in a table, where "" deletes one. It takes one process, so
+ * that thousands of tags do not take minutes. If there are several, each must be plain.
+ */
+int git_update_refs(const struct git_update *update, const struct git_table *moves);
+/* Refs move in turns: HEAD once its branch is there, and a branch goes once HEAD has left it. */
+#define GIT_REF_TURNS 3
+int git_ref_turn(const char *name, const char *to);
+/* Whether it is neither HEAD nor a stash entry, and neither value is symbolic. */
+bool git_move_is_plain(const char *name, const char *from, const char *to);
 
 struct git_staging {
     const char *path;

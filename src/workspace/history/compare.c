@@ -86,7 +86,7 @@ static bool read_before(const struct comparison *comparison, const struct change
 {
     struct stamp stamp;
 
-    if (*change->before.stored || change->key.kind != CHANGE_FILE)
+    if (*change->before.stored)
         return history_read(comparison->history, &change->before, out) == 0;
     if (replica_read(comparison->user, change->key.name, out, &stamp) < 0)
         return false;
@@ -118,8 +118,7 @@ static const char *read_versions(const struct batch *batch, const struct diff_it
         return "not shown, as a version of it is not kept";
     }
     /* A hold must not vanish in a rename whose other half has crossed. */
-    const bool may_be_rename =
-        change->key.kind == CHANGE_FILE && (!change->hold || change->hold == HOLD_CLONE);
+    const bool may_be_rename = !change->hold || change->hold == HOLD_CLONE;
     patch->is_added = may_be_rename && !item->before;
     patch->is_deleted = may_be_rename && !item->after;
     return NULL;
@@ -189,7 +188,7 @@ int compare_changes(const struct comparison *comparison, struct error *error)
     for (size_t i = 0; i < comparison->count; i++) {
         const struct change *change = &comparison->changes[i];
 
-        if (change->key.kind == CHANGE_FILE || (change->key.kind == CHANGE_STATE && change->hold))
+        if (change->key.kind == CHANGE_FILE)
             add_file(&batch, change);
         if ((batch.count + 2 > capacity || batch.bytes > BATCH_BYTES) && flush(&batch, error) < 0)
             return -1;

@@ -26,7 +26,7 @@ struct comparison {
     void *context;
 };
 
-/* Visits the files, and the held files of git's own, in order. */
+/* Visits the changes to files, in order. */
 int compare_changes(const struct comparison *comparison, struct error *error);
 /* Whether git ignores the file, and nothing in it has made it held. */
 bool compare_skips_ignored(const struct change *change);

@@ -129,7 +129,7 @@ static void print_item(void *context, const struct diff_item *item)
             print_note(diff, change, "%s", path);
         patch_add_header(&text, path, item->before, item->after, patch);
         buf_add(&text, buf_text(&patch->hunks), patch->hunks.length);
-        print_lines(diff, change->key.kind == CHANGE_FILE ? "" : "#   ", &text);
+        print_lines(diff, "", &text);
     }
 }
 
@@ -145,8 +145,8 @@ static void print_from_git(struct diff *diff, const struct buf *text, bool is_wh
 
 static void print_ref(struct diff *diff, const struct change *change)
 {
-    const struct replay replay = {&diff->selection->user, diff->selection->history,
-                                  .dry_run = true};
+    const struct replay replay = {.user = &diff->selection->user,
+                                  .source = diff->selection->history};
     AUTO_STRV struct strv lines = {0};
     AUTO_BUF struct buf patch = {.max = PATCH_FILE_MAX};
 
@@ -179,8 +179,8 @@ static bool repeats_file(const struct selection *selection, const struct change 
 /* The next commit or checkout takes what is staged, which may differ from the work tree's file. */
 static void print_staged(struct diff *diff, const struct change *change)
 {
-    const struct replay replay = {&diff->selection->user, diff->selection->history,
-                                  .dry_run = true};
+    const struct replay replay = {.user = &diff->selection->user,
+                                  .source = diff->selection->history};
     AUTO_FREE char *path = selection_path(&change->key);
     AUTO_BUF struct buf text = {.max = PATCH_FILE_MAX};
 
@@ -204,6 +204,10 @@ static void print_git(struct diff *diff)
 
         if (change->key.kind == CHANGE_REF)
             print_ref(diff, change);
+        if (change->key.kind == CHANGE_STATE && change->hold)
+            print_note(diff, change, "%s%s%s: never applied; finish or abort it in the sandbox",
+                       change->key.name, *change->key.repository ? " in " : "",
+                       change->key.repository);
         if (change->key.kind != CHANGE_STAGED || selection_has_later(selection, i))
             continue;
         *(change->hold ? &held : &staged) += 1;

@@ -107,7 +107,8 @@ int history_put(struct history *history, const struct replica *user, struct chan
                 const struct content *content, const struct stamp *expected, struct stamp *written);
 /*
  * Journals a hold, in place of any on that key, whose `before` stays if it has stored bytes; or a
- * ref's or an entry's change that is about to be made, which ends any hold. It copies the texts.
+ * ref's or an entry's change that is about to be made. It copies the texts. A hold on that ref or
+ * entry is to be released only once the change has been made, so that a kill cannot lose it.
  */
 int history_add(struct history *history, const struct change *change);
 /* The change that was last added for this key did not happen after all. */
@@ -134,7 +135,10 @@ void history_each(const struct history *history,
  * only `undo` still needs. It is made on first use. The caller frees the path.
  */
 char *history_objects(const struct history *history, const char *repository, struct error *error);
-/* Every change of a clone's is in the branches that came back, so `prune` may drop them. */
+/*
+ * Every change of a clone's is in the branches that came back, or an `undo` has run to its end.
+ * Either way, `prune` may drop what it holds.
+ */
 void history_mark_delivered(struct history *history);
 /* Whether those two calls have been made; the first covers only the holds that stay inside. */
 bool history_is_passed_on(const struct history *history, const struct change *hold);

@@ -134,7 +134,6 @@ static void forget_cancel(struct ledger_entry *entry)
     if (entry->superseded)
         alloc_free(entry->superseded->value);
     alloc_free(TAKE(entry->superseded));
-    free_change(TAKE(entry->ended));
     entry->can_cancel = false;
 }
 
@@ -207,8 +206,6 @@ static void cancel(struct ledger_entry *entry)
         free_values(last);
         entry->count--;
     }
-    if (!entry->held)
-        entry->held = TAKE(entry->ended);
     forget_cancel(entry);
 }
 
@@ -244,9 +241,6 @@ static void add_crossed(struct ledger_entry *entry, const struct change *change)
         entry->crossed[entry->count++] = *change;
     }
     entry->can_cancel = true;
-    /* A file's hold is released only once the file is in place, so that a kill cannot lose it. */
-    if (entry->key.kind == CHANGE_REF || entry->key.kind == CHANGE_STAGED)
-        entry->ended = TAKE(entry->held);
 }
 
 static void add_change(struct ledger *ledger, struct ledger_entry *entry, const cJSON *record)

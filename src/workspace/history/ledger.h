@@ -17,7 +17,6 @@ struct ledger_entry {
     /* What it takes to cancel the last change. */
     bool can_cancel;
     struct version *superseded; /* the `after` that it replaced, if it was joined */
-    struct change *ended;       /* the hold that it ended */
 };
 
 /* Start from {0}. */

@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "workspace/git/command.h"
+#include "workspace/git/index.h"
 #include "workspace/history/scratch.h"
 
 static int add_file(const struct replica *scratch, const char *side, size_t number,
@@ -123,11 +124,6 @@ static char *quote(const char *side, const char *path)
     return xasprintf("%s%s/%s%s", mark, side, buf_text(&text), mark);
 }
 
-static const char *git_mode(mode_t mode)
-{
-    return S_ISLNK(mode) ? "120000" : mode & S_IXUSR ? "100755" : "100644";
-}
-
 void patch_add_header(struct buf *out, const char *path, mode_t before, mode_t after,
                       const struct patch *patch)
 {
@@ -137,9 +133,10 @@ void patch_add_header(struct buf *out, const char *path, mode_t before, mode_t a
 
     buf_printf(out, "diff --git %s %s\n", old, new);
     if (!before || !after)
-        buf_printf(out, "%s file mode %s\n", before ? "deleted" : "new", git_mode(before | after));
-    else if (!text_equal(git_mode(before), git_mode(after)))
-        buf_printf(out, "old mode %s\nnew mode %s\n", git_mode(before), git_mode(after));
+        buf_printf(out, "%s file mode %s\n", before ? "deleted" : "new",
+                   git_mode_text(before | after));
+    else if (!text_equal(git_mode_text(before), git_mode_text(after)))
+        buf_printf(out, "old mode %s\nnew mode %s\n", git_mode_text(before), git_mode_text(after));
     if (patch->hunks.length > 0 && !patch->is_binary)
         buf_printf(out, "--- %s%s\n+++ %s%s\n", before ? old : "/dev/null", before ? end : "",
                    after ? new : "/dev/null", after ? end : "");

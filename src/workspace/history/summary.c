@@ -122,7 +122,7 @@ bool history_is_pending(const struct history *history, const struct change *chan
     const struct version *after = &change->after;
     struct stamp stamp;
 
-    if (!hold_can_apply(change->hold))
+    if (!hold_can_apply(change->hold) || change->key.kind == CHANGE_STATE)
         return false;
     if (change->key.kind != CHANGE_FILE || !user ||
         replica_stat(user, change->key.name, &stamp) < 0)
@@ -143,8 +143,12 @@ static void look_for_pending(void *context, const struct change *change)
 {
     struct pending_search *search = context;
 
-    search->found = search->found || (!history_is_passed_on(search->history, change) &&
-                                      history_is_pending(search->history, change, search->user));
+    /* `apply` cannot take a held rebase, but its autostash may be work that nothing else has. */
+    const bool is_rebase = change->hold && change->key.kind == CHANGE_STATE;
+
+    search->found =
+        search->found || (!history_is_passed_on(search->history, change) &&
+                          (is_rebase || history_is_pending(search->history, change, search->user)));
 }
 
 bool history_has_pending(const struct history *history, const struct replica *user)
