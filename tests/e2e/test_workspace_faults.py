@@ -148,6 +148,26 @@ def test_the_draft_that_a_kill_left_goes_with_the_next_run(lab):
     assert text_of(lab.repo / "src/main.c") == MINE
 
 
+def test_an_undo_that_was_killed_is_finished_by_the_next(lab):
+    commit(lab, {"src/edited": MINE})
+    before = snapshot(lab.repo)
+    lab.sh("echo agents | tee src/edited > new").ok()
+    assert lab.execute([*DYING_AT_A_SWAP, lab.binary, "undo", "--yes"]).status == -signal.SIGSYS
+    lab.cli("undo", "--yes").ok()
+    assert snapshot(lab.repo) == before
+
+
+def test_an_apply_that_was_killed_is_finished_by_the_next_and_can_be_undone(lab):
+    commit(lab, {"edited": MINE})
+    before = snapshot(lab.repo)
+    lab.sh("mkdir -p new/deep; echo agents | tee edited > new/deep/file", "--clone").ok()
+    assert lab.execute([*DYING_AT_A_SWAP, lab.binary, "apply", "--yes"]).status == -signal.SIGSYS
+    lab.cli("apply", "--yes").ok()
+    assert snapshot(lab.repo) == snapshot(private_copy(lab))
+    lab.cli("undo", "--yes").ok()
+    assert snapshot(lab.repo) == before
+
+
 def test_a_half_made_copy_is_not_taken_for_deletions(lab):
     commit(lab, {name: "x" for name in many_files(2000)})
     before = snapshot(lab.repo)
@@ -181,6 +201,17 @@ def test_what_the_users_full_disk_refused_arrives_later(lab, users_disk, command
     recover(lab, command)
     assert lab.host("cksum edited; git status -s").ok() == result.stdout
     assert lab.git("log", "-1", "--format=%s") == "Large"
+
+
+def test_an_undo_that_met_a_full_disk_is_finished_by_the_next(lab, users_disk):
+    commit(lab, {"edited": MINE})
+    before = snapshot(lab.repo)
+    lab.sh("echo agents > edited; touch new").ok()
+    junk = fill(lab, users_disk)
+    assert "No space left" in lab.cli("undo", "--yes").stderr and not (lab.repo / "new").exists()
+    junk.unlink()
+    lab.cli("undo", "--yes").ok()
+    assert snapshot(lab.repo) == before
 
 
 def test_nothing_is_replaced_that_there_is_no_room_to_keep(lab, copys_disk):

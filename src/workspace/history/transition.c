@@ -9,6 +9,7 @@
 #include "workspace/git/replay.h"
 #include "workspace/history/ledger.h"
 #include "workspace/history/patch.h"
+#include "workspace/litter.h"
 #include "workspace/rules/policy.h"
 
 /* One file on its way from one version to another. */
@@ -83,17 +84,50 @@ static mode_t mode_to_put(const struct file_move *move)
     return same_type && move->from->mode == move->to->mode ? move->found.mode : move->to->mode;
 }
 
+static void list_missing_folders(const struct file_move *move, struct strv *folders)
+{
+    const char *path = move->change->key.name;
+
+    for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
+        AUTO_FREE char *folder = xstrndup(path, (size_t)(slash - path));
+        struct stamp stamp;
+
+        if (replica_stat(move->folder, folder, &stamp) == 0 && !stamp.mode)
+            strv_add_owned(folders, TAKE(folder));
+    }
+}
+
+/* They came into being with the file, so `undo` takes them away with it. */
+static void journal_folders(const struct file_move *move, const struct strv *folders)
+{
+    STRV_FOREACH(folder, folders) {
+        struct change made = {move->change->key, .ignored = move->change->ignored};
+        struct stamp stamp;
+
+        if (replica_stat(move->folder, folder, &stamp) < 0 || !S_ISDIR(stamp.mode))
+            return;
+        made.key.name = folder;
+        made.after = history_describe(&stamp);
+        history_add(move->transition->journal, &made);
+    }
+}
+
 static bool put(const struct file_move *move, const struct content *content, struct version after)
 {
     struct transition *transition = move->transition;
     struct change made = {move->change->key, .after = after, .ignored = move->change->ignored};
+    AUTO_STRV struct strv missing = {0};
 
-    if (history_put(transition->journal, move->folder, &made, content, &move->found, NULL) < 0) {
+    if (!move->found.mode)
+        list_missing_folders(move, &missing);
+    const bool is_put =
+        history_put(transition->journal, move->folder, &made, content, &move->found, NULL) == 0;
+    if (is_put)
+        transition->done++;
+    else
         report_errno(transition, move->change);
-        return false;
-    }
-    transition->done++;
-    return true;
+    journal_folders(move, &missing);
+    return is_put;
 }
 
 static bool put_target(const struct file_move *move)
@@ -274,8 +308,8 @@ static void move_refs(struct transition *transition)
     AUTO_FREE char *reason =
         xasprintf("claude-sandbox %s %s", transition->backwards ? "undo" : "apply",
                   selection->head->options.id);
-    const struct replay replay = {&selection->user, selection->history, transition->journal, reason,
-                                  false};
+    const struct replay replay = {&selection->user, selection->history, transition->journal,
+                                  reason};
     struct error error;
     size_t count = 0;
 
@@ -301,10 +335,30 @@ static void move_refs(struct transition *transition)
     }
 }
 
+/* An earlier attempt at these changes may have been killed. */
+static void sweep_folders(const struct selection *selection)
+{
+    AUTO_STRV struct strv folders = {0};
+
+    for (size_t i = 0; i < selection->count; i++) {
+        const struct change_key *key = &selection->changes[i].key;
+
+        if (key->kind == CHANGE_FILE && is_safe_name(key->name))
+            strv_add_owned(&folders,
+                           xstrndup(key->name, (size_t)(path_name(key->name) - key->name)));
+    }
+    strv_sort(&folders);
+    for (size_t i = 0; i < folders.count; i++) {
+        if (i == 0 || !text_equal(folders.items[i - 1], folders.items[i]))
+            litter_sweep(&selection->user, folders.items[i]);
+    }
+}
+
 void transition_run(struct transition *transition)
 {
     const size_t count = transition->selection->count;
 
+    sweep_folders(transition->selection);
     /* A folder's name sorts before those in it: it is emptied last, and made first. */
     for (size_t i = count; i-- > 0;)
         move_key(transition, i, true);

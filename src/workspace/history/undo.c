@@ -13,10 +13,16 @@ enum {
     ID_DIGITS = 4
 };
 
-/* A hold that a session merely carried is not its doing, but the user can name its path. */
+/*
+ * Whoever repeats an `undo` that a kill or a full disk cut short wants the rest of it, and not its
+ * reverse. A hold that a session merely carried is not its doing, but the user can name its path.
+ */
 static bool is_undoable(const struct selection *selection, const struct change *change)
 {
-    if (change->hold && selection->head->options.undoes)
+    const bool is_named = selection->request->session;
+
+    if (selection->head->options.undoes &&
+        (change->hold || (!is_named && !history_is_delivered(selection->history))))
         return false;
     return !change->carried || selection->paths.count > 0;
 }
@@ -72,7 +78,6 @@ static int drop_holds(const struct selection *selection, struct history *journal
     }
     if (*count == 0)
         return 0;
-    history_mark_delivered(journal);
     if (paths.count > 0 && copy && file_is_folder(copy) && copies_discard(copy, &paths, error) < 0)
         return -1;
     for (size_t i = 0; i < selection->heads.count; i++) {
@@ -92,7 +97,9 @@ static int take_back(const struct selection *selection, const char *subject, str
     if (!journal)
         return -1;
     transition_run(&transition);
-    int result = drop_holds(selection, journal, &dropped, error);
+    int result = transition.failed ? 0 : drop_holds(selection, journal, &dropped, error);
+    if (result == 0 && !transition.failed)
+        history_mark_delivered(journal);
     if (history_close(journal) < 0 && result == 0)
         result = error_errno(error, "cannot write the history of %s", id);
     if (transition.done > 0) {

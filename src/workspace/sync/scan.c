@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "mirror/draft.h"
+#include "workspace/litter.h"
 #include "workspace/sync/archive_log.h"
 #include "workspace/sync/nested.h"
 #include "workspace/sync/overlay.h"
@@ -143,22 +144,12 @@ static struct scanned *entry_for(struct listing *listing, struct node *node)
     return &listing->entries[listing->count++];
 }
 
-/* If that fails, the next listing tries again. */
-static void remove_if_litter(const struct listing *listing, const char *name,
-                             const struct stamp *stamp)
-{
-    if (!draft_is_litter(name, S_ISREG(stamp->mode), stamp_identity(stamp)))
-        return;
-    AUTO_FREE char *path = xasprintf("%s%s%s", listing->path, *listing->path ? "/" : "", name);
-    replica_put(&listing->sync->sides[listing->side], path, &(struct content){0}, stamp, NULL);
-}
-
 static void on_listed(void *context, const char *name, const struct stamp *stamp)
 {
     struct listing *listing = context;
 
     if (draft_is_name(name)) {
-        remove_if_litter(listing, name, stamp);
+        litter_remove(&listing->sync->sides[listing->side], listing->path, name, stamp);
         return;
     }
     struct node *node = archive_child(&listing->sync->archive, listing->folder, name, true);
