@@ -1,7 +1,11 @@
 #include "workspace/sync/sync.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "base/path.h"
+#include "base/thread.h"
 #include "workspace/git/replay.h"
 #include "workspace/history/summary.h"
 #include "workspace/sync/archive_log.h"
@@ -110,15 +114,35 @@ int sync_open(struct sync *sync, const struct sync_options *options, struct erro
     return 0;
 }
 
+static void *close_last(void *fd)
+{
+    close((int)(intptr_t)fd);
+    return NULL;
+}
+
+/* The last close of an inotify descriptor sleeps for 10 to 20 ms, which nobody need wait for. */
+static void free_watch(struct watch *watch)
+{
+    const int last = watch ? fcntl(watch_fd(watch), F_DUPFD_CLOEXEC, 0) : -1;
+    pthread_t closer;
+
+    watch_free(watch);
+    if (last < 0)
+        return;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the thread may outlive anything that it is lent */
+    if (thread_start(&closer, close_last, (void *)(intptr_t)last) == 0)
+        pthread_detach(closer);
+    else
+        close(last);
+}
+
 void sync_close(struct sync *sync)
 {
-    if (sync->repositories)
-        repositories_free(sync->repositories);
-    if (sync->policy)
-        policy_free(sync->policy);
+    repositories_free(sync->repositories);
+    policy_free(sync->policy);
+    free_watch(sync->watch);
     history_close(sync->history);
     archive_free(&sync->archive);
-    watch_free(sync->watch);
     deletions_free(&sync->deletions);
     overlay_unpin(sync);
     for (int side = 0; side < SIDE_COUNT; side++)
