@@ -84,31 +84,22 @@ static mode_t mode_to_put(const struct file_move *move)
     return same_type && move->from->mode == move->to->mode ? move->found.mode : move->to->mode;
 }
 
-static void list_missing_folders(const struct file_move *move, struct strv *folders)
+/* They come into being with the file, so `undo` must take them away with it. */
+static void journal_missing_folders(const struct file_move *move)
 {
     const char *path = move->change->key.name;
 
     for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
         AUTO_FREE char *folder = xstrndup(path, (size_t)(slash - path));
+        struct change made = {move->change->key, .after.mode = S_IFDIR | 0755,
+                              .ignored = move->change->ignored};
         struct stamp stamp;
 
-        if (replica_stat(move->folder, folder, &stamp) == 0 && !stamp.mode)
-            strv_add_owned(folders, TAKE(folder));
-    }
-}
-
-/* They came into being with the file, so `undo` takes them away with it. */
-static void journal_folders(const struct file_move *move, const struct strv *folders)
-{
-    STRV_FOREACH(folder, folders) {
-        struct change made = {move->change->key, .ignored = move->change->ignored};
-        struct stamp stamp;
-
-        if (replica_stat(move->folder, folder, &stamp) < 0 || !S_ISDIR(stamp.mode))
+        if (replica_stat(move->folder, folder, &stamp) < 0 || (stamp.mode && !S_ISDIR(stamp.mode)))
             return;
         made.key.name = folder;
-        made.after = history_describe(&stamp);
-        history_add(move->transition->journal, &made);
+        if (!stamp.mode)
+            history_add(move->transition->journal, &made);
     }
 }
 
@@ -116,18 +107,15 @@ static bool put(const struct file_move *move, const struct content *content, str
 {
     struct transition *transition = move->transition;
     struct change made = {move->change->key, .after = after, .ignored = move->change->ignored};
-    AUTO_STRV struct strv missing = {0};
 
-    if (!move->found.mode)
-        list_missing_folders(move, &missing);
-    const bool is_put =
-        history_put(transition->journal, move->folder, &made, content, &move->found, NULL) == 0;
-    if (is_put)
-        transition->done++;
-    else
+    if (content->mode && !move->found.mode)
+        journal_missing_folders(move);
+    if (history_put(transition->journal, move->folder, &made, content, &move->found, NULL) < 0) {
         report_errno(transition, move->change);
-    journal_folders(move, &missing);
-    return is_put;
+        return false;
+    }
+    transition->done++;
+    return true;
 }
 
 static bool put_target(const struct file_move *move)
