@@ -1,6 +1,9 @@
 /* What may not cross between a twin and the user's repository, and how `apply` and `undo` go on. */
 #include "git_pair_lab.h"
 
+#include <signal.h>
+#include <sys/resource.h>
+
 #include "workspace/sync/sync.h"
 
 #include "workspace/history/summary.h"
@@ -300,34 +303,70 @@ static void turn_link_into_file(void *turns, int top, const char *path, int read
         shell("tree", NULL, "rm notes; printf /etc/passwd > notes");
 }
 
-static void a_link_is_not_vouched_for_as_the_file_that_took_its_place(void **state)
+/* The sync of the files too, up to the moment at which the sandbox would run. */
+static void launch_whole_sync(struct sync *sync)
+{
+    static const struct strv none;
+    struct error error;
+
+    launch();
+    const struct sync_options options = {
+        .project = &lab.project,
+        .config = lab.config,
+        .folder = lab.folder,
+        .session = "whole",
+        .owner = lab.user.owner,
+        .own_paths = &none,
+        .mount_points = &none,
+        .sink = {drop_event},
+    };
+    assert_int_equal(sync_open(sync, &options, &error), 0);
+    sync_survey(sync, SYNC_LAUNCH);
+    assert_int_equal(sync_launch(sync, &error), 0);
+}
+
+static int finish(struct sync *sync)
 {
     AUTO_JSON cJSON *summary = cJSON_CreateObject();
-    struct sync sync = {0};
     struct error error;
+
+    return sync_finish(sync, true, summary, &error);
+}
+
+static void a_link_is_not_vouched_for_as_the_file_that_took_its_place(void **state)
+{
+    struct sync sync = {0};
     int turns = 0;
     struct replica_observer observer = {turn_link_into_file, .context = &turns};
 
     host("printf /etc/passwd > notes; git add notes; git commit -qm Notes");
-    launch();
-    const struct sync_options options = {&lab.project,
-                                         lab.config,
-                                         lab.folder,
-                                         "race",
-                                         .owner = lab.user.owner,
-                                         .own_paths = &(struct strv){0},
-                                         .mount_points = &(struct strv){0},
-                                         .sink = {drop_event}};
-    assert_int_equal(sync_open(&sync, &options, &error), 0);
-    sync_survey(&sync, SYNC_LAUNCH);
-    assert_int_equal(sync_launch(&sync, &error), 0);
-
+    launch_whole_sync(&sync);
     inside("ln -sf /etc/passwd notes");
     sync.sides[SIDE_USER].observer = &observer;
-    sync_finish(&sync, true, summary, &error);
+    finish(&sync);
     sync_close(&sync);
     assert_true(turns > 0);
     assert_string_equal(host("stat -c %F notes"), "regular file");
+}
+
+static void a_deletion_that_could_not_be_journalled_is_tried_again(void **state)
+{
+    struct sync sync = {0};
+    struct rlimit usual;
+
+    launch_whole_sync(&sync);
+    inside("rm -r src");
+    getrlimit(RLIMIT_FSIZE, &usual);
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){1, usual.rlim_max});
+    const int without_room = finish(&sync);
+    setrlimit(RLIMIT_FSIZE, &usual);
+    assert_int_equal(without_room, -1);
+    assert_string_equal(host("ls src"), "b");
+
+    assert_int_equal(finish(&sync), 0);
+    sync_close(&sync);
+    assert_string_equal(host("ls"), "a");
 }
 
 int main(void)
@@ -347,6 +386,7 @@ int main(void)
         TEST(undo_survives_a_gc_and_spares_the_users_changes),
         TEST(a_clone_comes_back_as_branches),
         TEST(a_link_is_not_vouched_for_as_the_file_that_took_its_place),
+        TEST(a_deletion_that_could_not_be_journalled_is_tried_again),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

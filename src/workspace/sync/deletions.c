@@ -195,6 +195,20 @@ static void put_back_crossed(struct sync *sync)
         put_back(sync, paths.items[i], &versions[i]);
 }
 
+static bool is_waiting(const struct node *node)
+{
+    return (node->flags & NODE_DELETED) && !node->hold;
+}
+
+bool deletions_wait_below(const struct node *folder)
+{
+    for (const struct node *child = folder->children; child; child = child->sibling) {
+        if (is_waiting(child))
+            return true;
+    }
+    return false;
+}
+
 static enum hold hold_of_children(const struct node *folder)
 {
     for (const struct node *child = folder->children; child; child = child->sibling) {
@@ -262,8 +276,11 @@ bool deletions_settle(struct sync *sync)
     if (wipe)
         put_back_crossed(sync);
     for (struct node *node = NULL; (node = node_next_upwards(node, root));) {
-        if (node->flags & NODE_DELETED)
+        if ((node->flags & NODE_DELETED) && !deletions_wait_below(node))
             settle(sync, node, wipe);
+        /* It has met a full disk or a race, and no later scan would take it for news. */
+        if (is_waiting(node))
+            deletions_reopen(sync);
     }
     return true;
 }

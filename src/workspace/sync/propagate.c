@@ -64,15 +64,6 @@ static bool must_wait(const struct transfer *transfer, enum side from, enum side
     return wait > 0;
 }
 
-static bool is_deleting_below(const struct node *folder)
-{
-    for (const struct node *child = folder->children; child; child = child->sibling) {
-        if ((child->flags & NODE_DELETED) && !child->hold)
-            return true;
-    }
-    return false;
-}
-
 /* Nobody honest turns a folder of the user's files into a repository while the user is away. */
 static void alert_if_planted(const struct transfer *transfer)
 {
@@ -108,7 +99,7 @@ static void send_out(struct transfer *transfer)
     }
     /* A new folder whose files are all held or the sandbox's own is not made. */
     if (S_ISDIR(source.mode) ? !target && node->children
-                             : S_ISDIR(target) && is_deleting_below(node))
+                             : S_ISDIR(target) && deletions_wait_below(node))
         return;
     if (must_wait(transfer, SIDE_SANDBOX, SIDE_USER) || transfer_if_same(transfer, SIDE_USER))
         return;
