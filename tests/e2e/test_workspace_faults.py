@@ -191,8 +191,9 @@ def test_what_the_users_full_disk_refused_arrives_later(lab, users_disk, command
     commit(lab, {"edited": MINE})
     before = snapshot(lab.repo)
     junk = fill(lab, users_disk)
-    result = lab.sh("head -c 2M /dev/urandom > edited; git commit -qam Large; cksum edited",
-                    timeout=30)
+    # In one step, since an empty file would still fit.
+    result = lab.sh("head -c 2M /dev/urandom > .git/large; mv .git/large edited; "
+                    "git commit -qam Large; cksum edited", timeout=30)
     assert snapshot(lab.repo) == before and lab.git("log", "-1", "--format=%s") == "Files"
     assert "No space left" in result.stderr and summary(lab)["unfinished"]
 
