@@ -330,7 +330,7 @@ static void thousands_of_refs_cross_in_one_pass(void **state)
     sync_pass(PASS_FINAL);
     assert_string_equal(host("git tag | wc -l; subject"), "5100\nc");
 
-    host("rm .git/refs/tags/t???[1-9]");
+    host("rm .git/refs/tags/t00?[1-9]");
     launch();
     assert_in_step();
 }
