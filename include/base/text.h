@@ -11,6 +11,10 @@
 /* NULL equals only NULL. */
 bool text_equal(const char *left, const char *right);
 bool text_is_empty(const char *text); /* NULL or "" */
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* The text less the byte order mark that some editors put first. */
+const char *text_without_mark(const char *text);
 /* What follows `prefix`, or NULL if the text starts otherwise. */
 const char *text_after(const char *text, const char *prefix);
 bool text_starts(const char *text, const char *prefix);

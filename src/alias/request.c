@@ -37,9 +37,7 @@ void docker_request_add_setting(struct docker_request *request, const char *flag
 /* As Docker reads it: quotes and trailing blanks belong to the value. */
 int docker_request_parse_env_file(const char *text, struct strv *variables, struct error *error)
 {
-    const char *unmarked = text_after(text, "\xef\xbb\xbf");
-
-    text = unmarked ? unmarked : text;
+    text = text_without_mark(text);
     for (size_t number = 1; *text; number++) {
         text += strspn(text, " \t");
         const size_t length = strcspn(text, "\n");

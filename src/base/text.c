@@ -22,6 +22,13 @@ const char *text_after(const char *text, const char *prefix)
     return text;
 }
 
+const char *text_without_mark(const char *text)
+{
+    const char *rest = text_after(text, BYTE_ORDER_MARK);
+
+    return rest ? rest : text;
+}
+
 bool text_starts(const char *text, const char *prefix)
 {
     return text_after(text, prefix) != NULL;

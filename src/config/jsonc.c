@@ -91,7 +91,7 @@ static int skip_blanks(struct scan *scan, struct error *error)
 
         if (*at && strchr(" \t\r\n\f\x1a", *at)) {
             blank_out(scan, 1);
-        } else if (text_starts(at, "\xef\xbb\xbf")) {
+        } else if (text_starts(at, BYTE_ORDER_MARK)) {
             blank_out(scan, 3);
         } else if (text_starts(at, "\xc2\xa0")) {
             blank_out(scan, 2);

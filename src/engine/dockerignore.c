@@ -64,11 +64,10 @@ static int add_rule(struct dockerignore *list, char *line, struct error *error)
 
 int dockerignore_parse(struct dockerignore *list, const char *text, struct error *error)
 {
-    const char *after_mark = text_after(text, "\xef\xbb\xbf");
     AUTO_STRV struct strv lines = {0};
 
     list->patterns = pattern_set_new();
-    strv_split(&lines, after_mark ? after_mark : text, "\n");
+    strv_split(&lines, text_without_mark(text), "\n");
     for (size_t i = 0; i < lines.count; i++) {
         const bool is_comment = *lines.items[i] == '#';
         char *line = text_trim(lines.items[i]);

@@ -9,7 +9,6 @@
 
 #define BLOCK_QUOTE "\"\"\""
 #define AMBIGUOUS_BACKSLASH "a backslash might be read as an escape; put that string in a variable"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 void graphql_lexer_fail(struct graphql_lexer *lexer, const char *reason)
 {

@@ -30,13 +30,12 @@ static void cut_comment(char *line)
 
 char *aws_config_region(const char *text, const char *profile)
 {
-    const char *after_mark = text_after(text, "\xef\xbb\xbf");
     AUTO_STRV struct strv lines = {0};
     char *region = NULL;
     bool in_profile = false;
     size_t parent_indent = SIZE_MAX; /* of a key without a value, below which others are nested */
 
-    strv_split(&lines, after_mark ? after_mark : text, "\r\n");
+    strv_split(&lines, text_without_mark(text), "\r\n");
     for (size_t i = 0; i < lines.count; i++) {
         const size_t indent = strspn(lines.items[i], " \t");
 

@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t\r\n"
 #define COMMAND_STARTERS ";&|(`\n"
 #define WORD_ENDS BLANKS COMMAND_STARTERS ")<>"
@@ -49,7 +48,7 @@ static void map_line(struct buf *out, const char *line, const char *end, import_
 
 char *references_map_imports(const char *markdown, import_mapper *map, void *context)
 {
-    const char *line = markdown + (text_starts(markdown, BYTE_ORDER_MARK) ? 3 : 0);
+    const char *line = text_without_mark(markdown);
     const char *fence = NULL;
     struct buf out = {0};
 

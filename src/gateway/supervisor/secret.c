@@ -18,8 +18,6 @@
 #include "protocol/gateway.h"
 #include "session/reach.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 enum {
     SECRET_MAX = 16 << 10,
     COMMAND_TIMEOUT_MS = 60000,

@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "base/process.h"
+#include "base/search_path.h"
 #include "base/text.h"
 
 #define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin"
@@ -16,10 +18,13 @@ enum {
     ERRORS_MAX = 16384
 };
 
-/* The user's PATH may lead into the workspace (.venv/bin), so the system's folders come first. */
-static char *find_program(const char *name)
+/*
+ * The user's PATH may lead into the workspace (.venv/bin), so the system's folders come first. Not
+ * every command has trimmed PATH, so where they lack the program, the repository is passed over.
+ */
+static char *find_program(const char *name, const struct git_call *call)
 {
-    AUTO_STRV struct strv folders = {0};
+    AUTO_STRV struct strv folders = {0}, repository = {0};
 
     strv_split(&folders, SYSTEM_PATH, ":");
     STRV_FOREACH(folder, &folders) {
@@ -27,7 +32,12 @@ static char *find_program(const char *name)
         if (access(path, X_OK) == 0)
             return TAKE(path);
     }
-    return xstrdup(name);
+    if (call->work_tree)
+        strv_add(&repository, call->work_tree);
+    if (call->git_dir)
+        strv_add_owned(&repository, path_parent(call->git_dir));
+    char *found = search_path_find(name, &repository);
+    return found ? found : path_join("/usr/bin", name);
 }
 
 static bool is_ours_to_set(const char *variable)
@@ -86,13 +96,14 @@ static void build_environment(const struct git_call *call, struct strv *env)
     }
 }
 
-static void become_owner(const char *folder, struct strv *argv)
+static void become_owner(const struct git_call *call, struct strv *argv)
 {
+    const char *folder = call->git_dir;
     struct stat status;
 
     if (geteuid() != 0 || !folder || stat(folder, &status) < 0 || status.st_uid == 0)
         return;
-    strv_add_owned(argv, find_program("setpriv"));
+    strv_add_owned(argv, find_program("setpriv", call));
     strv_printf(argv, "--reuid=%u", status.st_uid);
     strv_printf(argv, "--regid=%u", status.st_gid);
     strv_add(argv, "--clear-groups");
@@ -104,7 +115,7 @@ static struct process_options prepare(const struct git_call *call, const char *c
 {
     if (call->objects)
         strv_add_all(argv, WORDS("/bin/sh", "-c", LIMIT_MEMORY));
-    strv_add_owned(argv, find_program("git"));
+    strv_add_owned(argv, find_program("git", call));
     strv_add_all(argv, WORDS("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"));
     if (call->git_dir)
         strv_printf(argv, "--git-dir=%s", call->git_dir);
@@ -137,7 +148,7 @@ int git_run(const struct git_call *call, const char *const *arguments, struct er
     if (input->overflowed)
         return error_set(error, "there is too much to hand to git");
     if (call->as_owner)
-        become_owner(call->git_dir, &argv);
+        become_owner(call, &argv);
     const struct process_options options = prepare(call, arguments, &argv, &env);
     const struct process_io io = {
         .input = input->data,
@@ -161,7 +172,7 @@ int git_run_attached(const struct git_call *call, int input, const char *const *
     AUTO_STRV struct strv argv = {0}, env = {0};
     const int fds[] = {input, -1, STDERR_FILENO};
 
-    become_owner(call->git_dir, &argv);
+    become_owner(call, &argv);
     struct process_options options = prepare(call, arguments, &argv, &env);
     options.fds = fds;
     options.fd_count = ARRAY_SIZE(fds);

@@ -147,10 +147,9 @@ void ignore_list_add(struct ignore_list *list, const char *pattern)
 
 void ignore_list_parse(struct ignore_list *list, const char *text)
 {
-    const char *after_mark = text_after(text, "\xef\xbb\xbf");
     AUTO_STRV struct strv lines = {0};
 
-    strv_split(&lines, after_mark ? after_mark : text, "\n");
+    strv_split(&lines, text_without_mark(text), "\n");
     for (size_t i = 0; i < lines.count; i++) {
         char *line = lines.items[i];
         const size_t length = strlen(line) - text_ends(line, "\r");

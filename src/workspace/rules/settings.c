@@ -195,7 +195,7 @@ static bool adds_line(const struct buf *before, const struct buf *now, const cha
 static bool prompt_runs(const struct buf *before, const struct buf *now)
 {
     const char *text = buf_text(now);
-    const char *front_end = text_starts(text + strspn(text, " \t\r\n\xef\xbb\xbf"), "---")
+    const char *front_end = text_starts(text + strspn(text, " \t\r\n" BYTE_ORDER_MARK), "---")
                                 ? strstr(text + strcspn(text, "-"), "\n---")
                                 : NULL;
     const size_t front_length = front_end ? (size_t)(front_end - text) : 0;
