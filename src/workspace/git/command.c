@@ -105,7 +105,8 @@ static struct process_options prepare(const struct git_call *call, const char *c
     if (call->objects)
         strv_add_all(argv, WORDS("/bin/sh", "-c", LIMIT_MEMORY));
     strv_add_owned(argv, find_program("git"));
-    strv_add_all(argv, WORDS("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"));
+    /* Before 2.36, git would take "false" for the name of a program to run. */
+    strv_add_all(argv, WORDS("-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"));
     if (call->git_dir)
         strv_printf(argv, "--git-dir=%s", call->git_dir);
     if (call->work_tree)
