@@ -50,7 +50,8 @@ struct engine_request {
     const char *path; /* after the version */
     const cJSON *json;
     const struct buf *tar;
-    const char *header; /* one more, or NULL */
+    const char *header;         /* one more, or NULL */
+    struct strv *reply_headers; /* receives them for engine_header(), unless it is NULL */
     /* For a long job's stream of JSON messages. Returns false to give up. */
     bool (*on_progress)(void *context, const cJSON *message);
     void *context;
@@ -62,6 +63,8 @@ struct engine_request {
  */
 int engine_call(struct engine *engine, const struct engine_request *request, cJSON **reply,
                 struct error *error);
+/* The value of one of a request's `reply_headers`, or NULL. */
+const char *engine_header(const struct strv *headers, const char *name);
 /*
  * POSTs, and returns the connection at the start of the reply's body. The caller closes it. `json`
  * may be NULL.

@@ -35,29 +35,35 @@ int engine_call(struct engine *engine, const struct engine_request *request, cJS
     return engine_transfer_result(&transfer, curl_easy_perform(engine->curl), reply, error);
 }
 
-static const char *header_of(CURL *curl, const char *name)
+const char *engine_header(const struct strv *headers, const char *name)
 {
-    struct curl_header *header;
+    const size_t length = strlen(name);
 
-    return curl_easy_header(curl, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK ? header->value
-                                                                                   : "";
+    STRV_FOREACH(line, headers) {
+        if (strncasecmp(line, name, length) == 0 && line[length] == ':')
+            return line + length + 1 + strspn(line + length + 1, " \t");
+    }
+    return NULL;
 }
 
 static int negotiate(struct engine *engine, struct error *error)
 {
     struct engine_transfer transfer = {.engine = engine, .curl = engine->curl};
+    AUTO_STRV struct strv headers = {0};
+    const struct engine_request ping = {
+        .method = "GET", .path = "/_ping", .reply_headers = &headers};
     int64_t minor;
 
-    engine_transfer_prepare(&transfer, &(struct engine_request){.method = "GET", .path = "/_ping"},
-                            PING_TIMEOUT_S);
+    engine_transfer_prepare(&transfer, &ping, PING_TIMEOUT_S);
     const CURLcode result = curl_easy_perform(engine->curl);
     const bool failed = engine_transfer_result(&transfer, result, NULL, error) < 0;
     engine_transfer_free(&transfer);
     if (failed && error->code == ENOTCONN)
         return -1;
-    engine->driver = *header_of(engine->curl, "Libpod-Api-Version") ? &engine_driver_podman
-                                                                    : &engine_driver_docker;
-    const char *digits = text_after(header_of(engine->curl, "Api-Version"), "1.");
+    engine->driver = engine_header(&headers, "Libpod-Api-Version") ? &engine_driver_podman
+                                                                   : &engine_driver_docker;
+    const char *version = engine_header(&headers, "Api-Version");
+    const char *digits = version ? text_after(version, "1.") : NULL;
     if (!digits || !units_parse_count(digits, INT16_MAX, &minor))
         return error_set(error, "what answers at %s is not a Docker engine; check DOCKER_HOST",
                          engine->address);

@@ -1,6 +1,5 @@
 #include "engine/image_files.h"
 
-#include <curl/curl.h>
 #include <errno.h>
 #include <openssl/evp.h>
 #include <stdlib.h>
@@ -56,17 +55,16 @@ static cJSON *decode_status(const char *header)
 static cJSON *status_of(const struct image_files *files, const char *path, struct error *error)
 {
     AUTO_BUF struct buf query = {0};
-    struct curl_header *header;
-    cJSON *status = NULL;
+    AUTO_STRV struct strv headers = {0};
 
     buf_printf(&query, "/containers/%s/archive", files->container);
     engine_query(&query, "path", path);
-    const struct engine_request request = {.method = "HEAD", .path = query.data};
+    const struct engine_request request = {
+        .method = "HEAD", .path = query.data, .reply_headers = &headers};
     if (engine_call(files->engine, &request, NULL, error) < 0)
         return NULL;
-    if (curl_easy_header(files->engine->curl, "X-Docker-Container-Path-Stat", 0, CURLH_HEADER, -1,
-                         &header) == CURLHE_OK)
-        status = decode_status(header->value);
+    const char *header = engine_header(&headers, "X-Docker-Container-Path-Stat");
+    cJSON *status = header ? decode_status(header) : NULL;
     if (!status)
         error_set(error, "the engine does not describe %s", path);
     return status;

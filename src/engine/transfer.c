@@ -17,7 +17,8 @@ enum {
      * A connection that was idle while the link was down may never answer again. This is less than
      * it takes a session to notice such a drop.
      */
-    REUSE_MAX_S = 5
+    REUSE_MAX_S = 5,
+    HEADERS_MAX = 100, /* libcurl caps the length of each */
 };
 
 static long status_of(CURL *curl)
@@ -44,6 +45,16 @@ static size_t on_body(const char *bytes, size_t size, size_t count, void *contex
             return 0;
     }
     return transfer->body.overflowed ? 0 : size * count;
+}
+
+static size_t on_header(const char *bytes, size_t size, size_t count, void *context)
+{
+    struct strv *headers = context;
+    AUTO_FREE char *line = xstrndup(bytes, size * count);
+
+    if (headers->count < HEADERS_MAX)
+        strv_add(headers, text_trim(line));
+    return size * count;
 }
 
 int engine_transfer_dial(const struct engine *engine, struct error *error)
@@ -128,6 +139,10 @@ void engine_transfer_prepare(struct engine_transfer *transfer, const struct engi
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT, timeout_s);
+    if (request->reply_headers) {
+        curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+        curl_easy_setopt(curl, CURLOPT_HEADERDATA, request->reply_headers);
+    }
     if (tar || text_equal(request->method, "POST")) {
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, tar ? tar->data : transfer->json);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE,

@@ -19,7 +19,10 @@ struct engine_transfer {
 
 /* A non-blocking connection for the caller to close, or -1. */
 int engine_transfer_dial(const struct engine *engine, struct error *error);
-/* Sets the request up; the caller performs it. A timeout of 0 is none. Keeps only its `tar`. */
+/*
+ * Sets the request up; the caller performs it. A timeout of 0 is none. Of the request, only `tar`
+ * and `reply_headers` must last.
+ */
 void engine_transfer_prepare(struct engine_transfer *transfer, const struct engine_request *request,
                              long timeout_s);
 /* What became of it, as engine_call() gives it. */
