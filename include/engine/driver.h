@@ -7,6 +7,7 @@
 
 enum gpu_offer {
     GPU_NOT_OFFERED,
+    GPU_REQUEST_DROPPED, /* it would start the container without one, and say nothing */
     GPU_BY_RUNTIME,
     GPU_BY_CDI,
 };

@@ -67,6 +67,7 @@ struct spec {
     struct strv storage_options; /* NAME=VALUE */
     char *gpus;                  /* "all", a count, or "device=ID,..." */
     struct strv cdi_devices;     /* GPUs again, for an engine that knows them through CDI */
+    const char *gpu_remedy;      /* a constant: what to do if the engine does not offer the GPU */
 };
 
 void spec_free(struct spec *spec);

@@ -57,7 +57,7 @@ static const char *reason_for_stream(const struct launch *launch)
         return "engine.stream asks for it";
     if (launch->engine->lifeline >= 0)
         return "the engine is reached over the network";
-    if (uname(&here) == 0 && !text_equal(here.release, launch->facts.kernel))
+    if (uname(&here) == 0 && !engine_names_kernel(launch->facts.kernel, here.release))
         return "the engine runs on another kernel";
     return "the engine does not share our files and processes";
 }
@@ -201,8 +201,9 @@ void host_check_gpu(struct report *report, const struct launch *launch)
                    config_origin_of(launch->config, "gpus"));
     else if (launch->facts.elsewhere)
         report_add(report, "gpu", CHECK_NONE, GPU_REMOTE_ADVICE);
-    else if (gpu_on_host())
-        report_add(report, "gpu", CHECK_NONE, "the engine does not offer it; " GPU_REMEDY);
+    else if (launch->spec.gpu_remedy)
+        report_add(report, "gpu", CHECK_NONE, "the engine does not offer it; %s",
+                   launch->spec.gpu_remedy);
     else
         report_add(report, "gpu", CHECK_NONE, "this machine has no NVIDIA GPU");
 }

@@ -1,6 +1,8 @@
 #include "engine/facts.h"
 
+#include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -59,6 +61,37 @@ struct engine_facts engine_facts_read(const cJSON *info)
     return facts;
 }
 
+/* Docker parses the release and prints it again with three numbers: 6.17-amd64 is 6.17.0-amd64. */
+bool engine_names_kernel(const char *reported, const char *release)
+{
+    unsigned long numbers[3] = {0};
+    const char *rest = release;
+
+    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+        const char *digits = i == 0 ? rest : text_after(rest, ".");
+        char *end;
+
+        if (!digits || !isdigit((unsigned char)*digits))
+            break;
+        numbers[i] = strtoul(digits, &end, 10);
+        rest = end;
+    }
+    AUTO_FREE char *rewritten =
+        xasprintf("%lu.%lu.%lu%s", numbers[0], numbers[1], numbers[2], rest);
+    return text_in(reported, WORDS(release, rewritten));
+}
+
+/*
+ * The snap's engine runs under an AppArmor profile, and AppArmor lets no process with no_new_privs
+ * leave that for the container's. The engine sees the snap's base as its operating system.
+ */
+static bool is_confined_snap(const cJSON *info)
+{
+    return has_security_option(info, "name=apparmor") &&
+           (text_starts(json_text_or(info, "DockerRootDir", ""), "/var/snap/docker/") ||
+            text_starts(json_text_or(info, "OperatingSystem", ""), "Ubuntu Core"));
+}
+
 int engine_facts_fetch(struct engine *engine, struct engine_facts *facts, struct error *error)
 {
     AUTO_JSON cJSON *info = NULL;
@@ -66,6 +99,11 @@ int engine_facts_fetch(struct engine *engine, struct engine_facts *facts, struct
     if (engine_call(engine, &(struct engine_request){.method = "GET", .path = "/info"}, &info,
                     error) < 0)
         return -1;
+    if (is_confined_snap(info))
+        return error_set(error,
+                         "the engine is snap's Docker, which cannot start a container with "
+                         "no-new-privileges; save what you need of its images and volumes, then "
+                         "run `sudo snap remove docker` and `sudo apt install docker.io`");
     const int direct = locality_is_direct(engine, info, error);
     if (direct < 0)
         return -1;

@@ -17,6 +17,7 @@
 #include "base/socket.h"
 #include "base/text.h"
 #include "engine/container.h"
+#include "engine/facts.h"
 #include "engine/image.h"
 #include "engine/tar.h"
 #include "engine/transfer.h"
@@ -64,7 +65,7 @@ static enum verdict weigh_evidence(const struct engine *engine, const cJSON *inf
     struct error ignored;
 
     if (engine->lifeline >= 0 || uname(&here) < 0 ||
-        !text_equal(json_text_or(info, "KernelVersion", here.release), here.release))
+        !engine_names_kernel(json_text_or(info, "KernelVersion", here.release), here.release))
         return VERDICT_STREAM;
     AUTO_CLOSE int connection = engine_transfer_dial(engine, &ignored);
     if (connection < 0)

@@ -9,7 +9,8 @@
 
 /*
  * `info` is the reply to GET /info. Where the evidence is mixed this runs a container to find out,
- * once until the machine or the engine changes. Returns 1, 0, or -1.
+ * and keeps the result in the state folder's `engines` until the machine restarts or the engine
+ * changes. Returns 1, 0, or -1.
  */
 int locality_is_direct(struct engine *engine, const cJSON *info, struct error *error);
 

@@ -1,4 +1,6 @@
 /* Podman speaks Docker's API, with other defaults and a few other meanings. */
+#include <string.h>
+
 #include "base/file.h"
 #include "base/text.h"
 #include "engine/driver.h"
@@ -58,6 +60,9 @@ static cJSON *create_request(const struct spec *spec)
 /* Podman drops any request but CDI's without a word, and does not list what it has. */
 static enum gpu_offer gpu_offer(const struct engine_facts *facts)
 {
+    /* Before that, its Docker API drops CDI's too. */
+    if (strverscmp(facts->version, "5.4") < 0)
+        return GPU_REQUEST_DROPPED;
     return facts->elsewhere || file_exists("/etc/cdi/nvidia.yaml") ||
                    file_exists("/var/run/cdi/nvidia.yaml")
                ? GPU_BY_CDI

@@ -58,3 +58,20 @@ def test_gpus_are_requested_only_when_the_line_asks(lab, mock):
     assert "DeviceRequests" not in without
     assert with_gpus["DeviceRequests"] == [
         {"Driver": "", "Count": -1, "Capabilities": [["gpu"]], "Options": {}}]
+
+
+APPARMOR = {"SecurityOptions": ["name=apparmor", "name=seccomp,profile=builtin"]}
+
+
+@pytest.mark.parametrize("sign", [{"DockerRootDir": "/var/snap/docker/common/var-lib-docker"},
+                                  {"OperatingSystem": "Ubuntu Core 24"}])
+def test_snaps_docker_is_named_with_the_remedy(lab, mock, sign):
+    engine = mock(**APPARMOR, **sign)
+    for result in lab.sh("true"), lab.cli("docker", "run", "image"), lab.cli("doctor"):
+        assert result.status and "snap's Docker" in result.output and "snap remove" in result.output
+    assert not engine.created
+
+
+@pytest.mark.parametrize("facts", [APPARMOR, {"OperatingSystem": "Ubuntu Core 24"}])
+def test_only_the_snap_under_apparmor_is_refused(lab, mock, facts):
+    assert mock(**facts).END in lab.sh("true").stderr

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from demo.web import Response
 from lab.stand_in import MockEngine, Relay
 
 VIDEO_GROUP = 4444
@@ -50,13 +51,16 @@ class TestGpu:
         with Relay(lab, bind_device, Runtimes={"nvidia": {}}):
             yield
 
-    def run(self, lab, device, *flags):
+    def cli(self, lab, device, *words):
         as_user = ["setpriv", f"--reuid={lab.uid}", f"--regid={lab.gid}",
                    f"--groups={lab.engine.group}"]
         make_dev = ("mount -t tmpfs none /dev && mknod -m 666 /dev/null c 1 3 && "
                     f'cp -p {device} /dev && exec "$@"')
         return lab.execute(["unshare", "--mount", "sh", "-c", make_dev, "-", *as_user, lab.binary,
-                            "run", *flags, "--", "bash", "-c", self.OPEN], root=True)
+                            *words], root=True)
+
+    def run(self, lab, device, *flags):
+        return self.cli(lab, device, "run", *flags, "--", "bash", "-c", self.OPEN)
 
     def test_the_user_gets_the_devices_group(self, lab, device, offered):
         result = self.run(lab, device)
@@ -77,3 +81,12 @@ class TestGpu:
         result = self.run(lab, device, *flags)
         assert result.status == status and not re.search("GPU +on", result.stderr)
         assert "install the NVIDIA Container Toolkit" in result.stderr
+
+    @pytest.mark.parametrize("version, too_old", [("4.9.3", True), ("5.3.2", True),
+                                                  ("5.4.0", False), ("5.10.1", False)])
+    def test_a_podman_that_would_drop_the_request_is_named(self, lab, device, version, too_old):
+        with MockEngine(lab, ServerVersion=version) as engine:
+            engine.route("/_ping", lambda request: Response(
+                "OK", 200, {"Api-Version": "1.44", "Libpod-API-Version": version}))
+            for result in self.run(lab, device, "--gpus", "all"), self.cli(lab, device, "doctor"):
+                assert ("Podman before 5.4" in result.output) == too_old
