@@ -24,7 +24,7 @@ struct build {
     bool offline;           /* its steps get no network; only with `classic` */
 };
 
-/* Shows the progress on stderr. Steps have the host's network. EINVAL is a syntax error. */
+/* Shows a build_log on stderr. Steps have the host's network. EINVAL is a syntax error. */
 int build_run(struct engine *engine, const struct build *build, struct error *error);
 
 #endif

@@ -9,8 +9,8 @@
 
 #include "base/file.h"
 #include "base/process.h"
-#include "base/say.h"
 #include "base/text.h"
+#include "engine/build_log.h"
 #include "engine/client.h"
 #include "engine/driver.h"
 #include "engine/progress.h"
@@ -23,7 +23,6 @@
 
 enum {
     PROBE_TIMEOUT_MS = 30000,
-    OUTPUT_LINE_MAX = 1 << 16,
     API_MINOR_HERE_DOCUMENTS = 42, /* Docker 23 */
 };
 
@@ -31,41 +30,24 @@ const char *const build_proxy_variables[] = {
     "http_proxy",  "https_proxy", "ftp_proxy", "all_proxy", "no_proxy", "HTTP_PROXY",
     "HTTPS_PROXY", "FTP_PROXY",   "ALL_PROXY", "NO_PROXY",  NULL};
 
-/* Drops the colour codes that a builder wraps a step's stderr in. */
-static void strip_colours(char *line)
-{
-    for (char *start; (start = strstr(line, "\033["));) {
-        const char *end = start + 2 + strspn(start + 2, "0123456789;");
-        end += *end == 'm';
-        memmove(start, end, strlen(end) + 1);
-    }
-}
-
-/* `last` receives the last line, unless it is NULL. */
-static void show_output(const char *output, size_t length, char **last)
-{
-    AUTO_FREE char *text = xstrndup(output, length);
-    AUTO_STRV struct strv lines = {0};
-
-    strip_colours(text);
-    strv_split(&lines, text, "\r\n");
-    STRV_FOREACH(line, &lines) {
-        if (!text_starts(line, " --->") && !text_starts(line, "Removing intermediate"))
-            say_more("%.160s", line);
-        if (last)
-            alloc_replace(last, line);
-    }
-}
+struct classic_build {
+    struct build_log log;
+    char *failure;
+};
 
 static bool on_classic_progress(void *context, const cJSON *message)
 {
+    struct classic_build *build = context;
     const char *output = json_text_or(message, "stream", "");
+    AUTO_FREE char *status = progress_is_count(message) ? NULL : progress_status(message);
 
     if (progress_failure(message))
-        alloc_replace(context, progress_failure(message));
-    if (json_text(message, "status") && !json_text(message, "progress"))
-        say_more("%s %s", json_text(message, "status"), json_text_or(message, "id", ""));
-    show_output(output, strlen(output), NULL);
+        alloc_replace(&build->failure, progress_failure(message));
+    if (status) {
+        build_log_add(&build->log, status, strlen(status));
+        build_log_add(&build->log, "\n", 1);
+    }
+    build_log_add(&build->log, output, strlen(output));
     return true;
 }
 
@@ -96,7 +78,7 @@ static int build_classic(struct engine *engine, const struct build *build, struc
 {
     AUTO_JSON cJSON *all = all_arguments(build);
     AUTO_FREE char *arguments = json_print(all);
-    AUTO_FREE char *failure = NULL;
+    struct classic_build progress = {0};
     AUTO_BUF struct buf path = {0};
     AUTO_BUILD_CONTEXT struct build_context packed = {.archive = -1};
     const struct build_context *context = build->folder ? &packed : build->context;
@@ -120,9 +102,12 @@ static int build_classic(struct engine *engine, const struct build *build, struc
                                            .path = path.data,
                                            .tar = &archive,
                                            .on_progress = on_classic_progress,
-                                           .context = &failure};
+                                           .context = &progress};
     const int result = engine_call(engine, &request, NULL, error);
+    AUTO_FREE char *failure = progress.failure;
     munmap(archive.data, archive.length);
+    build_log_end(&progress.log, failure || result < 0);
+    build_log_free(&progress.log);
     return failure ? error_set(error, "%.500s", failure) : result;
 }
 
@@ -189,26 +174,10 @@ static void add_options(struct strv *argv, const struct build *build)
     strv_add(argv, build->folder ? build->folder->path : "-");
 }
 
-/* A step's output is the Dockerfile's to choose, so it is escaped on its way to the terminal. */
-static void relay_output(int fd, char **last)
-{
-    AUTO_BUF struct buf pending = {0};
-
-    while (fd_read_some(fd, &pending) > 0) {
-        const char *end = memrchr(pending.data, '\n', pending.length);
-        const size_t length = pending.length > OUTPUT_LINE_MAX ? pending.length
-                              : end                            ? (size_t)(end - pending.data) + 1
-                                                               : 0;
-        show_output(pending.data, length, last);
-        buf_drop(&pending, length);
-    }
-    show_output(buf_text(&pending), pending.length, last);
-}
-
 static int build_with_client(const struct build *build, struct strv *argv, const struct strv *env,
                              struct error *error)
 {
-    AUTO_FREE char *last = NULL;
+    AUTO_BUILD_LOG struct build_log log = {0};
     const int archive = build->folder ? -1 : build->context->archive;
     int ends[2];
 
@@ -221,8 +190,10 @@ static int build_with_client(const struct build *build, struct strv *argv, const
     fd_close(&ends[1]);
     if (child < 0)
         return -1;
-    relay_output(output, &last);
-    return process_wait(child) == 0 ? 0 : error_set(error, "%.500s", last ? last : "docker failed");
+    build_log_read(&log, output);
+    const bool failed = process_wait(child) != 0;
+    build_log_end(&log, failed);
+    return failed ? error_set(error, "%.500s", log.last ? log.last : "docker failed") : 0;
 }
 
 /* Adds the advice, or with NULL nothing, if the builder did not understand the Dockerfile. */

@@ -77,19 +77,19 @@ struct pull {
 static bool on_pull_progress(void *context, const cJSON *message)
 {
     struct pull *pull = context;
-    const char *status = json_text(message, "status"), *layer = json_text(message, "id");
+    AUTO_FREE char *status = progress_status(message);
     const cJSON *count = json_get(message, "progressDetail");
 
     if (progress_failure(message))
         alloc_replace(&pull->failure, progress_failure(message));
     if (!status || pull->quiet)
         return true;
-    if (!json_integer(count, "total")) {
-        say_more("%s%s%s", layer ? layer : "", layer ? ": " : "", status);
-    } else if (clock_ms() - pull->counted_ms >= PULL_COUNT_INTERVAL_MS) {
+    if (!progress_is_count(message)) {
+        say_more("%s", status);
+    } else if (json_integer(count, "total") &&
+               clock_ms() - pull->counted_ms >= PULL_COUNT_INTERVAL_MS) {
         pull->counted_ms = clock_ms();
-        say_more("%s: %s %s of %s", layer ? layer : "", status,
-                 units_size(json_integer(count, "current")).text,
+        say_more("%s %s of %s", status, units_size(json_integer(count, "current")).text,
                  units_size(json_integer(count, "total")).text);
     }
     return true;

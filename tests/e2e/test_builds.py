@@ -18,12 +18,14 @@ def build(lab):
     """Runs a script in the image that some steps make."""
     names = []
 
-    def build(steps, script="true", **network):
+    def build(steps, script="true", terminal=False, **network):
         dockerfile = lab.write(lab.home / "Dockerfile", f"FROM {DEBIAN}\n{steps}\n")
         note = lab.write(lab.home / "note", lab.folder.name)
         lab.configure({"image": {"dockerfile": str(dockerfile), "files": [str(note)]},
                        "network": network})
         names.append(json.loads(lab.cli("args", "--json", "--", "x").ok())[-2])
+        if terminal:
+            return lab.pty("run", "--", "sh", "-c", script).wait(timeout=180)
         return lab.sh(script, timeout=180)
 
     yield build
@@ -71,11 +73,51 @@ def test_a_failed_step_is_shown_as_text(lab, build, buildx):
     assert "exit code: 3" in result.stderr.splitlines()[-1]
 
 
+@pytest.fixture(params=["classic", "BuildKit"])
+def builder(request, lab):
+    if request.param == "BuildKit":
+        install_buildx(lab)
+    else:
+        # With no docker on it; the lab's terminal needs setsid.
+        lab.env["PATH"] = str(lab.mkdir(lab.folder / "bin"))
+        (lab.folder / "bin/setsid").symlink_to(shutil.which("setsid"))
+
+
+def test_a_build_names_its_steps_and_shows_its_output_only_on_failure(lab, build, builder):
+    noisy, kept = f"RUN seq -f 'noise %g' 3000 # {lab.folder.name}", lab.state / "failed-build.log"
+    result = build(noisy)
+    assert result.status == 0 and result.stderr.count("RUN seq") == 1
+    assert "noise 1" not in result.stderr and not kept.exists()
+
+    result = build(noisy.replace(" #", "; exit 3 #"))
+    assert result.status == 125 and f"log is kept in {kept}" in result.stderr
+    for text in result.stderr, kept.read_text():
+        assert "noise 1\n" in text and "noise 3000\n" in text
+    assert kept.stat().st_mode & 0o777 == 0o600
+
+
+def test_on_a_terminal_a_build_takes_one_line(lab, build, builder):
+    shown = build(f"RUN seq 3000 # {lab.folder.name}", terminal=True).ok()
+    drawn, _, after = shown.partition("building the image")[2].rpartition("\033[?7h\r\033[K")
+    assert "RUN seq" in drawn and drawn.count("\n") == 1 and "RUN seq" not in after
+
+
+def test_the_counts_of_a_pull_are_left_out_of_a_failed_builds_log(lab):
+    counts = [{"status": "Extracting", "id": "a1", "progressDetail": detail}
+              for detail in ({"current": 1, "total": 9}, {"current": 1, "units": "s"})]
+    messages = [*counts, {"status": "Pull complete", "id": "a1", "progressDetail": {}},
+                {"errorDetail": {"message": "no space"}}]
+    with MockEngine(lab) as engine:
+        engine.route(".*/build", lambda request: "".join(f"{json.dumps(m)}\n" for m in messages))
+        result = lab.cli("build")
+    assert "a1: Pull complete" in result.stderr and "Extracting" not in result.stderr
+
+
 @pytest.mark.parametrize("base, builds", [("python:3", 1), ("$SANDBOX_IMAGE", 2)])
 def test_our_image_is_built_only_for_a_dockerfile_that_uses_it(lab, base, builds):
     dockerfile = lab.write(lab.home / "Dockerfile", f"FROM {base}\n")
     lab.configure({"image": {"dockerfile": str(dockerfile)}})
     with MockEngine(lab) as engine:
         engine.route(".*/images/.*", lambda request: Response({}, 404))
-        engine.route(".*/build", lambda request: '{"stream": "made anew"}\n')
+        engine.route(".*/build", lambda request: '{"stream": "Step 1/1 : RUN made anew"}\n')
         assert lab.sh("true", env={"PATH": "/none"}).stderr.count("made anew") == builds
