@@ -17,8 +17,10 @@ FORTIFY := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 CFLAGS ?= -O2 -g
 endif
 
-LIBRARIES := libcurl libcjson libevent_core libnghttp2 openssl libseccomp libcap libpcre2-8 zlib \
-	ncursesw vterm
+# Each has the least version that `scripts/compatibility oldest` tests, as docs/install.md says.
+LEAST_VERSIONS := libcurl:7.81 libcjson:1.7.14 libevent_core:2.1.12 libnghttp2:1.43 openssl:3.0 \
+	libseccomp:2.5.1 libcap:2.44 libpcre2-8:10.36 zlib:1.2.11 ncursesw:6.2 vterm:0.1.4
+LIBRARIES := $(foreach library,$(LEAST_VERSIONS),$(firstword $(subst :, ,$(library))))
 
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wcast-qual -Wundef -Wvla \
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings $(if $(WERROR),-Werror)
@@ -60,11 +62,14 @@ INIT_LDFLAGS := -static-pie -s -Wl,-z,relro,-z,now,--gc-sections -pthread
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/%,$(wildcard tests/fuzz/fuzz_*.c))
 
-.PHONY: all unit unit-programs fuzzers clean FORCE
+.PHONY: all prerequisites unit unit-programs fuzzers clean FORCE
 .SECONDARY: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/*.c tests/fuzz/*.c))
 .DELETE_ON_ERROR:
 
 all: $(PROGRAM)
+
+prerequisites:
+	@scripts/prerequisites $(LEAST_VERSIONS) -- $(CC) $(CPPFLAGS)
 
 $(PROGRAM): $(BUILD)/src/cli/main.o $(ARCHIVE)
 	@$(CC) $(INSTRUMENT) $(LDFLAGS_ALL) -o $@ $^ $(LDLIBS)
@@ -73,7 +78,7 @@ $(ARCHIVE): $(OBJECTS)
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
-$(BUILD)/%.o: %.c | $(BUILD)/generated/commands.inc
+$(BUILD)/%.o: %.c | $(BUILD)/generated/commands.inc prerequisites
 	@mkdir -p $(@D)
 	@echo "  CC $<"
 	@$(CC) $(CPPFLAGS_ALL) $(FORTIFY) $(CFLAGS_ALL) $(INSTRUMENT) -MMD -MP -c -o $@ $<
@@ -85,16 +90,16 @@ $(BUILD)/init-$(PROCESSOR): $(INIT_SOURCES:%.c=$(BUILD)/static/%.o)
 $(BUILD)/init-$(OTHER_PROCESSOR): $(INIT_SOURCES:%.c=$(BUILD)/cross/%.o)
 	@$(CROSS_CC) $(INIT_LDFLAGS) -o $@ $^
 
-$(BUILD)/static/%.o: %.c
+$(BUILD)/static/%.o: %.c | prerequisites
 	@mkdir -p $(@D)
 	@$(CC) $(INIT_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/cross/%.o: %.c
+$(BUILD)/cross/%.o: %.c | prerequisites
 	@mkdir -p $(@D)
 	@$(CROSS_CC) $(INIT_CFLAGS) $(CROSS_CFLAGS) -MMD -MP -c -o $@ $<
 
 # A pod's first stage must be tiny, so it has no C library.
-$(BUILD)/loader-%: src/init/loader/loader.c include/protocol/pod.h
+$(BUILD)/loader-%: src/init/loader/loader.c include/protocol/pod.h | prerequisites
 	@mkdir -p $(@D)
 	@$(if $(filter $*,$(PROCESSOR)),$(CC),$(CROSS_CC)) $(CPPFLAGS_ALL) -std=c11 $(WARNINGS) -Os \
 		-ffreestanding -fno-stack-protector -nostdlib -static -s -Wl,-z,noexecstack -o $@ $<

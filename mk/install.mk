@@ -12,7 +12,7 @@ uninstall:
 
 deb:
 	@scripts/packages build deb
-	@$(SUBMAKE) --silent
+	+@$(COMPILE)
 	@scripts/deb $(PROGRAM) $(VERSION)
 
 launcher-image:

@@ -4,6 +4,7 @@
 FUZZ_SECONDS ?= 600
 JOBS ?= $(shell nproc)
 SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+COMPILE = . scripts/common.sh && step "compiling" $(SUBMAKE) --silent
 
 # clang 14 calls a variable unused when only its cleanup reads it. gcc's builds keep the warning.
 ifdef FUZZ
@@ -14,7 +15,7 @@ endif
 
 ready:
 	@scripts/packages build run
-	@$(SUBMAKE) --silent
+	+@$(COMPILE)
 	@scripts/image
 
 run: ready
@@ -30,7 +31,7 @@ test: ready
 	@scripts/image-tools
 	@scripts/cluster-tools
 	@scripts/devcontainer-cli >/dev/null
-	@$(SUBMAKE) --silent all unit-programs
+	+@$(COMPILE) all unit-programs
 	@failed=0; \
 	$(MAKE) --no-print-directory unit || failed=1; \
 	scripts/e2e $(PROGRAM) $(PYTEST_ARGS) || failed=1; \
@@ -45,7 +46,7 @@ lint-files: $(BUILD)/generated/commands.inc
 
 fuzz:
 	@scripts/packages build fuzz
-	@$(SUBMAKE) --silent fuzzers
+	+@$(COMPILE) fuzzers
 	@scripts/fuzz $(FUZZ_SECONDS) $(TARGETS)
 
 bench: ready
