@@ -138,7 +138,7 @@ static void every_kind_of_checkout_works(void **state)
         "git clone -q --depth 1 file://$PWD/origin user",
         "git clone -q --shared origin user",
         "git clone -q --sparse --filter=blob:none file://$PWD/origin user",
-        "git clone -q origin user; git -C user sparse-checkout set --sparse-index other",
+        "git clone -q origin user; cd user; git sparse-checkout init --cone --sparse-index",
         "git clone -q origin user; git -C user update-index --index-version 4",
         "git init -q --object-format=sha256 user; cd user; commit a",
         "git init -q user",
