@@ -30,8 +30,6 @@ struct engine_facts {
 int engine_facts_fetch(struct engine *engine, struct engine_facts *facts, struct error *error);
 /* From the reply to GET /info, which does not tell `elsewhere`. */
 struct engine_facts engine_facts_read(const cJSON *info);
-/* Whether an engine's name for its kernel stands for this release, as uname(2) gives it. */
-bool engine_names_kernel(const char *reported, const char *release);
 /* A guess from this machine alone, for when no engine answers. */
 struct engine_facts engine_facts_guess(void);
 

@@ -18,6 +18,7 @@
 #include "doctor/model_check.h"
 #include "engine/gpu.h"
 #include "engine/image.h"
+#include "engine/kernel.h"
 #include "supervisor/container_spec.h"
 #include "supervisor/host_programs.h"
 

@@ -1,7 +1,8 @@
 """The core of the product on each engine, all real. An engine that does not start fails.
 
-LAB_ENGINE_PATH names a folder with another build of `dockerd` or `podman`. For another rootful Docker,
-set DOCKER_HOST and choose `-k usual`. The engines' images are kept in /var/tmp/claude-sandbox-lab.
+LAB_ENGINE_PATH names a folder with another build of `dockerd` or `podman`. For another rootful
+Docker, set DOCKER_HOST and choose `-k usual`. The engines' images are kept in
+/var/tmp/claude-sandbox-lab.
 """
 import contextlib
 import re

@@ -69,8 +69,8 @@ def test_an_old_library_is_refused_by_name(lab, tmp_path):
     (tmp_path / "libcurl.pc").write_text("Name: libcurl\nDescription: -\nVersion: 7.9.8\n")
     result = lab.execute(["make", f"BUILD={tmp_path}", f"{tmp_path}/src/base/buf.o"], cwd=CHECKOUT,
                          env={"PKG_CONFIG_PATH": str(tmp_path)}, root=True)
-    assert result.status and "needs libcurl 7.81 or later, and this machine has 7.9.8" in result.stderr
-    assert not list(tmp_path.rglob("*.o"))
+    assert "needs libcurl 7.81 or later, and this machine has 7.9.8" in result.stderr
+    assert result.status and not list(tmp_path.rglob("*.o"))
 
 
 def test_an_old_compiler_is_refused(lab, tmp_path):

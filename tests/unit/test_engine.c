@@ -10,7 +10,8 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "engine/build_log.h"
-#include "engine/facts.h"
+#include "engine/engine.h"
+#include "engine/kernel.h"
 
 static void a_kernel_is_known_by_the_name_that_docker_gives_it(void **state)
 {
