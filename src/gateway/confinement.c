@@ -28,6 +28,7 @@ static const char *const plain_calls[] = {
     "writev",
     "lseek",
     "close",
+    "dup3",
     "splice",
     "pipe",
     "pipe2",

@@ -181,7 +181,9 @@ print(client.finish(stream))""")
     expected = ["403 whole .*does not name the host", "400 whole .*repeated", "400 whole .*scheme",
                 "400 whole .*over 128 headers", "400 whole .*over 64 KB",
                 "403 whole .*downloads only", "400 whole .*must be a path",
-                "400 whole .*malformed", "None", "None", "403 whole .*no body", "200 whole fine"]
+                "400 whole .*malformed", "None",
+                "None|400 whole .*malformed",  # an old nghttp2 leaves the path to us
+                "403 whole .*no body", "200 whole fine"]
     assert len(replies) == len(expected)
     for reply, pattern in zip(replies, expected):
         assert re.match(pattern, reply)

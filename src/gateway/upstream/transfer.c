@@ -6,6 +6,8 @@
 #include <openssl/ssl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "base/curl_loop.h"
 #include "base/file.h"
@@ -13,7 +15,8 @@
 #include "base/text.h"
 
 enum {
-    CONNECT_SECONDS_MAX = 30
+    CONNECT_SECONDS_MAX = 30,
+    CURL_CLOSES_DIALS = 0x075800, /* 7.88 does, and 7.81 does not */
 };
 
 struct upstream {
@@ -273,6 +276,7 @@ struct upstream_transfer *upstream_transfer_dial(const struct gateway_client *cl
     struct upstream_transfer *transfer = upstream_transfer_new(client, url, false, handlers);
 
     transfer->protocol = protocol;
+    transfer->is_dial = true;
     if (protocol == UPSTREAM_OPAQUE) /* a tunnel ends as its client ends it */
         curl_easy_setopt(transfer->easy, CURLOPT_SOCKOPTFUNCTION, NULL);
     curl_easy_setopt(transfer->easy, CURLOPT_CONNECT_ONLY, 1L);
@@ -313,10 +317,29 @@ int upstream_transfer_blame(const struct gateway_client *client, const char *cau
     return 502;
 }
 
+/*
+ * An older libcurl keeps a dial's socket open after its handle has gone, for as long as the host
+ * does. So the socket gives way to a descriptor that is readable, which libcurl takes for a dead
+ * connection's and closes at a later dial.
+ */
+static void release_dialled_socket(CURL *easy)
+{
+    curl_socket_t fd = CURL_SOCKET_BAD;
+
+    if (curl_version_info(CURLVERSION_NOW)->version_num >= CURL_CLOSES_DIALS ||
+        curl_easy_getinfo(easy, CURLINFO_ACTIVESOCKET, &fd) != CURLE_OK || fd == CURL_SOCKET_BAD)
+        return;
+    AUTO_CLOSE int stand_in = eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (stand_in >= 0)
+        dup3(stand_in, fd, O_CLOEXEC);
+}
+
 void upstream_transfer_free(struct upstream_transfer *transfer)
 {
     if (!transfer)
         return;
+    if (transfer->is_dial)
+        release_dialled_socket(transfer->easy);
     curl_multi_remove_handle(transfer->upstream->loop.multi, transfer->easy);
     curl_easy_cleanup(transfer->easy);
     curl_slist_free_all(transfer->connect_to);

@@ -33,6 +33,7 @@ struct upstream_transfer {
     struct curl_slist *connect_to;
     bool proxied;
     bool unchecked; /* it may dial any address */
+    bool is_dial;   /* it only connects */
     bool dialled;
     bool refused;
     enum upstream_protocol protocol;
