@@ -87,6 +87,7 @@ static int prepare(struct supervisor *supervisor, const struct container_image *
             return -1;
     }
     if (features_open(supervisor->features, session, error) < 0 ||
+        (supervisor->ports && port_forward_spare_model(supervisor->ports, error) < 0) ||
         container_image_fit(session, image, error) < 0 ||
         (launch->on_open && launch->on_open(launch, session, error) < 0))
         return -1;
@@ -319,12 +320,6 @@ static bool is_attended(const struct launch *launch)
            (!launch->spec.detached && (isatty(STDIN_FILENO) || isatty(STDERR_FILENO)));
 }
 
-static bool may_send_sign_in(const struct launch *launch)
-{
-    return launch->config->engine.send_sign_in ||
-           (launch->engine && launch->engine->on_this_machine);
-}
-
 static const char *engine_id(const struct launch *launch)
 {
     return launch->engine && launch->engine->driver->keeps_id ? launch->facts.id : "";
@@ -371,7 +366,6 @@ int launch_run(struct launch *launch, struct error *error)
                                 engine_can_overlay(&launch->facts, launch->engine->driver),
                     .loop = base,
                     .engine_id = engine_id(launch),
-                    .may_send_sign_in = may_send_sign_in(launch),
                     .spec = launch->spec,
                     .owner = launch->owner,
                     .pinned_hosts = &launch->extras.pinned_hosts,

@@ -9,6 +9,7 @@
 #include "workspace/git/replay.h"
 #include "workspace/history/ledger.h"
 #include "workspace/history/patch.h"
+#include "workspace/litter.h"
 #include "workspace/rules/policy.h"
 
 /* One file on its way from one version to another. */
@@ -83,11 +84,32 @@ static mode_t mode_to_put(const struct file_move *move)
     return same_type && move->from->mode == move->to->mode ? move->found.mode : move->to->mode;
 }
 
+/* They come into being with the file, so `undo` must take them away with it. */
+static void journal_missing_folders(const struct file_move *move)
+{
+    const char *path = move->change->key.name;
+
+    for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
+        AUTO_FREE char *folder = xstrndup(path, (size_t)(slash - path));
+        struct change made = {move->change->key, .after.mode = S_IFDIR | 0755,
+                              .ignored = move->change->ignored};
+        struct stamp stamp;
+
+        if (replica_stat(move->folder, folder, &stamp) < 0 || (stamp.mode && !S_ISDIR(stamp.mode)))
+            return;
+        made.key.name = folder;
+        if (!stamp.mode)
+            history_add(move->transition->journal, &made);
+    }
+}
+
 static bool put(const struct file_move *move, const struct content *content, struct version after)
 {
     struct transition *transition = move->transition;
     struct change made = {move->change->key, .after = after, .ignored = move->change->ignored};
 
+    if (content->mode && !move->found.mode)
+        journal_missing_folders(move);
     if (history_put(transition->journal, move->folder, &made, content, &move->found, NULL) < 0) {
         report_errno(transition, move->change);
         return false;
@@ -274,8 +296,8 @@ static void move_refs(struct transition *transition)
     AUTO_FREE char *reason =
         xasprintf("claude-sandbox %s %s", transition->backwards ? "undo" : "apply",
                   selection->head->options.id);
-    const struct replay replay = {&selection->user, selection->history, transition->journal, reason,
-                                  false};
+    const struct replay replay = {&selection->user, selection->history, transition->journal,
+                                  reason};
     struct error error;
     size_t count = 0;
 
@@ -301,10 +323,30 @@ static void move_refs(struct transition *transition)
     }
 }
 
+/* An earlier attempt at these changes may have been killed. */
+static void sweep_folders(const struct selection *selection)
+{
+    AUTO_STRV struct strv folders = {0};
+
+    for (size_t i = 0; i < selection->count; i++) {
+        const struct change_key *key = &selection->changes[i].key;
+
+        if (key->kind == CHANGE_FILE && is_safe_name(key->name))
+            strv_add_owned(&folders,
+                           xstrndup(key->name, (size_t)(path_name(key->name) - key->name)));
+    }
+    strv_sort(&folders);
+    for (size_t i = 0; i < folders.count; i++) {
+        if (i == 0 || !text_equal(folders.items[i - 1], folders.items[i]))
+            litter_sweep(&selection->user, folders.items[i]);
+    }
+}
+
 void transition_run(struct transition *transition)
 {
     const size_t count = transition->selection->count;
 
+    sweep_folders(transition->selection);
     /* A folder's name sorts before those in it: it is emptied last, and made first. */
     for (size_t i = count; i-- > 0;)
         move_key(transition, i, true);
