@@ -4,7 +4,6 @@
 
 #include "engine/driver.h"
 
-#define GPU_REMEDY "install the NVIDIA Container Toolkit, then restart the engine"
 #define GPU_REMOTE_ADVICE "the engine lists no GPU; if its machine has one, pass --gpus all"
 
 bool gpu_on_host(void);

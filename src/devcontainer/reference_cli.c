@@ -1,8 +1,11 @@
 #include "devcontainer/reference_cli.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "agent/image.h"
 #include "base/asset.h"
@@ -14,6 +17,7 @@
 #include "devcontainer/build_stage.h"
 #include "devcontainer/locate.h"
 #include "engine/build.h"
+#include "engine/build_log.h"
 #include "engine/client.h"
 
 #define WORKSPACE "workspace" /* in the stage; it stands for the repository's root */
@@ -21,8 +25,7 @@
 #define CA_INSTALLED "/usr/local/share/ca-certificates/claude-sandbox.crt"
 
 enum {
-    LOG_MAX = 64 << 20,
-    LINES_SHOWN = 30,
+    RESULT_MAX = 1 << 20
 };
 
 void reference_cli_describe(const struct sources *sources, const char *base, struct buf *file)
@@ -155,34 +158,41 @@ static int wrap_client(const cJSON *network, const char *docker, const char *pat
     return file_write_scratch(path, script->data, script->size, 0700, error);
 }
 
-static int explain_failure(const struct buf *result, const struct buf *log, struct error *error)
-{
-    AUTO_JSON cJSON *outcome = cJSON_Parse(buf_text(result));
-    AUTO_STRV struct strv lines = {0};
-
-    strv_split(&lines, buf_text(log), "\r\n");
-    /* It ends with a trace of its own stack. */
-    while (lines.count > 0 && text_starts(lines.items[lines.count - 1], "    at "))
-        strv_remove_at(&lines, lines.count - 1);
-    for (size_t i = lines.count > LINES_SHOWN ? lines.count - LINES_SHOWN : 0; i < lines.count; i++)
-        say_more("%.200s", lines.items[i]);
-    return error_set(error, "the devcontainer CLI cannot install the features: %.300s",
-                     json_text_or(outcome, "message", "see its last lines above"));
-}
-
+/* It reports on stderr as it goes, and ends with its result on stdout. */
 static int run_tool(const struct strv *argv, const struct strv *env, const char *folder,
                     struct error *error)
 {
-    AUTO_BUF struct buf result = {.max = LOG_MAX}, log = {.max = LOG_MAX};
-    const struct process_options options = {
-        .argv = strv_array(argv), .env = strv_array(env), .folder = folder, .foreground = true};
-    const int status =
-        process_run(&options, &(struct process_io){.output = &result, .errors = &log}, error);
+    AUTO_BUILD_LOG struct build_log log = {0};
+    AUTO_BUF struct buf result = {.max = RESULT_MAX};
+    AUTO_CLOSE int results = memfd_create("result", MFD_CLOEXEC);
+    int ends[2];
 
-    if (status < 0 && error->code == ENOENT)
+    if (results < 0 || pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno(error, "cannot run the devcontainer CLI");
+    AUTO_CLOSE int output = ends[0];
+    const struct process_options options = {.argv = strv_array(argv),
+                                            .env = strv_array(env),
+                                            .folder = folder,
+                                            .fds = (const int[]){-1, results, ends[1]},
+                                            .fd_count = 3,
+                                            .foreground = true};
+    const pid_t child = process_start(&options, error);
+    fd_close(&ends[1]);
+    if (child < 0 && error->code == ENOENT)
         return error_set(error, "its features need the devcontainer CLI; install that with `npm "
                                 "install -g @devcontainers/cli`, outside the repository");
-    return status > 0 ? explain_failure(&result, &log, error) : status;
+    if (child < 0)
+        return -1;
+    build_log_read(&log, output);
+    const bool failed = process_wait(child) != 0;
+    build_log_end(&log, failed);
+    if (!failed)
+        return 0;
+    if (lseek(results, 0, SEEK_SET) == 0)
+        fd_read_all(results, &result);
+    AUTO_JSON cJSON *outcome = cJSON_Parse(buf_text(&result));
+    return error_set(error, "the devcontainer CLI cannot install the features: %.300s",
+                     json_text_or(outcome, "message", "see its log above"));
 }
 
 int reference_cli_build(const struct sources *sources, const struct engine *engine,

@@ -7,6 +7,7 @@
 #include "base/units.h"
 
 #define CONTROL_DEVICE "/dev/nvidiactl"
+#define TOOLKIT_REMEDY "install the NVIDIA Container Toolkit, then restart the engine"
 #define PODMAN_REMEDY "Podman before 5.4 ignores a request for one, so upgrade it or use Docker"
 
 bool gpu_on_host(void)
@@ -46,7 +47,7 @@ int gpu_request(struct spec *spec, const char *wanted, const struct engine_facts
         return 0;
     const enum gpu_offer offer = driver->gpu_offer(facts);
     if (offer == GPU_NOT_OFFERED || offer == GPU_REQUEST_DROPPED) {
-        spec->gpu_remedy = offer == GPU_NOT_OFFERED ? GPU_REMEDY : PODMAN_REMEDY;
+        spec->gpu_remedy = offer == GPU_NOT_OFFERED ? TOOLKIT_REMEDY : PODMAN_REMEDY;
         if (automatic)
             return 0;
         return error_set(error, "--gpus %s: the engine offers no GPU; %s, or pass --gpus none",

@@ -54,9 +54,9 @@ static void note_gpu(struct session *session, bool usable)
         const bool is_automatic = text_equal(session->config->gpus, "auto");
         if (is_automatic && session->remote)
             session_note(session, "GPU", "off: " GPU_REMOTE_ADVICE);
-        else if (is_automatic && gpu_on_host())
-            session_note(session, "warning",
-                         "the engine does not offer this machine's GPU: " GPU_REMEDY);
+        else if (spec->gpu_remedy)
+            session_note(session, "warning", "the engine does not offer this machine's GPU: %s",
+                         spec->gpu_remedy);
     } else if (usable) {
         session_note(session, "GPU", "on%s",
                      session->remote ? "; its load is not measured on another machine" : "");

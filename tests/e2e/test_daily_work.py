@@ -135,7 +135,7 @@ def test_build_makes_the_image_that_run_then_uses(lab, project_images):
     lab.configure({"image": {"claude_version": version}})
     project_images()
     built = lab.cli("build", timeout=BUILD_TIMEOUT)
-    assert built.status == 0 and "Step 1/" in built.stderr and "is ready" in built.stderr
+    assert built.status == 0 and " : FROM " in built.stderr and "is ready" in built.stderr
     result = lab.sh("claude --version")
     assert result.ok().startswith(version) and "building" not in result.stderr
 
@@ -150,7 +150,7 @@ def test_a_node_project_installs_and_runs_its_tests(lab):
 def test_a_build_gets_the_proxy_and_the_private_ca(lab, project_images):
     dockerfile = lab.write(lab.home / "Dockerfile",
                            f"FROM claude-sandbox\nARG EXTRA_CA\nRUN : {lab.folder}; "
-                           'echo "via $https_proxy"; echo "$EXTRA_CA" | tail -n 2\n')
+                           'echo "via $https_proxy"; echo "$EXTRA_CA" | tail -n 2; false\n')
     authority = lab.env["SSL_CERT_FILE"]
     lab.configure({"image": {"dockerfile": str(dockerfile)},
                    "network": {"proxy": "http://127.0.0.1:9", "ca_file": authority}})
