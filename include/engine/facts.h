@@ -26,6 +26,7 @@ struct engine_facts {
     bool containerd_store;
 };
 
+/* Fails for an engine that can start no sandbox at all. */
 int engine_facts_fetch(struct engine *engine, struct engine_facts *facts, struct error *error);
 /* From the reply to GET /info, which does not tell `elsewhere`. */
 struct engine_facts engine_facts_read(const cJSON *info);
