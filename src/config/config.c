@@ -18,6 +18,10 @@ void config_set_origin(struct config *config, const struct setting *setting,
     free(origin->words);
     origin->layer = layer;
     origin->words = words;
+    for (size_t i = config->lowered.count; i-- > 0;) {
+        if (text_equal(config->lowered.items[i], setting->key))
+            strv_remove_at(&config->lowered, i);
+    }
 }
 
 struct config *config_new(void)

@@ -12,8 +12,7 @@
 /* An untrusted repository's limit was below this machine's default. The engine's may be smaller. */
 static double choose(const struct config *config, const char *key, double given, int64_t fitted)
 {
-    const bool only_lowers =
-        strv_contains(&config->lowered, key) && config_layer_of(config, key) == LAYER_REPOSITORY;
+    const bool only_lowers = strv_contains(&config->lowered, key);
 
     return given <= 0 || (only_lowers && given > (double)fitted) ? (double)fitted : given;
 }

@@ -82,11 +82,11 @@ static int apply_from_file(struct config *config, const struct layers *layers,
         strv_add(&config->untrusted, setting->key);
         return 0;
     }
-    if (layer == LAYER_REPOSITORY && !layers->trusted &&
-        config_layer_of(config, setting->key) == LAYER_DEFAULT)
-        strv_add(&config->lowered, setting->key);
+    const bool was_default = config_layer_of(config, setting->key) == LAYER_DEFAULT;
     config_set_origin(config, setting, layer,
                       xasprintf("%s:%d", document->path, jsonc_line(value)));
+    if (layer == LAYER_REPOSITORY && !layers->trusted && was_default)
+        strv_add(&config->lowered, setting->key);
     return document_apply(document, setting, config, error);
 }
 
