@@ -4,6 +4,7 @@
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -75,6 +76,8 @@ static void admit(const struct listener *listener, int fd, struct sockaddr_in di
     struct gateway_client *client = client_new(listener->gateway, fd);
 
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    /* Loopback has no congestion, and where BBR is the default, its pacing only costs time. */
+    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
     if (listener->kind != LISTENER_DNS_TCP && !loopback_key_take(fd, listener->key))
         refuse_stranger(client, dialled);
     else if (listener->kind == LISTENER_REDIRECTED)
