@@ -98,4 +98,6 @@ def task(rig):
                 lambda: measure(plain, "/work")]
     for warm_up in measures:
         warm_up()
-    yield ratio_row(f"A Claude Code task of {count} steps", *rig.medians(*measures), 1.02)
+    ours, plain = rig.medians(*measures)
+    row = ratio_row(f"A Claude Code task of {count} steps", ours, plain, 1.02)
+    yield row._replace(ours=f"{row.ours}, {(ours - plain) / count * 1000:+.0f} ms a step")
