@@ -11,6 +11,9 @@ FILES_IN_A_FOLDER = 50
 
 
 def signals(rig):
+    """How many of 10,000 tries fail for programs that have a `SIGCHLD` handler and make a call
+    while a child ends.
+    """
     count = rig.size(10_000)
     signalled.install(rig.lab)
     for name, program in signalled.PROGRAMS.items():
@@ -31,6 +34,9 @@ def _archive(count):
 
 
 def create(rig):
+    """`tar -x` of 50,000 files of about 1 KB, timed inside: into `node_modules`, and into a folder
+    that is synced meanwhile.
+    """
     count, lab = rig.size(50_000), rig.lab
     repo = lab.make_repo(lab.home / "unpacking")
     lab.write(repo / "files.tar", _archive(count))

@@ -52,6 +52,7 @@ def _empty_container(rig):
 
 
 def start(rig):
+    """Wall time from launch to exit, among committed files of about 1 KB."""
     count = rig.size(2000)
     repo = rig.large_repo(count)
     contenders = rig.sandbox("true"), rig.docker("true", repo=repo), rig.srt("true")
@@ -65,6 +66,7 @@ def start(rig):
 
 
 def files(rig):
+    """A warm start beside `git status` on the host; and `git status` inside."""
     count = rig.size(FILES)
     large, tenth = rig.large_repo(count), rig.large_repo(count // 10)
     ours, docker, git, smaller = warm_seconds(
@@ -86,6 +88,8 @@ def _spawn_loop(rig):
 
 
 def execs(rig):
+    """A C loop that forks and executes `/bin/true` 2,000 times, timed inside; five times a round.
+    """
     loop = _spawn_loop(rig)
     yield ratio_row("Fork and exec in a loop, each", *rig.medians(
         lambda: float(rig.output(rig.sandbox(*loop))),
@@ -112,12 +116,14 @@ def c_sources(rig, name, count):
 
 
 def build(rig):
+    """`make -j` with `-O2 -g` on 40 of this project's C files, timed inside."""
     repo, make, count = c_sources(rig, "sources", rig.size(40))
     yield ratio_row(f"A C build of {count} files",
                     *compare_inside(rig, timed(f"{make} -j{os.cpu_count()}"), repo), 1.05)
 
 
 def rules(rig):
+    """Growth alone, with the number of monitor rules."""
     loop = _spawn_loop(rig)
 
     def measure(count):
@@ -134,6 +140,7 @@ def rules(rig):
 
 
 def sessions(rig):
+    """Growth alone: whole runs side by side."""
     def measure(count):
         started = time.perf_counter()
         with ThreadPoolExecutor(count) as pool:
@@ -145,6 +152,9 @@ def sessions(rig):
 
 
 def stop(rig):
+    """From just before a command with a decoy's value is executed until the container's PID 1, and
+    so each of its 20 other jobs, is gone.
+    """
     def measure():
         session = rig.lab.session()
         init = os.pidfd_open(rig.lab.inspect()["State"]["Pid"])

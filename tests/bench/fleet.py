@@ -15,6 +15,9 @@ WORK = """until curl -fs localhost:$0 >/dev/null; do sleep 1; done
 
 
 def fleet(rig):
+    """Twenty `run -d --clone --kube` at once on the lab's one-node cluster, until all run, and
+    until their commits have come back.
+    """
     count = rig.size(20)
     with contextlib.closing(Cluster(rig.lab.bench)) as cluster, \
             contextlib.closing(Lab(rig.lab.bench)) as lab:

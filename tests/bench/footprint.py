@@ -55,6 +55,7 @@ def _idle_share(pids):
 
 
 def idle(rig):
+    """CPU time and resident memory, as under `memory`, of a session on those files."""
     count = rig.size(FILES)
     repo = rig.large_repo(count)
     rig.output(rig.sandbox("true"), repo)
@@ -70,6 +71,10 @@ def idle(rig):
 
 
 def memory(rig):
+    """Supervisor, gateway and init: CPU time over five idle seconds; the sum of their resident
+    sizes at first, after 5 GB from a `read` host and after a million journalled lookups. That sum
+    counts shared libraries once for each process. "Flat" is less than 3 MB of growth.
+    """
     serve_downloads(rig)
     rig.lab.write("lookups.py", LOOKUPS)
     session = rig.lab.session()
@@ -128,6 +133,9 @@ def _lengthen_journal(rig, count):
 
 
 def logs(rig):
+    """Time and peak memory of `logs` on a real session's journal, lengthened to a million events
+    with compiler commands under a valid hash chain.
+    """
     count = rig.size(EVENTS)
     small, large = _lengthen_journal(rig, count // 10), _lengthen_journal(rig, count)
     peak = rig.lab.folder / "peak"

@@ -54,6 +54,7 @@ def _link(delay_ms, rate_mbit=0):
 
 
 def remote_start(rig):
+    """As `start`."""
     count = rig.size(2000)
     repo = rig.large_repo(count)
     with _elsewhere(rig) as remote:
@@ -65,7 +66,9 @@ def remote_start(rig):
 
 
 def remote_download(rig):
-    """Both fetch from the user's side of the link, so that all bytes cross it once."""
+    """As `download`, from an `allow` host. "Direct" uses the same link, without ssh. Both fetch
+    from the user's side of the link, so that all bytes cross it once.
+    """
     with _elsewhere(rig) as remote:
         serve_downloads(rig)
         rig.lab.serve(DIRECT_HOST, rig.lab.sites[ALLOW_HOST].app, address=LAB_ADDRESS)
@@ -105,7 +108,9 @@ def _take_upload(connection):
 
 
 def remote_execs(rig):
-    """A download stands in the way of the verdict, and an upload in that of the report."""
+    """The median time of a fork and exec: idle, while 1 GB comes in, and while 1 GB goes out. A
+    download stands in the way of the verdict, and an upload in that of the report.
+    """
     size = rig.size(1000)
     idle = "for _ in {1..20}; do ./spawn 1; done"
     download = DURING.format(f"curl https://{ALLOW_HOST}/{size}")
@@ -140,6 +145,7 @@ def remote_execs(rig):
 
 
 def remote_build(rig):
+    """As `build`, with one job and with four for each core, with and without `--run-ahead`."""
     repo, make, count = c_sources(rig, "remote-sources", rig.size(40))
     with _elsewhere(rig) as remote:
         _send(rig, repo)

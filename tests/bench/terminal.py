@@ -44,6 +44,9 @@ def _contenders(rig, script):
 
 
 def echo(rig):
+    """The median time from writing a key on a terminal until a shell inside has written it back,
+    for 500 keys, 5 ms apart.
+    """
     count = rig.size(500)
 
     def measure(argv):
@@ -64,6 +67,9 @@ def echo(rig):
 
 
 def flood(rig):
+    """The time until the last of 500,000 short lines has reached the terminal. Ours are filtered,
+    and go through the emulator too.
+    """
     count = rig.size(500_000)
 
     def measure(argv):

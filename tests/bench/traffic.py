@@ -42,6 +42,7 @@ def _curl(rig, contender, url, figure, *options):
 
 
 def download(rig):
+    """curl's own figure. `srt` runs the host's curl, and does not decrypt."""
     size = rig.size(1000)
 
     def speed(contender, host, *options):
@@ -70,6 +71,7 @@ def _added_row(work, ours, direct):
 
 
 def requests(rig):
+    """curl's median time for 500 small HTTPS requests on one connection to a `read` host."""
     serve_downloads(rig)
     count = rig.size(500)
 
@@ -82,6 +84,7 @@ def requests(rig):
 
 
 def stream(rig):
+    """The median delay of 300 events from the model API, 3 ms apart, from sending to arrival."""
     def events():
         for _ in range(rig.size(300)):
             time.sleep(0.003)
@@ -96,6 +99,7 @@ def stream(rig):
 
 
 def connections(rig):
+    """Growth alone: plain HTTP connections, and host rules."""
     serve_downloads(rig)
 
     def total(count, more_hosts=0):

@@ -31,6 +31,9 @@ while seen < int(sys.argv[2]) and time.time() < deadline:
 
 
 def copy(rig):
+    """A first run on those files less a warm one, beside `cp -a` of the repository. One more first
+    run, on a terminal, must show progress.
+    """
     count = rig.size(FILES)
     repo, scratch = rig.large_repo(count), rig.lab.home / "scratch"
     fresh = {"XDG_STATE_HOME": str(scratch)}
@@ -60,6 +63,9 @@ def copy(rig):
 
 
 def crossing(rig):
+    """The median time from a write on one side until the other reads it, for 20 edits each way, 0.3
+    s apart.
+    """
     count, lab = rig.size(FILES), rig.lab
     repo = rig.large_repo(count)
     scripts = [lab.write(repo / "editor.py", EDITOR), lab.write(repo / "reader.py", READER)]
@@ -88,6 +94,7 @@ def crossing(rig):
 
 
 def checkout(rig):
+    """`git switch` to a branch that differs in 10,000 files, timed inside."""
     count = rig.size(10_000)
     repo = rig.lab.home / "branches"
     rig.output(["git", "clone", "-q", rig.large_repo(count), repo])
