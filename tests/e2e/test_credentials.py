@@ -231,13 +231,14 @@ def test_a_secrets_file_may_not_be_within_the_sandboxs_reach(lab, path):
 def test_a_secrets_command_is_not_found_by_a_link_into_the_workspace(lab):
     index = lab.serve("index.example", lambda request: "hello")
     folder = lab.mkdir(lab.home / "bin")
-    for name, place in ("linked", lab.repo), ("honest", lab.home):
-        (folder / name).symlink_to(lab.write(place / name, f"#!/bin/sh\necho {name}\n", 0o755))
     lab.serve("other.example", lambda request: "hello")
     lab.configure({"credentials": {"other.example": {"command": ["linked"]},
                                    "index.example": {"command": ["honest"]}}})
-    said = lab.sh("curl -sS https://other.example https://index.example",
-                  env={"PATH": f"{folder}:{lab.env['PATH']}"}).ok()
+    session = lab.session(env={"PATH": f"{folder}:{lab.env['PATH']}"})
+    # A link that was there at the launch would have stopped that.
+    for name, place in ("linked", lab.repo), ("honest", lab.home):
+        (folder / name).symlink_to(lab.write(place / name, f"#!/bin/sh\necho {name}\n", 0o755))
+    said = session.sh("curl -sS https://other.example https://index.example").ok()
     assert "which the sandbox can change" in said and not lab.sites["other.example"].requests
     assert index.requests[0].headers["Authorization"] == "Bearer honest"
 

@@ -68,12 +68,13 @@ OUR_START = ["/bin/sh", "/usr/local/bin/entrypoint.sh"]
 ])
 def test_the_image_of_an_earlier_release_is_built_again(lab, entrypoint, revision, flags, built):
     labels = {"claude-sandbox.revision": revision} if revision else None
+    builds = []
     with MockEngine(lab) as engine:
         engine.route(f".*/images/{IMAGE}/json",
                      lambda request: {"Config": {"Entrypoint": entrypoint, "Labels": labels}})
-        engine.route(".*/build", lambda request: '{"stream": "made anew"}\n')
+        engine.route(".*/build", lambda request: builds.append(request) or '{"stream": "done"}\n')
         said = lab.sh("true", *flags).stderr
-    assert ("from an earlier release" in said and "made anew" in said) == built
+    assert ("from an earlier release" in said) == bool(builds) == built
     assert engine.created
 
 
