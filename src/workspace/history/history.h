@@ -2,7 +2,7 @@
  * What one session changed in the user's folder, and what it holds: history/ID/ in the project's
  * state folder, with a journal that only grows and the versions that it names. `diff`, `apply` and
  * `undo` need nothing but this and the user's folder, so they work alike while the session runs,
- * after it, and after a kill.
+ * after it, and after a kill. The journal is lines of JSON, in which names are raw bytes.
  *
  * Unless they say otherwise, functions return 0, or -1 with errno set.
  */
