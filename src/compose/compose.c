@@ -197,10 +197,7 @@ static char *find_program(const struct project *project, const struct config *co
     AUTO_STRV struct strv writable = {0};
 
     strv_add(&writable, project->root);
-    STRV_FOREACH(mount, &config->mounts) {
-        if (*mount == '/' && !text_ends(mount, ":ro"))
-            strv_add_owned(&writable, xstrndup(mount, strcspn(mount, ":")));
-    }
+    config_list_writable_mounts(config, &writable);
     return compose_program_find(&writable, error);
 }
 

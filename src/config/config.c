@@ -1,6 +1,7 @@
 #include "config/config.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "config/settings.h"
@@ -85,4 +86,12 @@ const char *config_variable(const char *item, char **name)
     const char *value = text_cut(item, '=', name);
 
     return value ? value : getenv(item);
+}
+
+void config_list_writable_mounts(const struct config *config, struct strv *paths)
+{
+    STRV_FOREACH(mount, &config->mounts) {
+        if (*mount == '/' && !text_ends(mount, ":ro"))
+            strv_add_owned(paths, xstrndup(mount, strcspn(mount, ":")));
+    }
 }

@@ -24,10 +24,7 @@ void host_programs_list_writable(const struct launch *launch, struct strv *folde
 {
     host_programs_list_mounted(&launch->spec, launch->project, folders);
     /* The engine is reached before these are in the spec. */
-    STRV_FOREACH(mount, &launch->config->mounts) {
-        if (*mount == '/' && !text_ends(mount, ":ro"))
-            strv_add_owned(folders, xstrndup(mount, strcspn(mount, ":")));
-    }
+    config_list_writable_mounts(launch->config, folders);
 }
 
 /* Commands run in "/", so only an absolute word can name such a file, or a link that is on PATH. */
