@@ -128,16 +128,24 @@ static void a_new_branch_file_does_not_hide_what_was_packed_there(void **state)
     sh("grep -q again $F/refs/heads/main");
 }
 
-static void nor_what_is_packed_while_it_is_on_its_way(void **state)
+/* Our new version of the file is on its way, and stays so until the limit is lifted. */
+static void stall_halfway_through(const char *path)
 {
-    sh("mkdir -p $O/refs/heads; echo old >$O/packed-refs");
-    flush();
+    AUTO_FREE char *script = xasprintf("head -c 100000 /dev/zero | tr '\\0' m >$O/%s", path);
+
     stop();
-    sh("head -c 100000 /dev/zero | tr '\\0' m >$O/refs/heads/main");
+    sh(script);
     start();
     lab.out.limit = 50000;
     mirror_flush(lab.mirror);
     PUMP_UNTIL(lab.out.bytes == lab.out.limit);
+}
+
+static void nor_what_is_packed_while_it_is_on_its_way(void **state)
+{
+    sh("mkdir -p $O/refs/heads; echo old >$O/packed-refs");
+    flush();
+    stall_halfway_through("refs/heads/main");
     sh("echo theirs >$F/packed-refs");
     lab.out.limit = INT64_MAX;
     flush();
@@ -185,12 +193,7 @@ static void a_change_at_the_last_moment_is_not_overwritten(void **state)
 {
     sh("echo old >$O/f");
     flush();
-    stop();
-    sh("head -c 100000 /dev/zero | tr '\\0' m >$O/f");
-    start();
-    lab.out.limit = 50000;
-    mirror_flush(lab.mirror);
-    PUMP_UNTIL(lab.out.bytes == lab.out.limit);
+    stall_halfway_through("f");
     sh("echo far >$F/f");
     lab.out.limit = INT64_MAX;
     flush();
