@@ -2,6 +2,7 @@
 #ifndef BASE_PROCESS_H
 #define BASE_PROCESS_H
 
+#include <signal.h>
 #include <sys/types.h>
 
 #include "base/buf.h"
@@ -37,7 +38,10 @@ struct process_io {
     bool interruptible; /* fail with EINTR once process_ending_signals() is readable */
 };
 
-/* Readable while a blocked signal that asks us to end is pending. Unread, that stays so. */
+/* The signals by which a user or a system asks a program to end. */
+sigset_t process_ending_set(void);
+bool process_is_ending_signal(int signal);
+/* Readable while one of them is blocked and pending. Unread, that stays so. */
 int process_ending_signals(void);
 
 /* Runs to the end, ignoring options->fds. Returns the exit status, or -1 if there is none. */

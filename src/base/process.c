@@ -102,7 +102,7 @@ int process_input(const char *bytes, size_t count)
     return fd_take(&fd);
 }
 
-int process_ending_signals(void)
+sigset_t process_ending_set(void)
 {
     sigset_t ending;
 
@@ -110,6 +110,21 @@ int process_ending_signals(void)
     sigaddset(&ending, SIGINT);
     sigaddset(&ending, SIGTERM);
     sigaddset(&ending, SIGHUP);
+    sigaddset(&ending, SIGQUIT);
+    return ending;
+}
+
+bool process_is_ending_signal(int signal)
+{
+    const sigset_t ending = process_ending_set();
+
+    return sigismember(&ending, signal) == 1;
+}
+
+int process_ending_signals(void)
+{
+    const sigset_t ending = process_ending_set();
+
     return signalfd(-1, &ending, SFD_CLOEXEC);
 }
 

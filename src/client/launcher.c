@@ -58,11 +58,6 @@ static int supervise(struct launch *launch, pid_t launcher, int socket, struct e
 }
 
 /* Early in a launch these end the supervisor at once, and whoever sent one needs no telling. */
-static bool asks_to_end(int signal)
-{
-    return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
-}
-
 /* Its exit status is the session's, and once it has one, nothing of the session is left. */
 static int await_supervisor(const struct attendance *attendance, struct error *error)
 {
@@ -74,7 +69,7 @@ static int await_supervisor(const struct attendance *attendance, struct error *e
                        ? attendance->status
                        : error_errno(error, "cannot wait for the supervisor");
     }
-    if (WIFSIGNALED(status) && (attendance->started || !asks_to_end(WTERMSIG(status))))
+    if (WIFSIGNALED(status) && (attendance->started || !process_is_ending_signal(WTERMSIG(status))))
         say("the supervisor died of SIG%s, and the sandbox with it",
             sigabbrev_np(WTERMSIG(status)));
     return process_status(status);

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/loop.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "engine/container.h"
 #include "remote/remote.h"
@@ -128,7 +129,7 @@ void lifecycle_insist(struct supervisor *supervisor)
 
 void lifecycle_signal(struct supervisor *supervisor, int signal, int64_t grace_ms)
 {
-    const bool asks_to_end = signal != SIGUSR1 && signal != SIGUSR2;
+    const bool asks_to_end = process_is_ending_signal(signal);
     const bool has_command = supervisor->reached == SESSION_RUNNING;
 
     /* A paused command gets any other signal when it is resumed. */

@@ -8,20 +8,17 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/process.h"
 #include "base/text.h"
 
 /* A signal is a no, and ends nothing: after `run`, the exit status is the command's. */
 static bool await_answer(void)
 {
-    sigset_t ending, before;
+    const sigset_t ending = process_ending_set();
+    sigset_t before;
     struct signalfd_siginfo signal;
     char line[64] = "";
 
-    sigemptyset(&ending);
-    sigaddset(&ending, SIGINT);
-    sigaddset(&ending, SIGQUIT);
-    sigaddset(&ending, SIGTERM);
-    sigaddset(&ending, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &ending, &before);
     AUTO_CLOSE int signals = signalfd(-1, &ending, SFD_CLOEXEC | SFD_NONBLOCK);
     struct pollfd waits[] = {{STDIN_FILENO, POLLIN, 0}, {signals, POLLIN, 0}};
