@@ -24,6 +24,9 @@ int container_set_limits(struct engine *engine, const char *id, const struct spe
                          struct error *error);
 /* Kills it first. One that is gone already is no error. */
 int container_remove(struct engine *engine, const char *id, struct error *error);
+/* The first request of that alone, so the handler may be told of ENOENT or EEXIST. */
+void container_remove_async(const struct engine *engine, const char *id, engine_handler *handler,
+                            void *context);
 /* Those that have a label NAME[=VALUE], each with `Id` and `Labels`. The caller frees the array. */
 int container_find(struct engine *engine, const char *label, cJSON **found, struct error *error);
 

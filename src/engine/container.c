@@ -127,9 +127,23 @@ int container_set_limits(struct engine *engine, const char *id, const struct spe
     return engine_call(engine, &request, NULL, error);
 }
 
+static char *removal_path(const char *id)
+{
+    return xasprintf("/containers/%s?force=1&v=1", id);
+}
+
+void container_remove_async(const struct engine *engine, const char *id, engine_handler *handler,
+                            void *context)
+{
+    AUTO_FREE char *path = removal_path(id);
+
+    engine_async_call(engine->async, &(struct engine_request){.method = "DELETE", .path = path},
+                      handler, context);
+}
+
 int container_remove(struct engine *engine, const char *id, struct error *error)
 {
-    AUTO_FREE char *path = xasprintf("/containers/%s?force=1&v=1", id);
+    AUTO_FREE char *path = removal_path(id);
     const struct engine_request request = {.method = "DELETE", .path = path};
 
     if (engine_call(engine, &request, NULL, error) == 0 || error->code == ENOENT)

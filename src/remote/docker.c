@@ -297,11 +297,8 @@ static int remove_containers(void *state, const char *id, struct error *error)
     struct docker *docker = state;
     struct engine *engine = docker->engine;
 
-    if (id && engine->async) {
-        AUTO_FREE char *path = xasprintf("/containers/%s?force=1&v=1", id);
-        engine_async_call(engine->async, &(struct engine_request){.method = "DELETE", .path = path},
-                          on_sandbox_removed, docker);
-    }
+    if (id && engine->async)
+        container_remove_async(engine, id, on_sandbox_removed, docker);
     if ((docker->sidecar && container_remove(engine, docker->sidecar, error) < 0) ||
         (id && !docker->has_removed_sandbox && container_remove(engine, id, error) < 0))
         return -1;
