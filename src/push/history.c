@@ -234,7 +234,8 @@ struct ref_history history_walk(struct object_store *store, const struct push_re
 
     struct ref_history history = {
         .fast_forward = creates || (load(&walk, command->old_id.hex)->marks & FROM_NEW),
-        .complete = walk.undecided == 0,
+        /* A new ref's walk takes an id that it lacks for one that the host has. */
+        .complete = walk.undecided == 0 && !(creates && object_store_has_unread(store)),
     };
     list_gained(&walk, &history);
     tdestroy(walk.known, free_commit);

@@ -31,6 +31,7 @@ struct stored_pack {
 struct object_store {
     struct pack pushed;
     void *pushed_objects; /* a tsearch tree */
+    bool has_unread;
     struct judge_objects objects;
     struct stored_pack packs[STORED_PACKS_MAX];
     size_t pack_count;
@@ -81,6 +82,8 @@ static void scan_pushed(struct object_store *store)
 
         if (pack_read(&store->pushed, offset, &object, &budget))
             remember_pushed(store, &object, offset);
+        else if (pack_is_history(&store->pushed, offset))
+            store->has_unread = true;
         offset = pack_next(&store->pushed, offset, &budget);
     }
 }
@@ -216,4 +219,9 @@ char *object_store_read(struct object_store *store, const char *id, const char *
 bool object_store_is_pushed(const struct object_store *store, const char *id)
 {
     return find_pushed(store, id) != 0;
+}
+
+bool object_store_has_unread(const struct object_store *store)
+{
+    return store->has_unread;
 }

@@ -22,5 +22,7 @@ char *object_store_read(struct object_store *store, const char *id, const char *
 bool object_store_read_bytes(struct object_store *store, const char *id, const char *type,
                              struct buf *out);
 bool object_store_is_pushed(const struct object_store *store, const char *id);
+/* Whether the pushed pack has a commit or tag that could not be read, and so has no known id. */
+bool object_store_has_unread(const struct object_store *store);
 
 #endif

@@ -209,6 +209,14 @@ static bool inflate_at(const struct pack *pack, size_t data, struct buf *out, in
     return pack_inflate(pack->bytes + data, pack->size - data, out, budget) > 0;
 }
 
+bool pack_is_history(const struct pack *pack, size_t offset)
+{
+    struct entry entry;
+
+    return read_entry(pack, offset, &entry) &&
+           (entry.type == ENTRY_COMMIT || entry.type == ENTRY_TAG);
+}
+
 bool pack_read(const struct pack *pack, size_t offset, struct buf *object, int64_t *budget)
 {
     AUTO_BUF struct buf contents = {.max = PACK_OBJECT_MAX};

@@ -22,6 +22,9 @@ struct pack {
     bool trees; /* pack_read() reads those too */
 };
 
+/* Whether the entry is a whole commit or tag. A delta does not say what it is. */
+bool pack_is_history(const struct pack *pack, size_t offset);
+
 /*
  * Each of these takes the work that it does from *budget, which is counted in bytes unpacked, and
  * fails once that is spent.

@@ -131,6 +131,15 @@ static void a_new_ref_lists_what_the_pack_brings(void **state)
     assert_gains("git tag -am note v1 d; REF=refs/tags/v1 push none v1 c", "d");
 }
 
+static void a_new_ref_owns_up_to_a_commit_that_is_too_large(void **state)
+{
+    AUTO_JSON cJSON *ref = judge(REPOSITORY "seq 300000 | git commit -q --allow-empty -F -\n"
+                                            "commit y; push none y a");
+
+    assert_true(cJSON_IsFalse(json_get(ref, "complete")));
+    assert_gains("seq 300000 >file; commit z; push none z y", "z");
+}
+
 static void commits_that_the_host_has_are_read_from_the_workspace(void **state)
 {
     assert_gains(REPOSITORY "push a d c", "d c b");
@@ -284,6 +293,7 @@ int main(void)
         TEST(a_fast_forward_is_told_from_a_rewrite),
         TEST(sha256_repositories_are_judged_alike),
         TEST(a_new_ref_lists_what_the_pack_brings),
+        TEST(a_new_ref_owns_up_to_a_commit_that_is_too_large),
         TEST(commits_that_the_host_has_are_read_from_the_workspace),
         TEST(and_from_the_objects_that_it_borrows),
         TEST(commits_stored_as_deltas_are_read),
