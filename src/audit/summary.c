@@ -159,7 +159,9 @@ static void add_held(struct strv *rows, const struct log_stats *stats)
         buf_printf(&text, "%" PRId64 " in all", count);
     summary_add_row(rows, "", &text);
     if (count > 0)
-        buf_printf(&text, "read: claude-sandbox diff %s; take in: claude-sandbox apply %s", id, id);
+        buf_printf(&text, "read: claude-sandbox diff %s", id);
+    if (count > json_integer(stats->files, "never_applied"))
+        buf_printf(&text, "; take in: claude-sandbox apply %s", id);
     summary_add_row(rows, "", &text);
     if (json_text(stats->files, "unfinished"))
         buf_printf(&text, "%s; the next `run` or `apply` brings the rest",

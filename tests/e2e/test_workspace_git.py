@@ -175,8 +175,10 @@ def test_a_rebase_that_one_side_began_is_finished_by_the_other(lab, starter):
 
 def test_a_pending_rebase_runs_nothing_on_the_host(lab):
     commit(lab, {"a": "a"})
-    lab.sh(f"""export GIT_SEQUENCE_EDITOR="sed -i -e 1ibreak -e '1aexec {PAYLOAD}'"
-               git rebase -qi @~""").ok()
+    result = lab.sh(f"""export GIT_SEQUENCE_EDITOR="sed -i -e 1ibreak -e '1aexec {PAYLOAD}'"
+                        git rebase -qi @~""")
+    result.ok()
+    assert "claude-sandbox diff" in result.stderr and "claude-sandbox apply" not in result.stderr
     lab.host("git rebase --continue")
     assert not (lab.home / "pwned").exists() and held(lab) != []
     assert "# a rebase or merge under way: never applied" in lab.cli("diff").ok()

@@ -13,6 +13,7 @@ struct history_tally {
     const char *counted; /* the last path in `changed` */
     int64_t changed;
     int64_t held_count;
+    int64_t never_applied;
     struct strv runnable, conflicts, held, reasons;
     struct strv clone_work; /* named last, so that it cannot crowd out a sharper reason */
 };
@@ -41,6 +42,11 @@ static bool is_executable(mode_t mode)
     return S_ISREG(mode) && (mode & (S_IXUSR | S_IXGRP | S_IXOTH));
 }
 
+static bool can_apply(const struct change *change)
+{
+    return hold_can_apply(change->hold) && change->key.kind != CHANGE_STATE;
+}
+
 static void tally_hold(struct history_tally *tally, const struct change *change)
 {
     AUTO_FREE char *name = name_of(&change->key);
@@ -53,6 +59,7 @@ static void tally_hold(struct history_tally *tally, const struct change *change)
             : change->key.kind == CHANGE_STAGED && history_held(tally->history, &file))
         return;
     tally->held_count++;
+    tally->never_applied += !can_apply(change);
     if (change->hold == HOLD_CONFLICT)
         add_name(&tally->conflicts, name);
     if (change->hold == HOLD_CLONE) {
@@ -100,6 +107,8 @@ void history_summarize(const struct history *history, cJSON *summary)
     json_set_integer(summary, "changed", tally.changed);
     set_names(summary, "runnable", &tally.runnable);
     json_set_integer(summary, "held_count", tally.held_count);
+    if (tally.never_applied > 0)
+        json_set_integer(summary, "never_applied", tally.never_applied);
     set_names(summary, "held", &tally.held);
     set_names(summary, "held_reasons", &tally.reasons);
     set_names(summary, "conflicts", &tally.conflicts);
@@ -122,7 +131,7 @@ bool history_is_pending(const struct history *history, const struct change *chan
     const struct version *after = &change->after;
     struct stamp stamp;
 
-    if (!hold_can_apply(change->hold) || change->key.kind == CHANGE_STATE)
+    if (!can_apply(change))
         return false;
     if (change->key.kind != CHANGE_FILE || !user ||
         replica_stat(user, change->key.name, &stamp) < 0)
