@@ -39,7 +39,8 @@ const struct manual_entry manual_variables[] = {
     {"SSL_CERT_FILE", "The authorities to trust, in place of the machine's."},
     {"XDG_CONFIG_HOME", "Holds the config folder; by default `~/.config`."},
     {"XDG_STATE_HOME", "Holds the state folder; by default `~/.local/state`."},
-    {"XDG_RUNTIME_DIR", "Where a rootless engine's socket is looked for."},
+    {"XDG_RUNTIME_DIR", "Where a rootless engine's socket is looked for, and where a remote "
+                        "engine's is put if the state folder's path is too long."},
     {"NO_COLOR", "Turns colour off."},
     {0},
 };

@@ -16,7 +16,7 @@
 #include "engine/switchboard.h"
 
 #define SOCKET_NAME "docker.sock"
-#define SPARE_PATTERN "claude-sandbox-XXXXXX"
+#define FOLDER_PATTERN "XXXXXX"
 
 enum {
     /* A socket's path has 107 bytes, of which its name and ssh's temporary suffix take 27. */
@@ -25,36 +25,43 @@ enum {
     LIFELINE,
 };
 
-static char *make_folder_in(const char *parent, const char *pattern)
+/* ssh expands % and $ in a path. */
+static bool suits_sockets(const char *parent)
 {
-    AUTO_FREE char *folder = path_join(parent, pattern);
-
-    /* ssh expands % and $ in a path. */
-    return *folder == '/' && strlen(folder) <= FOLDER_MAX && !strpbrk(folder, "%$") &&
-                   mkdtemp(folder)
-               ? TAKE(folder)
-               : NULL;
+    return *parent == '/' && strlen(parent) + strlen("/" FOLDER_PATTERN) <= FOLDER_MAX &&
+           !strpbrk(parent, "%$");
 }
 
-/*
- * Whoever reaches these sockets has the engine, and with ssh's the user's account there. So they
- * lie in the state folder, which no sandbox may mount, unless its path will not do for a socket.
- */
+char *bridge_parent_folder(void)
+{
+    AUTO_FREE char *usual = path_state("bridges");
+    const char *runtime = getenv("XDG_RUNTIME_DIR");
+
+    if (suits_sockets(usual))
+        return TAKE(usual);
+    AUTO_FREE char *spare = text_is_empty(runtime) ? NULL : path_join(runtime, "claude-sandbox");
+    return spare && suits_sockets(spare) ? TAKE(spare) : NULL;
+}
+
 static char *make_folder(struct error *error)
 {
-    AUTO_FREE char *bridges = path_state("bridges");
-    const char *runtime = getenv("XDG_RUNTIME_DIR");
-    struct error ignored;
+    AUTO_FREE char *parent = bridge_parent_folder();
 
-    file_make_folders(bridges, 0700, &ignored);
-    char *folder = make_folder_in(bridges, "XXXXXX");
-    if (!folder && !text_is_empty(runtime))
-        folder = make_folder_in(runtime, SPARE_PATTERN);
-    if (!folder)
-        folder = make_folder_in("/tmp", SPARE_PATTERN);
-    if (!folder)
-        error_errno(error, "cannot make a folder in %s or /tmp", bridges);
-    return folder;
+    if (!parent) {
+        AUTO_FREE char *state = path_state(NULL);
+        error_set(error,
+                  "the path of %s is too long for a socket, or has %% or $ in it; set "
+                  "XDG_RUNTIME_DIR to a private folder with a short path",
+                  state);
+        return NULL;
+    }
+    AUTO_FREE char *folder = path_join(parent, FOLDER_PATTERN);
+    if (file_make_folders(parent, 0700, error) < 0)
+        return NULL;
+    if (mkdtemp(folder))
+        return TAKE(folder);
+    error_errno(error, "cannot make a folder in %s", parent);
+    return NULL;
 }
 
 /* It must hold none of its maker's pipes, locks and folders, nor another bridge's lifeline. */

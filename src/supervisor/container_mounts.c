@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/path_trace.h"
 #include "base/text.h"
+#include "engine/bridge.h"
 #include "engine/container.h"
 #include "engine/engine_path.h"
 #include "engine/volume.h"
@@ -76,6 +77,7 @@ static const char *why_it_opens(const struct launch *launch, const char *real, b
     const struct project *project = launch->project;
     bool (*const exposes)(const char *, const char *) = read_only ? overlaps : controls;
     AUTO_FREE char *state = path_state(NULL);
+    AUTO_FREE char *bridges = bridge_parent_folder();
     AUTO_FREE char *usual_config = path_config("config.json");
 
     if (text_equal(real, "/"))
@@ -89,6 +91,9 @@ static const char *why_it_opens(const struct launch *launch, const char *real, b
         return "the host's processes";
     if (exposes(real, state) || exposes(real, launch->config->monitor.log_dir))
         return "its own logs and controls";
+    /* Whichever engine this session uses, another may use a remote one. */
+    if (exposes(real, bridges))
+        return "the sockets by which your remote engines are reached";
     /* The usual file counts under --config too, since the next launch may read it. */
     if (!read_only && (controls(real, launch->config->user_file) || controls(real, usual_config)))
         return "its own config to change";

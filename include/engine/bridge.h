@@ -16,6 +16,12 @@
 #define BRIDGE_UNREACHABLE 599
 
 /*
+ * Where the sockets of all bridges lie, for the caller to free; NULL if no folder will do. Whoever
+ * reaches them has the engine, and with ssh's the user's account there, so no sandbox may mount it.
+ * That rules out /tmp, which people do mount.
+ */
+char *bridge_parent_folder(void);
+/*
  * Returns the lifeline, and the socket's path for the caller to free. It forks, so the caller must
  * have one thread. ssh may ask the user something meanwhile, and never afterwards.
  */
