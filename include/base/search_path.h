@@ -7,13 +7,16 @@
 
 #include "base/strv.h"
 
-/* Whether a path is absolute, lies in no `untrusted` folder, and no link there leads to it. */
+/*
+ * Whether a path is absolute, lies in no `untrusted` folder, and no link there leads to it. A
+ * folder may itself be named by way of a link.
+ */
 bool search_path_is_trusted(const char *path, const struct strv *untrusted);
 /* Such a program, for the caller to free; or NULL. */
 char *search_path_find(const char *name, const struct strv *untrusted);
-/* Our PATH with no such folder and no relative one, for the caller to free. */
-char *search_path_trimmed(const struct strv *untrusted);
-/* Appends our environment, with that for its PATH. */
+/* Takes those folders, and relative ones, off our PATH. The caller must have one thread. */
+void search_path_trim(const struct strv *untrusted);
+/* Appends our environment, with its PATH trimmed so. */
 void search_path_environment(const struct strv *untrusted, struct strv *env);
 
 #endif

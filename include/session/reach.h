@@ -9,6 +9,9 @@ enum reach_access {
     REACH_WRITE,
 };
 
+/* Appends the folders. `project` may be NULL. */
+void reach_list(const struct spec *spec, const struct project *project, enum reach_access access,
+                struct strv *folders);
 /*
  * For an absolute path: whether it lies in the workspace or in a mount's source. A link on its way
  * that lies there counts too, since the sandbox could aim that link at any other file.

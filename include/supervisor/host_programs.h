@@ -8,8 +8,5 @@
 int host_programs_secure(const struct launch *launch, struct error *error);
 /* Appends the folders that this launch lets a sandbox write to. */
 void host_programs_list_writable(const struct launch *launch, struct strv *folders);
-/* The same for a session, whose spec is complete. `project` may be NULL. */
-void host_programs_list_mounted(const struct spec *spec, const struct project *project,
-                                struct strv *folders);
 
 #endif

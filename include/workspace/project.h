@@ -5,7 +5,10 @@
 #include "base/error.h"
 #include "session/project.h"
 
-/* Looks, and changes nothing. Refuses a home folder and "/". NULL is the working folder. */
+/*
+ * Changes no file, but takes the project off our PATH, so that no command runs what a sandbox left
+ * there. Refuses a home folder and "/". NULL is the working folder.
+ */
 int project_locate(struct project *project, const char *repo, struct error *error);
 /* Reads the git folders, settings, remotes and identity of `work_tree` again. */
 void project_read_git(struct project *project);

@@ -13,7 +13,9 @@ bool search_path_is_trusted(const char *path, const struct strv *untrusted)
     if (*path != '/')
         return false;
     STRV_FOREACH(folder, untrusted) {
-        if (path_reaches(path, folder))
+        AUTO_FREE char *real = realpath(folder, NULL);
+
+        if (path_reaches(path, folder) || (real && path_reaches(path, real)))
             return false;
     }
     return true;
@@ -48,7 +50,7 @@ char *search_path_find(const char *name, const struct strv *untrusted)
     return NULL;
 }
 
-char *search_path_trimmed(const struct strv *untrusted)
+static char *trimmed(const struct strv *untrusted)
 {
     AUTO_STRV struct strv folders = {0};
 
@@ -56,9 +58,17 @@ char *search_path_trimmed(const struct strv *untrusted)
     return strv_join(&folders, ":");
 }
 
+void search_path_trim(const struct strv *untrusted)
+{
+    AUTO_FREE char *path = trimmed(untrusted);
+
+    if (setenv("PATH", path, true) < 0)
+        alloc_fail();
+}
+
 void search_path_environment(const struct strv *untrusted, struct strv *env)
 {
-    AUTO_FREE char *path = search_path_trimmed(untrusted);
+    AUTO_FREE char *path = trimmed(untrusted);
 
     for (char **variable = environ; *variable; variable++) {
         if (!text_starts(*variable, "PATH="))

@@ -1,33 +1,18 @@
 #include "session/reach.h"
 
-#include <stdlib.h>
-
 #include "base/search_path.h"
 
-/* A folder may itself be named by way of a link. */
-static void add_spellings(struct strv *folders, const char *folder)
-{
-    AUTO_FREE char *real = folder ? realpath(folder, NULL) : NULL;
-
-    if (folder)
-        strv_add_unique(folders, folder);
-    if (real)
-        strv_add_unique(folders, real);
-}
-
 /* The workspace is not mounted, but the sandbox has a copy, whose changes arrive there at once. */
-static void list_folders(const struct session *session, enum reach_access access,
-                         struct strv *folders)
+void reach_list(const struct spec *spec, const struct project *project, enum reach_access access,
+                struct strv *folders)
 {
-    if (session->project) {
-        add_spellings(folders, session->project->root);
-        add_spellings(folders, session->project->work_tree);
-    }
-    for (size_t i = 0; i < session->spec.mount_count; i++) {
-        const struct mount *mount = &session->spec.mounts[i];
+    if (project && project->work_tree)
+        strv_add(folders, project->work_tree);
+    for (size_t i = 0; i < spec->mount_count; i++) {
+        const struct mount *mount = &spec->mounts[i];
 
         if (mount->kind == MOUNT_BIND && (access == REACH_READ || !mount->read_only))
-            add_spellings(folders, mount->source);
+            strv_add(folders, mount->source);
     }
 }
 
@@ -35,7 +20,7 @@ bool reach_includes(const struct session *session, const char *path, enum reach_
 {
     AUTO_STRV struct strv folders = {0};
 
-    list_folders(session, access, &folders);
+    reach_list(&session->spec, session->project, access, &folders);
     return !search_path_is_trusted(path, &folders);
 }
 
@@ -53,7 +38,7 @@ char *reach_find_safe_program(const struct session *session, const char *name, s
 {
     AUTO_STRV struct strv folders = {0};
 
-    list_folders(session, REACH_WRITE, &folders);
+    reach_list(&session->spec, session->project, REACH_WRITE, &folders);
     char *program = search_path_find(name, &folders);
     if (program)
         return program;

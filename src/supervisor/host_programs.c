@@ -1,28 +1,14 @@
 #include "supervisor/host_programs.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/search_path.h"
 #include "base/text.h"
-
-void host_programs_list_mounted(const struct spec *spec, const struct project *project,
-                                struct strv *folders)
-{
-    for (size_t i = 0; i < spec->mount_count; i++) {
-        const struct mount *mount = &spec->mounts[i];
-
-        if (mount->kind == MOUNT_BIND && !mount->read_only)
-            strv_add(folders, mount->source);
-    }
-    /* The workspace is not mounted, but an ordinary change to its copy arrives there at once. */
-    if (project && project->root)
-        strv_add(folders, project->root);
-}
+#include "session/reach.h"
 
 void host_programs_list_writable(const struct launch *launch, struct strv *folders)
 {
-    host_programs_list_mounted(&launch->spec, launch->project, folders);
+    reach_list(&launch->spec, launch->project, REACH_WRITE, folders);
     /* The engine is reached before these are in the spec. */
     config_list_writable_mounts(launch->config, folders);
 }
@@ -52,8 +38,7 @@ int host_programs_secure(const struct launch *launch, struct error *error)
     AUTO_STRV struct strv writable = {0};
 
     host_programs_list_writable(launch, &writable);
-    AUTO_FREE char *path = search_path_trimmed(&writable);
-    setenv("PATH", path, true);
+    search_path_trim(&writable);
     for (size_t i = 0; i < config->credentials.count; i++) {
         if (check_command(&writable, &config->credentials.items[i].source.command, "credentials",
                           error) < 0)

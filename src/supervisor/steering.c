@@ -6,8 +6,8 @@
 #include "base/host_rule.h"
 #include "probe/probe.h"
 #include "protocol/init.h"
+#include "session/reach.h"
 #include "supervisor/freezer.h"
-#include "supervisor/host_programs.h"
 #include "supervisor/port_forward.h"
 
 enum {
@@ -131,7 +131,7 @@ static int list_writable(void *state, struct control_call *call, struct error *e
     AUTO_STRV struct strv folders = {0};
 
     (void)error;
-    host_programs_list_mounted(&session->spec, session->project, &folders);
+    reach_list(&session->spec, session->project, REACH_WRITE, &folders);
     json_set_texts(call->reply, "writable", strv_array(&folders));
     return 0;
 }

@@ -9,6 +9,7 @@
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/search_path.h"
 #include "base/text.h"
 #include "workspace/git/config.h"
 #include "workspace/git/layout.h"
@@ -163,6 +164,15 @@ static void locate_url(struct project *project, const char *url)
     project_read_git(project);
 }
 
+/* Before git runs for the first time: an active virtual environment puts .venv/bin on PATH. */
+static void take_off_search_path(const char *root)
+{
+    AUTO_STRV struct strv untrusted = {0};
+
+    strv_add(&untrusted, root);
+    search_path_trim(&untrusted);
+}
+
 static int locate_folder(struct project *project, const char *repo, struct error *error)
 {
     AUTO_FREE char *folder = realpath(repo, NULL);
@@ -178,6 +188,7 @@ static int locate_folder(struct project *project, const char *repo, struct error
                          "folder instead",
                          folder);
     project->root = find_root(folder, status.st_uid);
+    take_off_search_path(project->root);
     project->identity = xstrdup(project->root);
     project->work_tree = xstrdup(project->root);
     project_read_git(project);

@@ -52,12 +52,8 @@ class TestGpu:
             yield
 
     def cli(self, lab, device, *words):
-        as_user = ["setpriv", f"--reuid={lab.uid}", f"--regid={lab.gid}",
-                   f"--groups={lab.engine.group}"]
-        make_dev = ("mount -t tmpfs none /dev && mknod -m 666 /dev/null c 1 3 && "
-                    f'cp -p {device} /dev && exec "$@"')
-        return lab.execute(["unshare", "--mount", "sh", "-c", make_dev, "-", *as_user, lab.binary,
-                            *words], root=True)
+        return lab.cli_after_mounts("mount -t tmpfs none /dev; mknod -m 666 /dev/null c 1 3; "
+                                    f"cp -p {device} /dev", *words)
 
     def run(self, lab, device, *flags):
         return self.cli(lab, device, "run", *flags, "--", "bash", "-c", self.OPEN)

@@ -2,6 +2,7 @@
 import json
 import os
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -208,6 +209,15 @@ def test_the_host_runs_no_program_from_the_workspace(lab):
     assert not (lab.repo / ".venv/bin/ran").exists()
     lab.configure({"monitor": {"command": ["sh", f"{lab.repo}/.venv/bin/tell"]}})
     assert "move it out of the workspace" in lab.sh("true").stderr
+
+
+def test_nor_its_git_where_the_system_has_none(lab):
+    lab.sh("echo changed >README.md").ok()
+    lab.write(lab.home / "bin/git", Path("/usr/bin/git").read_bytes(), mode=0o755)
+    lab.write(".venv/bin/git", f"#!/bin/sh\ntouch {lab.home}/ran\n", mode=0o755)
+    result = lab.cli_after_mounts("mount --bind /dev/null /usr/bin/git", "diff", env={
+        "PATH": f"{lab.repo}/.venv/bin:{lab.home}/bin:/usr/bin:/bin"})
+    assert not (lab.home / "ran").exists() and "+changed" in result.ok()
 
 
 def test_nor_one_from_a_writable_mount(lab):

@@ -118,10 +118,8 @@ def test_the_zone_may_come_from_etc_localtime_alone(lab, how, name):
     layers = lab.mkdir(lab.folder / "etc")
     script = f"""mount -t tmpfs none {layers}; mkdir {layers}/upper {layers}/work
         mount -t overlay none -o lowerdir=/etc,upperdir={layers}/upper,workdir={layers}/work /etc
-        rm -f /etc/localtime; {how} /usr/share/zoneinfo/Asia/Kolkata /etc/localtime
-        exec setpriv --reuid={lab.uid} --regid={lab.gid} --groups={lab.engine.group} \\
-            claude-sandbox run -- sh -c 'date +%z; echo $TZ'"""
-    result = lab.execute(["unshare", "--mount", "sh", "-ec", script], root=True)
+        rm -f /etc/localtime; {how} /usr/share/zoneinfo/Asia/Kolkata /etc/localtime"""
+    result = lab.cli_after_mounts(script, "run", "--", "sh", "-c", "date +%z; echo $TZ")
     assert result.ok() == f"+0530\n{name}\n"
 
 

@@ -93,6 +93,28 @@ def test_contexts_and_the_clis_flags_name_an_engine_too(lab):
     assert_refused(lab.sh("true", env={"DOCKER_CONTEXT": "careless"}), "no verified TLS")
 
 
+def test_the_socket_of_a_long_state_folder_is_mounted_in_no_sandbox(lab):
+    runtime, long = lab.folder / "run", {"XDG_STATE_HOME": str(lab.home / ("long" * 20))}
+    assert_refused(lab.sh("true", "-v", f"{runtime}:/mnt:ro", env=long), "your remote engines")
+    lab.sh("true", "-v", f"{lab.mkdir(runtime / 'pulse')}:/mnt:ro", env=long).ok()
+    lab.sh("true", "-v", f"{runtime}:/mnt:ro").ok()
+    RemoteEngine(lab, "ssh")
+    assert_reached(reach(lab, env=long))
+    assert (runtime / "claude-sandbox").is_dir()
+    assert_refused(reach(lab, env={**long, "XDG_RUNTIME_DIR": None}), "set XDG_RUNTIME_DIR")
+
+
+def test_ssh_is_not_taken_from_a_mount_that_is_named_by_a_link(lab):
+    RemoteEngine(lab, "ssh")
+    planted = lab.write(lab.home / "tools/ssh", f"#!/bin/sh\ntouch {lab.home}/ran\n", 0o755)
+    (lab.home / "link").symlink_to("tools")
+    lab.sh("true", "-v", f"{lab.home}/link:/tools",
+           env={"PATH": f"{planted.parent}:{lab.env['PATH']}"})
+    assert not (lab.home / "ran").exists()
+    lab.sh("true", env={"PATH": f"{planted.parent}:{lab.env['PATH']}"})
+    assert (lab.home / "ran").exists()
+
+
 def test_what_is_wrong_with_tls_is_named(lab):
     remote = RemoteEngine(lab, "tls")
     authority = remote.machine.authority

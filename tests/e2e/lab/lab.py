@@ -202,6 +202,13 @@ class Lab:
     def cli(self, *words, **options):
         return self.execute([self.binary, *words], **options)
 
+    def cli_after_mounts(self, script, *words, **options):
+        """Root first runs `script`, in a mount namespace that only this command sees."""
+        as_user = ["setpriv", f"--reuid={self.uid}", f"--regid={self.gid}",
+                   f"--groups={self.engine.group}"]
+        return self.execute(["unshare", "--mount", "sh", "-ec", f'{script}\nexec "$@"', "-",
+                             *as_user, self.binary, *words], root=True, **options)
+
     def sh(self, script, *flags, **options):
         return self.cli("run", *flags, "--", "bash", "-c", script, **options)
 
