@@ -10,7 +10,10 @@
 #ifndef ENGINE_BRIDGE_H
 #define ENGINE_BRIDGE_H
 
-#include "engine/endpoint.h"
+#include "base/error.h"
+#include "base/strv.h"
+
+struct engine_endpoint;
 
 /* The HTTP status with which the bridge answers in place of an engine that it cannot reach. */
 #define BRIDGE_UNREACHABLE 599

@@ -13,6 +13,7 @@
 #include "engine/async.h"
 #include "engine/bridge.h"
 #include "engine/driver.h"
+#include "engine/endpoint.h"
 #include "engine/interruption.h"
 #include "engine/transfer.h"
 
