@@ -215,6 +215,21 @@ def test_an_undo_that_met_a_full_disk_is_finished_by_the_next(lab, users_disk):
     assert snapshot(lab.repo) == before
 
 
+def test_a_full_state_folder_pauses_a_detached_session_and_loses_nothing(lab):
+    with small_disk(lab, lab.state) as disk:
+        lab.cli("run", "-d", "--", "bash", "-c", "echo agents >new; sleep 1000").ok()
+        await_file(lab.repo / "new", "agents\n")
+        junk = fill(lab, disk)
+        wait_until(lambda: "paused: only" in lab.cli("ps").ok())
+        assert "nearly full" in lab.cli("resume").stderr
+        lab.cli("stop").ok()
+        wait_until(lambda: not lab.supervisors())
+        assert "No space left" in lab.sh("true").stderr
+        junk.unlink()
+        assert lab.sh("cat new").ok() == "agents\n"
+        lab.assert_nothing_left()
+
+
 def test_nothing_is_replaced_that_there_is_no_room_to_keep(lab, copys_disk):
     lab.write("edited", MINE)
     session = lab.session()

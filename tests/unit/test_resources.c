@@ -5,8 +5,11 @@
 
 #include <cmocka.h>
 
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
+#include <seccomp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -128,6 +131,30 @@ static void a_walk_admits_what_was_too_deep(void **state)
     assert_true(walk(0).blind);
 }
 
+/* The filter binds only this thread, and the walk's, which it starts. */
+static void *walk_without_listing(void *totals)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+
+    if (seccomp_rule_add(filter, SCMP_ACT_ERRNO(EIO), SCMP_SYS(getdents64), 0) == 0 &&
+        seccomp_load(filter) == 0)
+        *(struct disk_usage *)totals = walk(0);
+    seccomp_release(filter);
+    return NULL;
+}
+
+static void a_walk_admits_a_listing_that_failed(void **state)
+{
+    struct disk_usage totals = {0};
+    pthread_t thread;
+
+    put("tree/file", "");
+    assert_false(walk(0).blind);
+    assert_int_equal(pthread_create(&thread, NULL, walk_without_listing, &totals), 0);
+    assert_int_equal(pthread_join(thread, NULL), 0);
+    assert_true(totals.blind);
+}
+
 static void only_long_saturation_is_reported(void **state)
 {
     struct busy_period period = {0};
@@ -196,6 +223,7 @@ int main(void)
         WITH_FOLDER(a_shared_cgroup_is_not_the_sandboxes),
         WITH_FOLDER(a_walk_counts_blocks_once_and_follows_no_link),
         WITH_FOLDER(a_walk_admits_what_was_too_deep),
+        WITH_FOLDER(a_walk_admits_a_listing_that_failed),
         cmocka_unit_test(only_long_saturation_is_reported),
         cmocka_unit_test(only_the_sandboxes_gpus_count),
         WITH_FOLDER(the_busiest_gpu_counts),
