@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/say.h"
+#include "base/search_path.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -33,6 +34,15 @@ static int read_retention(const struct invocation *call, struct retention *reten
     if (size && (!units_parse_size(size, &retention->size_max) || lacks_unit(size)))
         return error_set(error, "--max-size: \"%s\" is not a size such as 500m or 2g", size);
     return 0;
+}
+
+/* It may run ssh or kubectl for any project, from any folder. */
+static void take_projects_off_search_path(void)
+{
+    AUTO_STRV struct strv roots = {0};
+
+    retention_list_projects(&roots);
+    search_path_trim(&roots);
 }
 
 static int run_prune(const struct invocation *call, struct error *error)
@@ -72,6 +82,7 @@ static int run_prune(const struct invocation *call, struct error *error)
            units_size(freed).text, units_size(total - freed).text);
     if (invocation_has(call, "log-dir"))
         return status;
+    take_projects_off_search_path();
     if (!retention_prune(&retention, dry_run))
         status = STATUS_ERROR;
     if (data_prune(retention.age_max, dry_run, error) < 0 ||

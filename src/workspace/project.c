@@ -134,22 +134,26 @@ static void hand_over(char **slot, char *value)
     *slot = value;
 }
 
+static void read_layout(struct project *project)
+{
+    struct git_layout layout;
+    struct error refusal;
+    const bool followed = git_layout_find(&layout, project->work_tree, &refusal) == 0;
+    const char *subfolder =
+        project->inside_root ? path_below(project->inside_workdir, project->inside_root) : NULL;
+
+    hand_over(&project->inside_workdir, path_join(layout.inside_root, subfolder));
+    hand_over(&project->inside_root, layout.inside_root);
+    hand_over(&project->inside_git_dir, layout.inside_git_dir);
+    hand_over(&project->git_dir, layout.git_dir);
+    hand_over(&project->git_common_dir, layout.common_dir);
+    alloc_replace(&project->git_refusal, followed ? NULL : refusal.text);
+}
+
 void project_read_git(struct project *project)
 {
-    if (project->work_tree) {
-        struct git_layout layout;
-        struct error refusal;
-        const bool followed = git_layout_find(&layout, project->work_tree, &refusal) == 0;
-        const char *subfolder =
-            project->inside_root ? path_below(project->inside_workdir, project->inside_root) : NULL;
-
-        hand_over(&project->inside_workdir, path_join(layout.inside_root, subfolder));
-        hand_over(&project->inside_root, layout.inside_root);
-        hand_over(&project->inside_git_dir, layout.inside_git_dir);
-        hand_over(&project->git_dir, layout.git_dir);
-        hand_over(&project->git_common_dir, layout.common_dir);
-        alloc_replace(&project->git_refusal, followed ? NULL : refusal.text);
-    }
+    if (project->work_tree)
+        read_layout(project);
     read_settings(project);
 }
 
@@ -161,15 +165,19 @@ static void locate_url(struct project *project, const char *url)
     project->identity = git_url_without_secret(url);
     project->inside_root = path_join("/workspace", name);
     project->inside_workdir = xstrdup(project->inside_root);
-    project_read_git(project);
 }
 
-/* Before git runs for the first time: an active virtual environment puts .venv/bin on PATH. */
-static void take_off_search_path(const char *root)
+/*
+ * Before git runs for the first time: an active virtual environment puts .venv/bin on PATH. A
+ * folder with neither git nor a past session may be just where the user stands, such as ~/bin.
+ */
+static void take_off_search_path(const struct project *project)
 {
     AUTO_STRV struct strv untrusted = {0};
 
-    strv_add(&untrusted, root);
+    if (!project->root || (!project->git_dir && !file_exists(project->state)))
+        return;
+    strv_add(&untrusted, project->root);
     search_path_trim(&untrusted);
 }
 
@@ -188,10 +196,9 @@ static int locate_folder(struct project *project, const char *repo, struct error
                          "folder instead",
                          folder);
     project->root = find_root(folder, status.st_uid);
-    take_off_search_path(project->root);
     project->identity = xstrdup(project->root);
     project->work_tree = xstrdup(project->root);
-    project_read_git(project);
+    read_layout(project);
     hand_over(&project->inside_workdir,
               path_join(project->inside_root, path_below(folder, project->root)));
     return 0;
@@ -205,6 +212,8 @@ int project_locate(struct project *project, const char *repo, struct error *erro
     else if (locate_folder(project, repo ? repo : ".", error) < 0)
         return -1;
     place_state(project);
+    take_off_search_path(project);
+    read_settings(project);
     return 0;
 }
 

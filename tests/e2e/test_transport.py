@@ -115,6 +115,22 @@ def test_ssh_is_not_taken_from_a_mount_that_is_named_by_a_link(lab):
     assert (lab.home / "ran").exists()
 
 
+def test_prune_takes_ssh_from_no_project_wherever_it_is_run(lab):
+    remote = RemoteEngine(lab, "ssh")
+    lab.sh("echo new >file").ok()
+    planted = lab.write(".venv/bin/ssh", f"#!/bin/sh\ntouch {lab.home}/ran\n", 0o755)
+    lab.cli("prune", "--older-than", "0", cwd=lab.home,
+            env={"PATH": f"{planted.parent}:{lab.env['PATH']}"}).ok()
+    assert not (lab.home / "ran").exists() and remote.sign_ins() > 1
+
+
+def test_a_folder_in_which_the_user_only_stands_stays_on_path(lab):
+    RemoteEngine(lab, "ssh")
+    own = lab.write(lab.home / "bin/ssh", f"#!/bin/sh\ntouch {lab.home}/ran\n", 0o755)
+    lab.cli("services", cwd=own.parent, env={"PATH": f"{own.parent}:{lab.env['PATH']}"})
+    assert (lab.home / "ran").exists()
+
+
 def test_what_is_wrong_with_tls_is_named(lab):
     remote = RemoteEngine(lab, "tls")
     authority = remote.machine.authority

@@ -161,3 +161,17 @@ bool retention_prune(const struct retention *retention, bool dry_run)
     heads_free(&inventory.heads);
     return succeeded;
 }
+
+void retention_list_projects(struct strv *roots)
+{
+    AUTO_STRV struct strv states = {0};
+
+    heads_projects(&states);
+    STRV_FOREACH(state, &states) {
+        AUTO_HEADS struct heads heads = {0};
+
+        heads_add(&heads, state);
+        if (heads.count > 0)
+            strv_add(roots, heads.items[0].options.root);
+    }
+}
