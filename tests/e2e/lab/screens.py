@@ -5,6 +5,7 @@ import select
 import socket
 import struct
 import tty
+from pathlib import Path
 
 from .process import TIMEOUT, wait_until
 
@@ -115,9 +116,11 @@ class Pane:
 
     def __init__(self, server, name, rows, columns):
         self._server, self._name = server, name
-        path = server.run("new-session", "-dP", "-F", "#{pane_tty}", "-s", name, "-x", columns,
-                          "-y", rows, "sleep", "600")
-        self._terminal = os.open(path.strip(), os.O_RDWR | os.O_NOCTTY)
+        pid, path = server.run("new-session", "-dP", "-F", "#{pane_pid} #{pane_tty}", "-s", name,
+                               "-x", columns, "-y", rows, "sleep", "600").split()
+        # Until then tmux's child may still write back the modes that it read before ours.
+        wait_until(lambda: Path(f"/proc/{pid}/comm").read_text() == "sleep\n")
+        self._terminal = os.open(path, os.O_RDWR | os.O_NOCTTY)
         tty.setraw(self._terminal)
 
     def play(self, output):
