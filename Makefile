@@ -1,6 +1,6 @@
 # `make` builds $(BUILD)/claude-sandbox. The targets that run, test and install it are in mk/.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 
 ifdef FUZZ
 BUILD ?= build-fuzz
@@ -78,7 +78,8 @@ $(ARCHIVE): $(OBJECTS)
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
-$(BUILD)/%.o: %.c | $(BUILD)/generated/commands.inc prerequisites
+# The version and the flags are set here, and an update may change them alone.
+$(BUILD)/%.o: %.c Makefile | $(BUILD)/generated/commands.inc prerequisites
 	@mkdir -p $(@D)
 	@echo "  CC $<"
 	@$(CC) $(CPPFLAGS_ALL) $(FORTIFY) $(CFLAGS_ALL) $(INSTRUMENT) -MMD -MP -c -o $@ $<
@@ -90,11 +91,11 @@ $(BUILD)/init-$(PROCESSOR): $(INIT_SOURCES:%.c=$(BUILD)/static/%.o)
 $(BUILD)/init-$(OTHER_PROCESSOR): $(INIT_SOURCES:%.c=$(BUILD)/cross/%.o)
 	@$(CROSS_CC) $(INIT_LDFLAGS) -o $@ $^
 
-$(BUILD)/static/%.o: %.c | prerequisites
+$(BUILD)/static/%.o: %.c Makefile | prerequisites
 	@mkdir -p $(@D)
 	@$(CC) $(INIT_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/cross/%.o: %.c | prerequisites
+$(BUILD)/cross/%.o: %.c Makefile | prerequisites
 	@mkdir -p $(@D)
 	@$(CROSS_CC) $(INIT_CFLAGS) $(CROSS_CFLAGS) -MMD -MP -c -o $@ $<
 
