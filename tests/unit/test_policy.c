@@ -160,6 +160,23 @@ static void a_rule_denies_a_path_if_any_server_might(void **state)
     host_policy_free(&policy);
 }
 
+static void a_star_denies_any_segment_that_a_server_might_see(void **state)
+{
+    struct host_policy policy = {0};
+
+    add(&policy, RULE_ALLOW, "s.example");
+    add(&policy, RULE_DENY, "GET s.example/*/*/admin");
+    for (const char *const *path =
+             WORDS("/a/b/admin", "/a/%20/admin", "/a/.../admin", "/;x/;y/admin",
+                   "/.../a/%20/ADMIN/x", "/a/b/.../admin", "/a%2Fb%252Fc/admin");
+         *path; path++)
+        assert_int_equal(REQUEST("GET", "s.example", *path).access, ACCESS_NONE);
+    for (const char *const *path = WORDS("/a/admin", "/a/b/c/admin", "/a/.../other", "/a/b/...");
+         *path; path++)
+        assert_int_equal(REQUEST("GET", "s.example", *path).access, ACCESS_ALLOW);
+    host_policy_free(&policy);
+}
+
 static void only_the_users_own_path_narrows_the_open_profile(void **state)
 {
     struct host_policy policy = {.open = true};
@@ -286,6 +303,7 @@ int main(void)
         cmocka_unit_test(a_leading_dot_covers_the_name_and_all_below),
         cmocka_unit_test(a_rule_opens_a_path_only_if_every_server_would_agree),
         cmocka_unit_test(a_rule_denies_a_path_if_any_server_might),
+        cmocka_unit_test(a_star_denies_any_segment_that_a_server_might_see),
         cmocka_unit_test(only_the_users_own_path_narrows_the_open_profile),
         cmocka_unit_test(matching_agrees_with_a_plain_search),
         cmocka_unit_test(addresses_are_classified),

@@ -12,21 +12,27 @@ enum {
     ESCAPE_LAYERS_MAX = 3
 };
 
+/* As one server decodes it. NULL if it hides a NUL. */
+static char *decoded_once(const char *path)
+{
+    int length = 0;
+    char *decoded = curl_easy_unescape(NULL, path, 0, &length);
+    char *text = decoded && strlen(decoded) == (size_t)length ? xstrdup(decoded) : NULL;
+
+    curl_free(decoded);
+    return text;
+}
+
 /* The path after every server in a chain has decoded it. NULL if it hides a NUL, or goes on. */
 static char *fully_decoded(const char *path)
 {
     AUTO_FREE char *text = xstrdup(path);
 
-    for (int layer = 0; layer <= ESCAPE_LAYERS_MAX; layer++) {
-        int length = 0;
-        char *decoded = curl_easy_unescape(NULL, text, 0, &length);
-        const bool settled = text_equal(decoded, text);
+    for (int layer = 0; text && layer <= ESCAPE_LAYERS_MAX; layer++) {
+        AUTO_FREE char *before = TAKE(text);
 
-        alloc_replace(&text, decoded);
-        curl_free(decoded);
-        if (!text || strlen(text) != (size_t)length)
-            return NULL;
-        if (settled)
+        text = decoded_once(before);
+        if (text_equal(text, before))
             return TAKE(text);
     }
     return NULL;
@@ -79,45 +85,71 @@ bool url_path_is_surely_under(const char *path, const char *prefix)
     return wanted.count == 0 || !is_ambiguous(path, "");
 }
 
-/* The segments that the most lenient server would see; Java's end at ';', Windows' before a dot. */
-static void split_leniently(const char *path, bool decoded_first, struct strv *segments)
+/*
+ * The segments that the most lenient server would see; Java's end at ';', Windows' before a dot.
+ * That may leave one blank.
+ */
+static void split_leniently(const char *path, struct strv *segments)
 {
-    AUTO_FREE char *whole = decoded_first ? fully_decoded(path) : xstrdup(path);
     AUTO_STRV struct strv parts = {0};
 
-    strv_split(&parts, whole ? whole : "", "/");
+    strv_split(&parts, path, "/");
     STRV_FOREACH(part, &parts) {
-        AUTO_FREE char *segment = fully_decoded(part);
-        size_t length = segment ? strcspn(segment, ";?#") : 0;
+        AUTO_FREE char *decoded = fully_decoded(part);
+        size_t length = decoded ? strcspn(decoded, ";?#") : 0;
 
-        while (length > 0 && strchr(". ", segment[length - 1]))
+        while (length > 0 && strchr(". ", decoded[length - 1]))
             length--;
-        if (length == 0)
-            continue;
-        segment[length] = '\0';
+        char *segment = xstrndup(decoded ? decoded : "", length);
         text_lower(segment);
-        strv_add(segments, segment);
+        strv_add_owned(segments, segment);
     }
 }
 
-static bool is_leniently_under(const char *path, const char *prefix, bool decoded_first)
+/* One server passes over a blank segment, and to another it is a name, for which `*` stands. */
+static bool is_leniently_under(const char *path, const char *prefix)
 {
     AUTO_STRV struct strv segments = {0}, wanted = {0};
 
-    split_leniently(path, decoded_first, &segments);
-    split_leniently(prefix, decoded_first, &wanted);
-    for (size_t i = 0; i < wanted.count; i++) {
-        if (i == segments.count || !text_in(wanted.items[i], WORDS("*", segments.items[i])))
-            return false;
+    split_leniently(path, &segments);
+    split_leniently(prefix, &wanted);
+    for (size_t i = wanted.count; i-- > 0;) {
+        if (!*wanted.items[i])
+            strv_remove_at(&wanted, i);
     }
-    return true;
+    /* By n: whether the segments so far can be read as the first n that are wanted. */
+    AUTO_FREE bool *matched = xcalloc(wanted.count + 1, sizeof *matched);
+    matched[0] = true;
+    for (size_t i = 0; i < segments.count && !matched[wanted.count]; i++) {
+        const bool is_blank = !*segments.items[i];
+
+        for (size_t n = wanted.count; n > 0; n--)
+            matched[n] =
+                (matched[n] && is_blank) ||
+                (matched[n - 1] && text_in(wanted.items[n - 1], WORDS("*", segments.items[i])));
+        matched[0] = matched[0] && is_blank;
+    }
+    return matched[wanted.count];
 }
 
-/* An escaped slash separates segments on some servers, and on others does not. */
+/* An escaped slash separates segments only behind as many servers as it takes to decode it. */
 bool url_path_may_be_under(const char *path, const char *prefix)
 {
-    return is_ambiguous(path, "") || is_leniently_under(path, prefix, true) ||
-           is_leniently_under(path, prefix, false);
+    AUTO_FREE char *text = xstrdup(path), *wanted = xstrdup(prefix);
+
+    if (is_ambiguous(path, ""))
+        return true;
+    for (int layer = 0; text && wanted && layer <= ESCAPE_LAYERS_MAX; layer++) {
+        AUTO_FREE char *text_before = TAKE(text), *wanted_before = TAKE(wanted);
+
+        if (is_leniently_under(text_before, wanted_before))
+            return true;
+        text = decoded_once(text_before);
+        wanted = decoded_once(wanted_before);
+        if (text_equal(text, text_before) && text_equal(wanted, wanted_before))
+            break;
+    }
+    return false;
 }
 
 void url_path_normalize_escapes(char *target)
