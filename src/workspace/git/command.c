@@ -19,12 +19,12 @@ enum {
 };
 
 /*
- * The system's folders come first. project_locate() has taken the workspace off PATH, but only a
- * launch knows the mounts that a sandbox could write.
+ * The system's folders come first. project_locate() has taken the workspace's folders off PATH, but
+ * a link in another folder may still lead there.
  */
-static char *find_program(const char *name)
+static char *find_program(const char *name, const struct git_call *call)
 {
-    AUTO_STRV struct strv folders = {0};
+    AUTO_STRV struct strv folders = {0}, repository = {0};
 
     strv_split(&folders, SYSTEM_PATH, ":");
     STRV_FOREACH(folder, &folders) {
@@ -32,7 +32,11 @@ static char *find_program(const char *name)
         if (access(path, X_OK) == 0)
             return TAKE(path);
     }
-    char *found = search_path_find(name, &(struct strv){0});
+    if (call->work_tree)
+        strv_add(&repository, call->work_tree);
+    if (call->git_dir)
+        strv_add_owned(&repository, path_parent(call->git_dir));
+    char *found = search_path_find(name, &repository);
     return found ? found : path_join("/usr/bin", name);
 }
 
@@ -99,7 +103,7 @@ static void become_owner(const struct git_call *call, struct strv *argv)
 
     if (geteuid() != 0 || !folder || stat(folder, &status) < 0 || status.st_uid == 0)
         return;
-    strv_add_owned(argv, find_program("setpriv"));
+    strv_add_owned(argv, find_program("setpriv", call));
     strv_printf(argv, "--reuid=%u", status.st_uid);
     strv_printf(argv, "--regid=%u", status.st_gid);
     strv_add(argv, "--clear-groups");
@@ -111,7 +115,7 @@ static struct process_options prepare(const struct git_call *call, const char *c
 {
     if (call->objects)
         strv_add_all(argv, WORDS("/bin/sh", "-c", LIMIT_MEMORY));
-    strv_add_owned(argv, find_program("git"));
+    strv_add_owned(argv, find_program("git", call));
     /* Before 2.36, git would take "false" for the name of a program to run. */
     strv_add_all(argv, WORDS("-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"));
     if (call->git_dir)
