@@ -15,7 +15,8 @@ bool search_path_is_trusted(const char *path, const struct strv *untrusted)
     STRV_FOREACH(folder, untrusted) {
         AUTO_FREE char *real = realpath(folder, NULL);
 
-        if (path_reaches(path, folder) || (real && path_reaches(path, real)))
+        if (path_reaches(path, folder) ||
+            (real && !text_equal(real, folder) && path_reaches(path, real)))
             return false;
     }
     return true;
