@@ -237,9 +237,9 @@ void config_set_origin(struct config *config, const struct setting *setting,
                        enum config_layer layer, char *words);
 /* The last layer that set a key such as "limits.disk", and that layer in words. */
 enum config_layer config_layer_of(const struct config *config, const char *key);
+const char *config_origin_of(const struct config *config, const char *key);
 /* Appends the host's paths that the setting `mounts` opens for writing. */
 void config_list_writable_mounts(const struct config *config, struct strv *paths);
-const char *config_origin_of(const struct config *config, const char *key);
 
 /* For an item of `env`: its value, or the host's, or NULL. The caller frees the name. */
 const char *config_variable(const char *item, char **name);

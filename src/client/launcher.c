@@ -57,7 +57,6 @@ static int supervise(struct launch *launch, pid_t launcher, int socket, struct e
     return status;
 }
 
-/* Early in a launch these end the supervisor at once, and whoever sent one needs no telling. */
 /* Its exit status is the session's, and once it has one, nothing of the session is left. */
 static int await_supervisor(const struct attendance *attendance, struct error *error)
 {
@@ -69,6 +68,7 @@ static int await_supervisor(const struct attendance *attendance, struct error *e
                        ? attendance->status
                        : error_errno(error, "cannot wait for the supervisor");
     }
+    /* Early in a launch such a signal ends it at once, and whoever sent one needs no telling. */
     if (WIFSIGNALED(status) && (attendance->started || !process_is_ending_signal(WTERMSIG(status))))
         say("the supervisor died of SIG%s, and the sandbox with it",
             sigabbrev_np(WTERMSIG(status)));
