@@ -115,8 +115,7 @@ static void on_container_news(evutil_socket_t fd, short what, void *context)
     container->exit_status = container_status(buf_text(&container->watched));
     container->state = container->exit_status < 0 ? CONTAINER_LOST : CONTAINER_EXITED;
     if (container->state == CONTAINER_LOST)
-        lifecycle_stop(loop->supervisor, STATUS_ERROR,
-                       "the Docker engine went away; once it is back, start the session again");
+        lifecycle_blame_engine(loop->supervisor);
 }
 
 static void on_output_failure(void *context, int cause)

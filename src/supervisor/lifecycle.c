@@ -106,6 +106,16 @@ void lifecycle_stop(struct supervisor *supervisor, int status, const char *reaso
         lifecycle_hang_up(supervisor);
 }
 
+/* An engine that shuts down may be gone before it has reported the exit, so init's word decides. */
+void lifecycle_blame_engine(struct supervisor *supervisor)
+{
+    lifecycle_stop(supervisor, STATUS_ERROR,
+                   supervisor->end.cause == END_DISMISSED
+                       ? "the Docker engine shut down, or was told to stop the container; start "
+                         "the session again"
+                       : "the Docker engine went away; once it is back, start the session again");
+}
+
 void lifecycle_wind_down(struct supervisor *supervisor, int status, const char *reason)
 {
     if (!explain_end(supervisor, END_WOUND_DOWN, status, reason) ||

@@ -19,6 +19,8 @@ void lifecycle_take_last_reports(struct supervisor *supervisor);
 void lifecycle_complete(struct supervisor *supervisor);
 /* As session_stop(). */
 void lifecycle_stop(struct supervisor *supervisor, int status, const char *reason);
+/* The same, because the engine has stopped the container, or has hung up on us. */
+void lifecycle_blame_engine(struct supervisor *supervisor);
 /* As session_wind_down(). */
 void lifecycle_wind_down(struct supervisor *supervisor, int status, const char *reason);
 /* Stops waiting for the command that was asked to end. */

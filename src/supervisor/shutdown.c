@@ -113,9 +113,7 @@ static int final_status(struct supervisor *supervisor, const char **reason)
 
     /* Whatever the command made of the signal, here or in a wind-down, it was cut short. */
     if (supervisor->end.cause == END_DISMISSED && supervisor->session.project)
-        lifecycle_stop(supervisor, STATUS_ERROR,
-                       "the Docker engine shut down, or was told to stop the container; start the "
-                       "session again");
+        lifecycle_blame_engine(supervisor);
     *reason = supervisor->end.reason;
     if (supervisor->end.cause >= END_WOUND_DOWN)
         return supervisor->end.status;

@@ -112,6 +112,19 @@ def test_an_engine_that_hangs_up_ends_the_session(lab):
     assert_ended_cleanly(lab, result, "engine went away")
 
 
+def test_an_engine_that_shuts_down_before_it_reports_the_exit_is_named_alike(lab):
+    """Docker removes a container while it shuts down, and on a busy disk is gone first."""
+    with Relay(lab):
+        run = lab.start("run", "--", "bash", "-c", "touch kept; trap 'exec sleep 1000' TERM;"
+                                                   "echo ready; sleep 999 & wait")
+        run.expect("ready")
+        lab.docker("kill", "--signal=TERM", lab.containers()[0]).ok()
+        lab.await_event(type="exec", argv=["sleep", "1000"])
+    result = run.wait()
+    wait_until(lambda: not lab.containers())
+    assert_ended_cleanly(lab, result, "engine shut down")
+
+
 @pytest.mark.parametrize("name, cause", [("rootless-docker", "engine shut down"),
                                          ("rootless-podman", "engine went away")])
 def test_an_engine_restart_ends_the_session(bench, name, cause):
