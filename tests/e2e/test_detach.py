@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from lab import Response, bash, say, wait_until
-from lab.process import Terminal, is_alive
+from lab.process import Terminal, is_alive, kill_and_wait
 from lab.remote_engine import RemoteEngine
 from lab.stand_in import Relay, StalledEngine
 
@@ -310,7 +310,7 @@ def test_a_killed_supervisor_takes_the_sandbox_with_it(lab, background):
         start(lab, script)
     client = lab.pty("attach") if background else lab.pty("run", "--", "bash", "-c", script)
     client.expect("ready")
-    os.kill(lab.supervisors()[0], signal.SIGKILL)
+    kill_and_wait(lab.supervisors()[0])
     result = client.wait()
     assert result.status == (125 if background else 137) and "died" in result.stdout
     assert client.modes == client.initial_modes

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from lab import Response, wait_until
+from lab.process import kill_and_wait
 from lab.remote_engine import ACCOUNT, RemoteEngine
 from lab.stand_in import MockEngine, StalledEngine
 from test_transport import processes_of
@@ -122,7 +123,7 @@ def test_a_run_on_one_engine_does_not_forget_what_is_left_on_another(lab):
     session = lab.session()
     lab.cli("pause").ok()
     (supervisor,) = lab.supervisors()
-    os.kill(supervisor, signal.SIGKILL)
+    kill_and_wait(supervisor)
     session.wait()
     (left,) = (lab.state / "run").iterdir()
 

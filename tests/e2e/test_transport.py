@@ -2,7 +2,6 @@
 import contextlib
 import os
 import re
-import signal
 import socket
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from demo.web import Listener, WebApp
 from lab.authority import Authority
 from lab.images import Registry
 from lab.link import ENGINE_ADDRESS, LAB_ADDRESS
-from lab.process import Terminal, is_alive, wait_until
+from lab.process import Terminal, is_alive, kill_and_wait, wait_until
 from lab.remote_engine import HOST, TLS_PORT, RemoteEngine
 from lab.stand_in import Relay
 
@@ -203,7 +202,7 @@ def test_a_session_outlives_its_launcher_and_its_connection(lab, via):
     remote.reset()
     assert lab.cli("shell", session, "--", "echo", "back").ok() == "back\n"
     (supervisor,) = lab.supervisors()
-    os.kill(supervisor, signal.SIGKILL)
+    kill_and_wait(supervisor)
     wait_until(lambda: not lab.containers(), "the containers to be removed")
     assert_no_trace(lab)
 

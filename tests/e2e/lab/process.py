@@ -3,6 +3,7 @@ import contextlib
 import fcntl
 import os
 import re
+import select
 import signal
 import struct
 import subprocess
@@ -27,6 +28,13 @@ def wait_until(condition, what="the condition", timeout=TIMEOUT):
         time.sleep(pause)
         pause = min(pause * 1.5, 0.1)
     return value
+
+
+def kill_and_wait(pid):
+    """A killed process holds its locks until its last thread has gone, which kill() precedes."""
+    with open(os.pidfd_open(pid)) as process:
+        signal.pidfd_send_signal(process.fileno(), signal.SIGKILL)
+        assert select.select([process], [], [], TIMEOUT)[0], f"process {pid} survives SIGKILL"
 
 
 def is_alive(pid):
