@@ -248,6 +248,20 @@ static bool had_another_engine(const struct engine *engine, const char *engine_i
            !text_equal(address, engine->address);
 }
 
+/* Returns whether it needs no more seeing to. */
+static bool end_container(struct engine *engine, const cJSON *container, bool keep)
+{
+    const char *id = json_text_or(container, "Id", "");
+    struct error ignored;
+
+    dead_service_stop(engine, container);
+    if (!keep)
+        return container_remove(engine, id, &ignored) == 0;
+    /* Unless it is paused, it has ended with its supervisor or is about to. */
+    return container_act(engine, id, "kill", &ignored) == 0 ||
+           !text_equal(json_text(container, "State"), "paused");
+}
+
 /* Returns whether the session has no container any more that needs seeing to. */
 static bool end_containers(struct engine *engine, const char *engine_id, int folder, const char *id)
 {
@@ -261,14 +275,10 @@ static bool end_containers(struct engine *engine, const char *engine_id, int fol
     if (container_find(engine, label, &containers, &ignored) < 0)
         return false;
     JSON_FOREACH(container, containers) {
-        const char *container_id = json_text_or(container, "Id", "");
         if (!is_ours(container))
             continue;
         found = true;
-        dead_service_stop(engine, container);
-        if (faccessat(folder, KEEP_MARK, F_OK, 0) == 0)
-            container_act(engine, container_id, "kill", &ignored);
-        else if (container_remove(engine, container_id, &ignored) < 0)
+        if (!end_container(engine, container, faccessat(folder, KEEP_MARK, F_OK, 0) == 0))
             return false;
     }
     return found ||

@@ -2,7 +2,6 @@
 import json
 import os
 import shutil
-import signal
 import socket
 import struct
 import urllib.request
@@ -11,7 +10,8 @@ import pytest
 
 from lab import wait_until
 from lab.bench import CHECKOUT
-from lab.process import Terminal
+from lab.process import Terminal, kill_and_wait
+from lab.stand_in import Relay
 from lab.twins import DEBIAN, IDLE, Twins, plain, sandbox
 from log_format import assert_documented
 
@@ -336,12 +336,31 @@ def test_it_comes_back_after_a_crash_without_its_folder_its_tag_or_its_executabl
     for paused in [False, True]:
         if paused:
             lab.docker("pause", tag).ok()
-        os.kill(supervisor_of(lab), signal.SIGKILL)
+        kill_and_wait(supervisor_of(lab))
         if paused:
             docker(lab, "run", "--rm", DEBIAN, "true").ok()
         wait_until(lambda: not is_running(lab, tag))
         docker(lab, "start", tag).ok()
         assert docker(lab, "exec", tag, "echo", "back").ok() == "back\n"
+
+
+class RefusesToKill(Relay):
+    def _pass_on(self, head, requests, client, engine):
+        if b"/kill" in head:
+            client.sendall(b"HTTP/1.1 500 Busy\r\nContent-Length: 0\r\n\r\n")
+        else:
+            super()._pass_on(head, requests, client, engine)
+
+
+def test_a_paused_orphan_that_the_engine_did_not_kill_is_not_forgotten(lab):
+    name = sandbox(lab, DEBIAN, *IDLE)
+    lab.docker("pause", name).ok()
+    kill_and_wait(supervisor_of(lab))
+    with RefusesToKill(lab):
+        docker(lab, "run", "--rm", DEBIAN, "true").ok()
+    assert is_running(lab, name)
+    docker(lab, "run", "--rm", DEBIAN, "true").ok()
+    assert not is_running(lab, name) and not list(lab.state.glob("run/*"))
 
 
 @pytest.mark.parametrize("way", ["alias", "real", "itself"])
