@@ -16,7 +16,8 @@ def box(module_lab):
               lambda request: Response("", 302, {"Location": f"https://{STORAGE}{ZIP}"}))
     for name in STORAGE, "api.example", "open.example", "late.example":
         lab.serve(name, lambda request: f"{request.method} {len(request.body)}")
-    lab.configure({"network": {"sets": ["go"], "deny": ["DELETE open.example/repos/"],
+    lab.configure({"network": {"sets": ["go"],
+                               "deny": ["DELETE open.example/repos/", "GET open.example/*/*/admin"],
                                "allow": ["open.example", "PUT api.example/files/"]}})
     lab.box = lab.session("--read", "GET,POST api.example/search/")
     lab.curl = lambda words: lab.box.sh(f"curl -sS --path-as-is {words}").ok()
@@ -59,6 +60,12 @@ def test_a_denied_request_leaves_the_rest_of_an_allow_host(box):
     assert "denied" in box.curl("-X DELETE https://open.example/Repos//a")
     assert box.curl("-X DELETE https://open.example/drafts/a") == "DELETE 0"
     assert box.curl("-d text https://open.example/repos/a") == "POST 4"
+
+
+def test_a_star_denies_a_blank_segment_too(box):
+    for segment in ["b", "%20", "...", ";x"]:
+        assert "denied" in box.curl(f"'https://open.example/a/{segment}/admin'"), segment
+    assert box.curl("https://open.example/a/%20/other") == "GET 0"
 
 
 @pytest.mark.parametrize("path, refused", [
