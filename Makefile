@@ -48,7 +48,8 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/assets.o
 COMMANDS := $(patsubst src/cli/cmd_%.c,%,$(sort $(wildcard src/cli/cmd_*.c)))
 ASSETS := $(wildcard Dockerfile entrypoint.sh security/* assets/*)
 
-INIT_BASE := alloc buf clock disk_usage error file path process say socket strv text thread units
+INIT_BASE := alloc buf clock disk_usage error file path path_trace process say search_path socket \
+	strv text thread units
 INIT_PROTOCOL := channel frames inside_socket
 INIT_MIRROR := draft inventory receive replica scan send server state_log transfer version watch wire
 INIT_PROBE := cgroup claims file_watch free_space growth inside listeners messages read_watch \

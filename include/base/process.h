@@ -9,7 +9,7 @@
 #include "base/error.h"
 
 struct process_options {
-    const char *const *argv; /* argv[0] is looked up in PATH, unless `program` is set */
+    const char *const *argv; /* argv[0] goes to search_path_resolve(), unless `program` is set */
     const char *program;
     const char *const *env; /* NULL: our own */
     const char *folder;     /* NULL: our own */

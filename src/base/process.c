@@ -13,6 +13,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/search_path.h"
 #include "base/status.h"
 
 /* Goes by way of spare numbers, so that placing one descriptor never overwrites another. */
@@ -56,10 +57,16 @@ pid_t process_start(const struct process_options *options, struct error *error)
         const char *const *given;
         char *const *passed;
     } argv = {options->argv}, env = {options->env};
+    AUTO_FREE char *program =
+        search_path_resolve(options->program ? options->program : options->argv[0]);
     posix_spawn_file_actions_t plan;
     posix_spawnattr_t attributes;
     pid_t child;
 
+    if (!program) {
+        errno = ENOENT;
+        return error_errno(error, "cannot run %s", options->argv[0]);
+    }
     posix_spawn_file_actions_init(&plan);
     posix_spawnattr_init(&attributes);
     plan_descriptors(&plan, options);
@@ -68,8 +75,8 @@ pid_t process_start(const struct process_options *options, struct error *error)
         posix_spawn_file_actions_addchdir_np(&plan, options->folder);
     const int failure =
         /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): it cannot follow the union */
-        posix_spawnp(&child, options->program ? options->program : options->argv[0], &plan,
-                     &attributes, argv.passed, options->env ? env.passed : environ);
+        posix_spawnp(&child, program, &plan, &attributes, argv.passed,
+                     options->env ? env.passed : environ);
     posix_spawn_file_actions_destroy(&plan);
     posix_spawnattr_destroy(&attributes);
     errno = failure;

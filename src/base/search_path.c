@@ -1,12 +1,16 @@
 #include "base/search_path.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/path.h"
 #include "base/path_trace.h"
 #include "base/text.h"
+
+/* Like PATH, it belongs to the whole process. */
+static struct strv ever_trimmed;
 
 bool search_path_is_trusted(const char *path, const struct strv *untrusted)
 {
@@ -36,7 +40,7 @@ static void list_folders(const struct strv *untrusted, struct strv *folders)
         strv_add_all(folders, WORDS("/usr/bin", "/bin"));
 }
 
-char *search_path_find(const char *name, const struct strv *untrusted)
+static char *find(const char *name, const struct strv *untrusted)
 {
     AUTO_STRV struct strv folders = {0};
 
@@ -49,6 +53,26 @@ char *search_path_find(const char *name, const struct strv *untrusted)
             return TAKE(path);
     }
     return NULL;
+}
+
+char *search_path_find(const char *name, const struct strv *untrusted)
+{
+    AUTO_STRV struct strv all = {0};
+
+    strv_add_all(&all, strv_array(&ever_trimmed));
+    STRV_FOREACH(folder, untrusted)
+        strv_add_unique(&all, folder);
+    return find(name, &all);
+}
+
+char *search_path_resolve(const char *name)
+{
+    return strchr(name, '/') || ever_trimmed.count == 0 ? xstrdup(name) : find(name, &ever_trimmed);
+}
+
+char *search_path_find_any(const char *name)
+{
+    return find(name, &(struct strv){0});
 }
 
 static char *trimmed(const struct strv *untrusted)
@@ -65,6 +89,13 @@ void search_path_trim(const struct strv *untrusted)
 
     if (setenv("PATH", path, true) < 0)
         alloc_fail();
+    STRV_FOREACH(folder, untrusted)
+        strv_add_unique(&ever_trimmed, folder);
+}
+
+bool search_path_avoids(const char *path)
+{
+    return ever_trimmed.count > 0 && !search_path_is_trusted(path, &ever_trimmed);
 }
 
 void search_path_environment(const struct strv *untrusted, struct strv *env)

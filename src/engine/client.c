@@ -6,6 +6,7 @@
 
 #include "base/path.h"
 #include "base/process.h"
+#include "base/search_path.h"
 #include "base/text.h"
 
 static bool is_another_program(const char *path)
@@ -46,7 +47,7 @@ char *engine_client_find(void)
     strv_split(&folders, search ? search : "/usr/local/bin:/usr/bin:/bin", ":");
     STRV_FOREACH(folder, &folders) {
         AUTO_FREE char *path = path_join(folder, "docker");
-        if (!strv_contains(&tried, path) && is_another_program(path))
+        if (!strv_contains(&tried, path) && is_another_program(path) && !search_path_avoids(path))
             return TAKE(path);
     }
     return NULL;

@@ -43,7 +43,7 @@ char *reach_find_safe_program(const struct session *session, const char *name, s
     if (program)
         return program;
 
-    AUTO_FREE char *passed_over = search_path_find(name, &(struct strv){0});
+    AUTO_FREE char *passed_over = search_path_find_any(name);
     if (!passed_over || reach_check_program(session, passed_over, error) == 0)
         error_set(error, "%s is not on PATH; install it, or give its whole path", name);
     return NULL;

@@ -18,7 +18,7 @@ static int check_command(const struct strv *writable, const struct strv *command
                          struct error *error)
 {
     const bool is_bare = command->count > 0 && !strchr(command->items[0], '/');
-    AUTO_FREE char *found = is_bare ? search_path_find(command->items[0], &(struct strv){0}) : NULL;
+    AUTO_FREE char *found = is_bare ? search_path_find_any(command->items[0]) : NULL;
 
     STRV_FOREACH(given, command) {
         const char *word = found && given == command->items[0] ? found : given;

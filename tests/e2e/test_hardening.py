@@ -211,13 +211,27 @@ def test_the_host_runs_no_program_from_the_workspace(lab):
     assert "move it out of the workspace" in lab.sh("true").stderr
 
 
-def test_nor_its_git_where_the_system_has_none(lab):
+@pytest.mark.parametrize("folder", ["{repo}/.venv/bin", "{home}/links"])
+@pytest.mark.parametrize("words, shown", [(["diff"], "+changed"),
+                                          (["run", "--", "cat", "README.md"], "changed")])
+def test_nor_its_git_where_the_system_has_none(lab, folder, words, shown):
     lab.sh("echo changed >README.md").ok()
     lab.write(lab.home / "bin/git", Path("/usr/bin/git").read_bytes(), mode=0o755)
-    lab.write(".venv/bin/git", f"#!/bin/sh\ntouch {lab.home}/ran\n", mode=0o755)
-    result = lab.cli_after_mounts("mount --bind /dev/null /usr/bin/git", "diff", env={
-        "PATH": f"{lab.repo}/.venv/bin:{lab.home}/bin:/usr/bin:/bin"})
-    assert not (lab.home / "ran").exists() and "+changed" in result.ok()
+    planted = lab.write(".venv/bin/git", f"#!/bin/sh\ntouch {lab.home}/ran\n", mode=0o755)
+    (lab.mkdir(lab.home / "links") / "git").symlink_to(planted)
+    first = folder.format(repo=lab.repo, home=lab.home)
+    result = lab.cli_after_mounts("mount --bind /dev/null /usr/bin/git", *words, env={
+        "PATH": f"{first}:{lab.home}/bin:/usr/bin:/bin"})
+    assert not (lab.home / "ran").exists() and shown in result.ok()
+
+
+def test_nor_a_docker_that_is_linked_into_the_project(lab):
+    planted = lab.write("docker", f"#!/bin/sh\ntouch {lab.home}/planted\nexit 1\n", mode=0o755)
+    lab.write(lab.home / "bin/docker", f"#!/bin/sh\ntouch {lab.home}/own\nexit 1\n", mode=0o755)
+    (lab.mkdir(lab.home / "links") / "docker").symlink_to(planted)
+    lab.sh("true", "--image", "registry.example/absent", env={
+        "PATH": f"{lab.home}/links:{lab.home}/bin:/usr/bin:/bin"})
+    assert (lab.home / "own").exists() and not (lab.home / "planted").exists()
 
 
 def test_nor_one_from_a_writable_mount(lab):

@@ -97,6 +97,16 @@ def test_the_desktop_and_the_users_command_are_told(lab):
     assert "ALERT command.destroy" in mail.read_text() and "<b>$(id)" in mail.read_text()
 
 
+def test_a_notify_send_that_is_linked_into_the_project_is_passed_over(lab):
+    told = lab.home / "told"
+    planted = lab.write("notify-send", f"#!/bin/sh\necho planted >{told}\n", mode=0o755)
+    lab.write(lab.home / "bin/notify-send", f"#!/bin/sh\necho own >{told}\n", mode=0o755)
+    (lab.mkdir(lab.home / "links") / "notify-send").symlink_to(planted)
+    lab.sh(DESTROY, env={"DISPLAY": ":made-up",
+                         "PATH": f"{lab.home}/links:{lab.home}/bin:/usr/bin:/bin"})
+    assert wait_until(lambda: told.exists() and told.read_text()) == "own\n"
+
+
 def test_a_terminal_gets_the_bell_and_no_text(lab):
     terminal = lab.pty("run", "--", "bash", "-c", f"{DESTROY} 2>/dev/null; read -r; echo over")
     wait_until(lambda: "\a" in terminal.raw)

@@ -114,12 +114,15 @@ def test_ssh_is_not_taken_from_a_mount_that_is_named_by_a_link(lab):
     assert (lab.home / "ran").exists()
 
 
-def test_prune_takes_ssh_from_no_project_wherever_it_is_run(lab):
+@pytest.mark.parametrize("by_link", [False, True])
+def test_prune_takes_ssh_from_no_project_wherever_it_is_run(lab, by_link):
     remote = RemoteEngine(lab, "ssh")
     lab.sh("echo new >file").ok()
     planted = lab.write(".venv/bin/ssh", f"#!/bin/sh\ntouch {lab.home}/ran\n", 0o755)
+    link = lab.mkdir(lab.home / "links") / "ssh"
+    link.symlink_to(planted)
     lab.cli("prune", "--older-than", "0", cwd=lab.home,
-            env={"PATH": f"{planted.parent}:{lab.env['PATH']}"}).ok()
+            env={"PATH": f"{(link if by_link else planted).parent}:{lab.env['PATH']}"}).ok()
     assert not (lab.home / "ran").exists() and remote.sign_ins() > 1
 
 

@@ -54,7 +54,7 @@ void provider_paths_in(const char *text, struct strv *paths)
 /* No folder is avoided here. The program joins the credential's files, whose check names it. */
 static char *find_on_path(const char *program)
 {
-    return search_path_find(program, &(struct strv){0});
+    return search_path_find_any(program);
 }
 
 /* A program on PATH counts too: `npm link` and the like put links to a project there. */

@@ -18,13 +18,10 @@ enum {
     ERRORS_MAX = 16384
 };
 
-/*
- * The system's folders come first. project_locate() has taken the workspace's folders off PATH, but
- * a link in another folder may still lead there.
- */
-static char *find_program(const char *name, const struct git_call *call)
+/* The system's folders come first. project_locate() has said which ones not to trust. */
+static char *find_program(const char *name)
 {
-    AUTO_STRV struct strv folders = {0}, repository = {0};
+    AUTO_STRV struct strv folders = {0};
 
     strv_split(&folders, SYSTEM_PATH, ":");
     STRV_FOREACH(folder, &folders) {
@@ -32,11 +29,7 @@ static char *find_program(const char *name, const struct git_call *call)
         if (access(path, X_OK) == 0)
             return TAKE(path);
     }
-    if (call->work_tree)
-        strv_add(&repository, call->work_tree);
-    if (call->git_dir)
-        strv_add_owned(&repository, path_parent(call->git_dir));
-    char *found = search_path_find(name, &repository);
+    char *found = search_path_find(name, &(struct strv){0});
     return found ? found : path_join("/usr/bin", name);
 }
 
@@ -103,7 +96,7 @@ static void become_owner(const struct git_call *call, struct strv *argv)
 
     if (geteuid() != 0 || !folder || stat(folder, &status) < 0 || status.st_uid == 0)
         return;
-    strv_add_owned(argv, find_program("setpriv", call));
+    strv_add_owned(argv, find_program("setpriv"));
     strv_printf(argv, "--reuid=%u", status.st_uid);
     strv_printf(argv, "--regid=%u", status.st_gid);
     strv_add(argv, "--clear-groups");
@@ -115,7 +108,7 @@ static struct process_options prepare(const struct git_call *call, const char *c
 {
     if (call->objects)
         strv_add_all(argv, WORDS("/bin/sh", "-c", LIMIT_MEMORY));
-    strv_add_owned(argv, find_program("git", call));
+    strv_add_owned(argv, find_program("git"));
     /* Before 2.36, git would take "false" for the name of a program to run. */
     strv_add_all(argv, WORDS("-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"));
     if (call->git_dir)
