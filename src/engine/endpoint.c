@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/percent.h"
 #include "base/text.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
@@ -16,10 +17,8 @@ static char *part_of(CURLU *url, CURLUPart which)
     if (curl_url_get(url, which, &part, 0) != CURLUE_OK)
         return NULL;
     /* One with a NUL in it stays encoded, and is refused for its percent sign. */
-    int length = 0;
-    char *decoded = curl_easy_unescape(NULL, part, 0, &length);
-    char *copy = xstrdup(decoded && strlen(decoded) == (size_t)length ? decoded : part);
-    curl_free(decoded);
+    char *decoded = percent_decode(part);
+    char *copy = decoded ? decoded : xstrdup(part);
     curl_free(part);
     return copy;
 }

@@ -1,8 +1,8 @@
 #include "protocol/git_route.h"
 
-#include <curl/curl.h>
 #include <string.h>
 
+#include "base/percent.h"
 #include "base/text.h"
 #include "protocol/git_endpoint.h"
 #include "protocol/github_search.h"
@@ -50,15 +50,10 @@ static struct git_route refusal(const char *reason, const char *finding)
 static char *decode(const char *value)
 {
     AUTO_FREE char *spaced = xstrdup(value);
-    int length = 0;
 
     for (char *plus = spaced; (plus = strchr(plus, '+'));)
         *plus = ' ';
-    char *decoded = curl_easy_unescape(NULL, spaced, 0, &length);
-    char *copy = decoded && strlen(decoded) == (size_t)length ? xstrdup(decoded) : NULL;
-
-    curl_free(decoded);
-    return copy;
+    return percent_decode(spaced);
 }
 
 static bool searches_own_issues(const struct git_scope *scope, const char *query)

@@ -1,10 +1,10 @@
 #include "agent/provider_scope.h"
 
-#include <curl/curl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/percent.h"
 #include "base/text.h"
 
 void provider_scope_add(struct provider_scope *scope, const struct provider_route *route)
@@ -56,13 +56,9 @@ static char *model_in(const char *path, const char *pattern)
 static bool covers_model(const struct provider_scope *scope, const struct provider *provider,
                          const char *escaped)
 {
-    int length = 0;
-    char *model = curl_easy_unescape(NULL, escaped, 0, &length);
-    const bool covered = model && strlen(model) == (size_t)length &&
-                         (provider->is_claude(model) || strv_contains(&scope->models, model));
+    AUTO_FREE char *model = percent_decode(escaped);
 
-    curl_free(model);
-    return covered;
+    return model && (provider->is_claude(model) || strv_contains(&scope->models, model));
 }
 
 static struct provider_match match_below(const struct provider_scope *scope,

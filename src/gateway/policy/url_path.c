@@ -1,27 +1,16 @@
 #include "gateway/policy/url_path.h"
 
 #include <ctype.h>
-#include <curl/curl.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/percent.h"
 #include "base/strv.h"
 #include "base/text.h"
 
 enum {
     ESCAPE_LAYERS_MAX = 3
 };
-
-/* As one server decodes it. NULL if it hides a NUL. */
-static char *decoded_once(const char *path)
-{
-    int length = 0;
-    char *decoded = curl_easy_unescape(NULL, path, 0, &length);
-    char *text = decoded && strlen(decoded) == (size_t)length ? xstrdup(decoded) : NULL;
-
-    curl_free(decoded);
-    return text;
-}
 
 /* The path after every server in a chain has decoded it. NULL if it hides a NUL, or goes on. */
 static char *fully_decoded(const char *path)
@@ -31,7 +20,7 @@ static char *fully_decoded(const char *path)
     for (int layer = 0; text && layer <= ESCAPE_LAYERS_MAX; layer++) {
         AUTO_FREE char *before = TAKE(text);
 
-        text = decoded_once(before);
+        text = percent_decode(before);
         if (text_equal(text, before))
             return TAKE(text);
     }
@@ -144,8 +133,8 @@ bool url_path_may_be_under(const char *path, const char *prefix)
 
         if (is_leniently_under(text_before, wanted_before))
             return true;
-        text = decoded_once(text_before);
-        wanted = decoded_once(wanted_before);
+        text = percent_decode(text_before);
+        wanted = percent_decode(wanted_before);
         if (text_equal(text, text_before) && text_equal(wanted, wanted_before))
             break;
     }
