@@ -6,6 +6,8 @@
 #ifndef ENGINE_BUILD_LOG_H
 #define ENGINE_BUILD_LOG_H
 
+#include <sys/types.h>
+
 #include "base/buf.h"
 #include "base/strv.h"
 
@@ -25,10 +27,10 @@ struct build_log {
 
 /* Takes the builder's output, in pieces of any size. */
 void build_log_add(struct build_log *log, const char *bytes, size_t count);
-/* Adds all that a descriptor gives, up to its end. */
-void build_log_read(struct build_log *log, int fd);
 /* Clears the terminal's line. After a failure it shows the output, and says where that is kept. */
 void build_log_end(struct build_log *log, bool failed);
+/* Both, for a child and the pipe that it writes to. Returns whether the child succeeded. */
+bool build_log_follow(struct build_log *log, pid_t builder, int output);
 void build_log_free(struct build_log *log);
 
 #endif

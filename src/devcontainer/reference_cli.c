@@ -183,10 +183,7 @@ static int run_tool(const struct strv *argv, const struct strv *env, const char 
                                 "install -g @devcontainers/cli`, outside the repository");
     if (child < 0)
         return -1;
-    build_log_read(&log, output);
-    const bool failed = process_wait(child) != 0;
-    build_log_end(&log, failed);
-    if (!failed)
+    if (build_log_follow(&log, child, output))
         return 0;
     if (lseek(results, 0, SEEK_SET) == 0)
         fd_read_all(results, &result);

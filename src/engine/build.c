@@ -190,10 +190,9 @@ static int build_with_client(const struct build *build, struct strv *argv, const
     fd_close(&ends[1]);
     if (child < 0)
         return -1;
-    build_log_read(&log, output);
-    const bool failed = process_wait(child) != 0;
-    build_log_end(&log, failed);
-    return failed ? error_set(error, "%.500s", log.last ? log.last : "docker failed") : 0;
+    if (build_log_follow(&log, child, output))
+        return 0;
+    return error_set(error, "%.500s", log.last ? log.last : "docker failed");
 }
 
 /* Adds the advice, or with NULL nothing, if the builder did not understand the Dockerfile. */

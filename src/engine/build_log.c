@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/process.h"
 #include "base/say.h"
 #include "base/text.h"
 
@@ -139,14 +140,6 @@ void build_log_add(struct build_log *log, const char *bytes, size_t count)
     }
 }
 
-void build_log_read(struct build_log *log, int fd)
-{
-    AUTO_BUF struct buf piece = {0};
-
-    for (; fd_read_some(fd, &piece) > 0; buf_clear(&piece))
-        build_log_add(log, piece.data, piece.length);
-}
-
 /* Only the user may read the file, since a step can print a proxy's password. */
 static void report_failure(const struct build_log *log)
 {
@@ -176,6 +169,17 @@ void build_log_end(struct build_log *log, bool failed)
     log->is_drawn = false;
     if (failed && log->text.length > 0)
         report_failure(log);
+}
+
+bool build_log_follow(struct build_log *log, pid_t builder, int output)
+{
+    AUTO_BUF struct buf piece = {0};
+
+    for (; fd_read_some(output, &piece) > 0; buf_clear(&piece))
+        build_log_add(log, piece.data, piece.length);
+    const bool succeeded = process_wait(builder) == 0;
+    build_log_end(log, !succeeded);
+    return succeeded;
 }
 
 void build_log_free(struct build_log *log)
