@@ -91,6 +91,8 @@ void spec_mount_overlay(struct spec *spec, const char *lower, const char *upper,
                         const char *target);
 const char *spec_env(const struct spec *spec, const char *name);                /* or NULL */
 const struct mount *spec_mount_at(const struct spec *spec, const char *target); /* or NULL */
+/* Appends the sources of its bind mounts. */
+void spec_list_bound(const struct spec *spec, bool writable_only, struct strv *sources);
 
 /* Whether its mount point must be a file, and not a folder. */
 bool spec_mount_is_file(const struct mount *mount);

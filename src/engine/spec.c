@@ -97,6 +97,16 @@ void spec_mount_on_engine(struct spec *spec, const char *source, const char *tar
     set_mount(spec, MOUNT_BIND, source, target, read_only)->on_engine = true;
 }
 
+void spec_list_bound(const struct spec *spec, bool writable_only, struct strv *sources)
+{
+    for (size_t i = 0; i < spec->mount_count; i++) {
+        const struct mount *mount = &spec->mounts[i];
+
+        if (mount->kind == MOUNT_BIND && !(writable_only && mount->read_only))
+            strv_add(sources, mount->source);
+    }
+}
+
 int spec_mount_stat(const struct mount *mount, struct stat *status)
 {
     if (!mount->on_engine)

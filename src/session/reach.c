@@ -8,12 +8,7 @@ void reach_list(const struct spec *spec, const struct project *project, enum rea
 {
     if (project && project->work_tree)
         strv_add(folders, project->work_tree);
-    for (size_t i = 0; i < spec->mount_count; i++) {
-        const struct mount *mount = &spec->mounts[i];
-
-        if (mount->kind == MOUNT_BIND && (access == REACH_READ || !mount->read_only))
-            strv_add(folders, mount->source);
-    }
+    spec_list_bound(spec, access == REACH_WRITE, folders);
 }
 
 bool reach_includes(const struct session *session, const char *path, enum reach_access access)

@@ -8,6 +8,7 @@
 #include "agent/paths.h"
 #include "base/path.h"
 #include "base/path_trace.h"
+#include "base/search_path.h"
 #include "base/text.h"
 
 /* clang-format off */
@@ -61,13 +62,12 @@ char *places_shared(const struct user_setup *setup, const char *path)
 
 bool places_is_writable_inside(const struct user_setup *setup, const char *path)
 {
-    for (size_t i = 0; i < setup->spec->mount_count; i++) {
-        const struct mount *mount = &setup->spec->mounts[i];
+    AUTO_STRV struct strv folders = {0};
 
-        if (mount->kind == MOUNT_BIND && !mount->read_only && path_reaches(path, mount->source))
-            return true;
-    }
-    return setup->project.root && path_reaches(path, setup->project.root);
+    spec_list_bound(setup->spec, true, &folders);
+    if (setup->project.root)
+        strv_add(&folders, setup->project.root);
+    return !search_path_is_trusted(path, &folders);
 }
 
 char *places_copy(const struct user_setup *setup, const char *path)
