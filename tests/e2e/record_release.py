@@ -6,7 +6,7 @@ from lab import bash, say
 from lab.issuer import KEY_MAKER, Issuer
 from lab.release import ARCHIVE, NOTES, lab_in_place
 from lab.sides import kill
-from test_sign_in import choose, enter, paste_code
+from test_sign_in import choose, enter, finish_and_exit
 
 CONFIG = """// Comments and trailing commas, as people write them.
 {
@@ -29,12 +29,7 @@ def sign_in(lab, folder, account, *choices):
     terminal.expect("bypass permissions on")
     enter(terminal, "/login")
     choose(terminal, *choices)
-    paste_code(terminal, account)
-    terminal.expect("Press Enter to continue")
-    terminal.press("Enter")
-    terminal.expect(r"⎿\s+Login successful")
-    enter(terminal, "/exit")
-    assert terminal.wait() == 0
+    finish_and_exit(terminal, account)
 
 
 def make_project(lab, name):

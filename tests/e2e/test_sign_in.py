@@ -84,6 +84,16 @@ def paste_code(terminal, account):
     enter(terminal, f"{account}#state")
 
 
+def finish_and_exit(terminal, account):
+    """For a sign-in inside Claude Code, from where it asks for the code."""
+    paste_code(terminal, account)
+    terminal.expect("Press Enter to continue")
+    terminal.press("Enter")
+    terminal.expect(r"⎿\s+Login successful")
+    enter(terminal, "/exit")
+    assert terminal.wait() == 0
+
+
 def log_in(lab, account, *words):
     terminal = lab.tmux("login", *words)
     paste_code(terminal, account)
@@ -94,12 +104,7 @@ def log_in_to_console(lab, issuer, way):
     issuer.plan = None
     terminal = lab.tmux("login", "--console")
     choose(terminal, (2, "Anthropic Console"), way)
-    paste_code(terminal, "user")
-    terminal.expect("Press Enter to continue")
-    terminal.press("Enter")
-    terminal.expect(r"⎿\s+Login successful")
-    enter(terminal, "/exit")
-    assert terminal.wait() == 0
+    finish_and_exit(terminal, "user")
 
 
 def slash_login(lab, account):
