@@ -238,13 +238,14 @@ echo "$*" >>{calls}
     return calls
 
 
-def test_ctrl_c_ends_the_wait_for_a_cluster_that_does_not_answer(lab):
+@pytest.mark.parametrize("key", [signal.SIGINT, signal.SIGQUIT], ids=["ctrl-c", "ctrl-backslash"])
+def test_a_key_ends_the_wait_for_a_cluster_that_does_not_answer(lab, key):
     calls = pretend_kubectl(lab, "exec sleep 600")
     launcher = lab.start("run", *KUBE, "--", "true")
     wait_until(lambda: "--dry-run" in calls.read_text())
-    launcher.signal(signal.SIGINT)
+    launcher.signal(key)
     result = launcher.wait()
-    assert result.status == 128 + signal.SIGINT and "took too long" not in result.stderr
+    assert result.status == 128 + key and "took too long" not in result.stderr
 
 
 def test_the_clusters_words_become_no_option_and_no_terminal_control(lab):
