@@ -5,13 +5,13 @@ import os
 import re
 import signal
 import socket
-import subprocess
 import threading
 from pathlib import Path
 
 import pytest
 
 from lab import Response, bash, say, wait_until
+from lab.disks import tmpfs
 from lab.process import Terminal, is_alive, kill_and_wait
 from lab.remote_engine import RemoteEngine
 from lab.stand_in import Relay, StalledEngine
@@ -403,16 +403,9 @@ def test_kept_output_has_a_limit(lab):
     assert_kept_up_to(lab, "limits.log_size")
 
 
-@contextlib.contextmanager
 def small_disk(lab):
     """Under the kept output alone, since the engine does not see our mounts."""
-    folder = lab.mkdir(lab.state / "output")
-    subprocess.run(["mount", "-t", "tmpfs", "-o", f"size=1m,uid={lab.uid}", "small", folder],
-                   check=True)
-    try:
-        yield folder
-    finally:
-        subprocess.run(["umount", "--lazy", folder], check=True)
+    return tmpfs(lab.mkdir(lab.state / "output"), size="1m", uid=lab.uid)
 
 
 def fill(folder):

@@ -140,6 +140,33 @@ def test_an_engine_restart_ends_the_session(bench, name, cause):
             assert_ended_cleanly(lab, box.wait(), cause)
 
 
+def test_a_service_that_fills_the_engines_disk_loses_neither_data_nor_work(bench):
+    with contextlib.closing(OtherEngine(bench, "rootless-docker", disk_size="8m")) as engine, \
+            contextlib.closing(Lab(engine.bench)) as lab:
+        def store(text, **more):
+            lab.configure({"services": {"db": {"image": "claude-sandbox", "data": ["/data"],
+                                               "entrypoint": ["bash", "-c", text], **more}}})
+        store("echo rows >/data/table", job=True)
+        lab.sh("true").ok()
+
+        store("until [ -e /data/go ]; do sleep 0.05; done; cat /dev/zero >/data/junk")
+        box = lab.session()
+        (table,) = engine.disk.glob("volumes/*/_data/table")
+        table.with_name("go").touch()
+        wait_until(lambda: "the service db exited with status 1" in box.stderr)
+        box.sh("touch kept").ok()
+        box.finish()
+        assert (lab.repo / "kept").exists() and "intact" in lab.cli("logs", "--verify").output
+        lab.assert_nothing_left()
+
+        store("cat /data/table", job=True)
+        refused = lab.sh("true")
+        assert refused.status == 125 and "no space left on device" in refused.stderr
+        lab.assert_nothing_left()
+        table.with_name("junk").unlink()
+        assert lab.sh("sed 1q /run/claude-sandbox/services/db.log").ok() == "rows\n"
+
+
 def test_a_fork_bomb_meets_the_limit_and_the_session_still_ends(lab):
     run = lab.start("run", "--pids-limit", "60", "--", "python3", "-c",
                     "import os, time\n"

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import signal
-import subprocess
 import time
 from html.parser import HTMLParser
 from pathlib import Path
@@ -13,6 +12,7 @@ import pytest
 
 import log_format
 from lab import bash, wait_until, write
+from lab.disks import tmpfs
 
 FIXTURE = Path(__file__).parent.parent / "fixtures/log-format-1"
 PLAIN_LOGS = ["bash_history.log", "git_operations.log", "security_events.log", "alerts.log"]
@@ -245,9 +245,7 @@ def test_the_size_cap_stops_the_sandbox(lab):
 
 
 def test_a_full_log_disk_stops_the_sandbox(lab):
-    disk = lab.mkdir(lab.home / "disk")
-    subprocess.run(["mount", "-ttmpfs", f"-osize=400k,uid={lab.uid}", "none", disk], check=True)
-    try:
+    with tmpfs(lab.mkdir(lab.home / "disk"), size="400k", uid=lab.uid) as disk:
         terminal = lab.pty("run", "--log-dir", disk, "--", "bash", "-c", f"read -r; {FLOOD}")
         wait_until(lambda: terminal.modes != terminal.initial_modes)
         terminal.send("\n")
@@ -257,8 +255,6 @@ def test_a_full_log_disk_stops_the_sandbox(lab):
         assert_all_that_ran_is_recorded(lab, result.stdout)
         assert lab.cli("logs", "--verify").ok().startswith("intact")
         lab.assert_nothing_left()
-    finally:
-        subprocess.run(["umount", "--lazy", disk], check=True)
 
 
 def test_the_exit_summary_lists_pushes_and_the_command_for_one_that_expired(lab):

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from lab import wait_until
+from lab.disks import tmpfs
 from lab.process import Session
 from lab.sides import (assert_quiet, await_file, await_git_inside, await_git_on_host, await_inside,
                        await_value, commit, held, kill, many_files, private_copy, snapshot, stopped,
@@ -62,15 +63,13 @@ def engine_namespace(lab):
 @contextlib.contextmanager
 def small_disk(lab, path):
     """A filesystem of 40 MB and 6,000 inodes."""
-    lab.mkdir(path)
-    options = f"size=40m,nr_inodes=6000,mode=700,uid={lab.uid},gid={lab.gid}"
-    subprocess.run(["mount", "-t", "tmpfs", "-o", options, "small", path], check=True)
     try:
-        # The lab's mounts are private, and the engine must see this one.
-        subprocess.run([sys.executable, "-c", SHARE_MOUNT, path, engine_namespace(lab)], check=True)
-        yield path
+        with tmpfs(lab.mkdir(path), size="40m", nr_inodes=6000, mode=700, uid=lab.uid, gid=lab.gid):
+            # The lab's mounts are private, and the engine must see this one.
+            subprocess.run([sys.executable, "-c", SHARE_MOUNT, path, engine_namespace(lab)],
+                           check=True)
+            yield path
     finally:
-        subprocess.run(["umount", "--lazy", path], check=True)
         path.rmdir()  # which ends the engine's copy
 
 

@@ -15,6 +15,7 @@ import tempfile
 from pathlib import Path
 
 from .bench import GROUP_ID, USER_ID, USER_NAME
+from .disks import mounted, tmpfs
 from .engine import Engine
 from .images import docker
 from .process import wait_until
@@ -72,13 +73,18 @@ def _give_subordinate_ids(bench):
 
 
 class OtherEngine:
-    """A running engine; its `bench` is for `Lab`."""
+    """A running engine; its `bench` is for `Lab`.
 
-    def __init__(self, bench, name):
+    With `disk_size`, Docker's containers and volumes lie on a disk of their own, at `disk`.
+    """
+
+    def __init__(self, bench, name, disk_size=None):
         with contextlib.ExitStack() as self._cleanup:
             self._owner = (USER_ID, GROUP_ID) if name.startswith("rootless") else (0, 0)
             self._folder = self._take_turn(CACHE / name)
             _give_subordinate_ids(bench)
+            if disk_size:
+                self._add_disk(disk_size)
             self._start(name, bench.ca_file)
             self._load_image(bench.engine)
             self._cleanup = self._cleanup.pop_all()
@@ -93,6 +99,17 @@ class OtherEngine:
         os.chown(folder, *self._owner)
         fcntl.flock(self._cleanup.enter_context(open(folder / "lock", "w")), fcntl.LOCK_EX)
         return folder
+
+    def _add_disk(self, size):
+        def make(folder):
+            folder.mkdir(exist_ok=True)
+            os.chown(folder, *self._owner)
+            return folder
+        self.disk = self._cleanup.enter_context(tmpfs(make(self._folder / "disk"), size=size))
+        data = make(self._folder / "data")
+        for part in ("containers", "volumes"):
+            source = make(self.disk / part)
+            self._cleanup.enter_context(mounted(make(data / part), "--bind", source))
 
     def _start(self, name, ca_file):
         # Podman remembers this path, and takes an empty folder there for a restart of the machine.
