@@ -125,6 +125,16 @@ def test_a_folder_that_both_sides_made_gets_the_users_mode(lab):
     await_inside(session, "stat -c %a both; cat both/mine", "755\nmine")
 
 
+def test_a_folder_that_outlived_its_deletion_goes_in_again_once_it_is_empty(lab):
+    lab.write("site/page", "text\n")
+    secret = lab.write("site/.env", "KEY=made-up\n")
+    lab.sh("rm -r site").ok()
+    assert os.listdir(lab.repo / "site") == [".env"]
+    lab.sh("test ! -e site").ok()
+    secret.unlink()
+    lab.sh("test -d site").ok()
+
+
 def test_a_renamed_folder_is_still_followed(lab):
     commit(lab, {**many_files(20), "a/deep/file": "one"})
     session = lab.session()

@@ -170,6 +170,14 @@ bool node_has_base(const struct node *node)
     return node->base[SIDE_USER].mode || node->base[SIDE_SANDBOX].mode;
 }
 
+bool node_is_left_over(const struct node *node)
+{
+    const mode_t user = node->base[SIDE_USER].mode, sandbox = node->base[SIDE_SANDBOX].mode;
+
+    return !node->children && !user != !sandbox && S_ISDIR(user | sandbox) &&
+           !node_is_below(node, NODE_OVERLAY);
+}
+
 bool node_is_users_name(const struct node *node)
 {
     /* An overlay is not listed, and has nothing to hide. */

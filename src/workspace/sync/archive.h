@@ -79,6 +79,11 @@ void node_mark(struct node *node, enum node_flag mark);
 bool node_is_below(const struct node *node, enum node_flag flag);
 bool node_has_base(const struct node *node);
 /*
+ * A folder that outlived its deletion on the other side, for what was in it then, and is empty now.
+ * It counts as new, though neither side differs from its base.
+ */
+bool node_is_left_over(const struct node *node);
+/*
  * Whether what a lookup finds at this path on the user's side really has this name. A filesystem
  * that folds case or has short names would answer to SECRETS~1 with a file that is hidden.
  */

@@ -333,6 +333,7 @@ static void compare(struct sync *sync, const struct scanned *entry)
         node->held[SIDE_SANDBOX] == stamp_identity(&entry->now[SIDE_SANDBOX]))
         return;
     if (!diverged && !absent && !node->hold && !(node->flags & NODE_DELETED) &&
+        !node_is_left_over(node) &&
         (sync_is_detached(sync) || stamp_equal(&node->base[SIDE_USER], &entry->now[SIDE_USER])))
         return;
     sync->to_copy += !(node->flags & NODE_PENDING);

@@ -61,10 +61,7 @@ bool transfer_begin(struct transfer *transfer, struct sync *sync, struct node *n
     transfer->aliased = now[SIDE_USER].mode && !sync_is_detached(sync) && !node_is_users_name(node);
     if (transfer->aliased || policy_is_dot_git(node->name))
         now[SIDE_USER] = (struct stamp){0};
-    /* A folder that outlived its deletion, for what was in it then, is a new one once empty. */
-    if (!node->children && !base[SIDE_USER].mode != !base[SIDE_SANDBOX].mode &&
-        S_ISDIR(base[SIDE_USER].mode | base[SIDE_SANDBOX].mode) &&
-        !node_is_below(node, NODE_OVERLAY))
+    if (node_is_left_over(node))
         base[SIDE_USER] = base[SIDE_SANDBOX] = (struct stamp){0};
     if (!base[SIDE_SANDBOX].mode && node_is_below(node, NODE_OVERLAY))
         see_through(transfer, base);
