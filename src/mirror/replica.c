@@ -468,6 +468,13 @@ static int rename_draft(const struct put *put, const char *name)
     return fail(cause);
 }
 
+static bool was_removed(int folder)
+{
+    struct stat status;
+
+    return fstat(folder, &status) == 0 && status.st_nlink == 0;
+}
+
 /* The file has no name until it is whole, so a kill leaves no part of one. */
 static int make_file(struct put *put, const char *name)
 {
@@ -482,6 +489,9 @@ static int make_file(struct put *put, const char *name)
             return -1;
         return name == put->draft.name ? 0 : rename_draft(put, name);
     }
+    /* Where other calls and filesystems say ENOENT, ext4 refuses this one. */
+    if (fd < 0 && errno == EPERM)
+        return fail(was_removed(put->folder) ? ENOENT : EPERM);
     return fd < 0 ? -1 : fill_and_link(put, fd, name);
 }
 

@@ -99,6 +99,22 @@ static void a_save_at_the_last_moment_is_neither_replaced_nor_deleted(void **sta
     }
 }
 
+static void remove_gone(void *context, int top, const char *path, int reader)
+{
+    shell("rmdir tree/gone");
+}
+
+static void a_folder_that_goes_at_the_last_moment_is_a_race_and_no_refusal(void **state)
+{
+    static const struct replica_observer observer = {.before_access = remove_gone};
+
+    replica.observer = &observer;
+    assert_int_equal(put("gone/file", "text", &(struct stamp){0}), -1);
+    assert_int_equal(errno, ENOENT);
+    replica.observer = NULL;
+    assert_int_equal(put("gone/file", "text", &(struct stamp){0}), 0);
+}
+
 static void no_link_is_followed(void **state)
 {
     AUTO_BUF struct buf text = {0};
@@ -241,6 +257,7 @@ int main(void)
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
         TEST(a_file_arrives_with_its_time_and_mode_but_no_set_id_bit),
         TEST(a_save_at_the_last_moment_is_neither_replaced_nor_deleted),
+        TEST(a_folder_that_goes_at_the_last_moment_is_a_race_and_no_refusal),
         TEST(a_draft_is_litter_only_if_nothing_is_lost_with_it),
         TEST(no_link_is_followed),
         TEST(holes_stay_holes),
