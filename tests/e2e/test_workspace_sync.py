@@ -135,6 +135,20 @@ def test_a_folder_that_outlived_its_deletion_goes_in_again_once_it_is_empty(lab)
     lab.sh("test -d site").ok()
 
 
+def test_such_a_folder_is_forgotten_once_it_is_gone(lab):
+    lab.write("site/old/page", "text\n")
+    lab.write("site/old/.env", "KEY=made-up\n")
+    lab.sh("rm -r site/old").ok()
+    lab.host("rm -r site; echo first > site").ok()
+    session = lab.session()
+    with stopped(session):
+        lab.write("site", "mine\n")
+        (private_copy(lab) / "site").unlink()
+        lab.write(private_copy(lab) / "site/new", "the agent's\n")
+    session.finish()
+    assert lab.sh("cat site").ok() == "mine\n"
+
+
 def test_a_renamed_folder_is_still_followed(lab):
     commit(lab, {**many_files(20), "a/deep/file": "one"})
     session = lab.session()

@@ -61,7 +61,8 @@ bool transfer_begin(struct transfer *transfer, struct sync *sync, struct node *n
     transfer->aliased = now[SIDE_USER].mode && !sync_is_detached(sync) && !node_is_users_name(node);
     if (transfer->aliased || policy_is_dot_git(node->name))
         now[SIDE_USER] = (struct stamp){0};
-    if (node_is_left_over(node))
+    /* Once it is gone it must differ from its base, or it would never be forgotten. */
+    if (node_is_left_over(node) && (now[SIDE_USER].mode || now[SIDE_SANDBOX].mode))
         base[SIDE_USER] = base[SIDE_SANDBOX] = (struct stamp){0};
     if (!base[SIDE_SANDBOX].mode && node_is_below(node, NODE_OVERLAY))
         see_through(transfer, base);
