@@ -27,6 +27,8 @@ int fd_write_all(int fd, const void *bytes, size_t count);
 /* Appends up to the end of the file; EFBIG past the buffer's cap. */
 int fd_read_all(int fd, struct buf *out);
 int fd_set_nonblocking(int fd);
+/* Whether a read, or an accept, would return at once. */
+bool fd_is_ready(int fd);
 int fd_give(int fd, struct file_owner owner);
 /* Waits until a folder's names are on the disk. */
 int fd_sync_folder(int folder);

@@ -14,6 +14,8 @@
 #define GATEWAY_ALL_CLIENTS_MAX ((size_t)2 * GATEWAY_CLIENTS_MAX)
 #define GATEWAY_END_BYTES_MAX ((size_t)64 << 10)
 #define GATEWAY_REPLY_BYTES_MAX ((size_t)2 << 20)
+/* In the log, for a connection that had yet to drain. */
+#define GATEWAY_CUT_SHORT "the session ended before the host had taken all"
 
 enum gateway_message {
     /* To the gateway. */
@@ -30,10 +32,12 @@ enum gateway_message {
     GATEWAY_PROGRESS, /* id, u16 0, text: begin a push's reply with this line on its side band */
     GATEWAY_ANSWER,   /* id, u16 status, text content type, bytes: reply with this instead */
     GATEWAY_FAIL,     /* id, u16 status, text reason: it cannot be sent on */
+    GATEWAY_DRAIN,    /* the sandbox has ended: answer once what it sent has been passed on */
     GATEWAY_STOP,     /* report what is still open, and exit */
 
     /* To the supervisor. */
     GATEWAY_READY,          /* bytes: the CA's certificate; the gateway is confined by now */
+    GATEWAY_DRAINED,        /* the answer to GATEWAY_DRAIN */
     GATEWAY_EVENT,          /* JSON */
     GATEWAY_USAGE,          /* JSON: the tokens of one model in one reply */
     GATEWAY_TOKEN_LIMIT,    /* a request was refused at the cap, and no reply is under way */

@@ -68,6 +68,10 @@ struct feature {
     /* The end. */
     /* The last moment at which the container, and so its cgroup, is sure to exist. */
     void (*stopping)(void *state);
+    /* The sandbox has ended by itself, and what it sent last is to be passed on. */
+    void (*drain)(void *state);
+    /* The end waits for this on the event loop, for some seconds at most. */
+    bool (*is_drained)(const void *state);
     /* Backwards, when nothing runs inside any more, or never did. It may still record. */
     void (*close)(void *state);
     /* Writes the session's last event down, if the log is kept. */

@@ -62,6 +62,11 @@ int fd_read_all(int fd, struct buf *out)
     return -1;
 }
 
+bool fd_is_ready(int fd)
+{
+    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) > 0;
+}
+
 int fd_set_nonblocking(int fd)
 {
     const int flags = fcntl(fd, F_GETFL);

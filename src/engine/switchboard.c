@@ -250,7 +250,7 @@ static struct line take_line(struct switchboard *switchboard)
     while (switchboard->spare_count > 0) {
         struct line spare = switchboard->spares[--switchboard->spare_count];
 
-        if (poll(&(struct pollfd){.fd = spare.fd, .events = POLLIN}, 1, 0) == 0)
+        if (!fd_is_ready(spare.fd))
             return spare;
         line_close(&spare);
     }

@@ -87,6 +87,10 @@ static bool on_message(void *context, struct channel_message *message)
         buf_add(&gateway->certificate, message->payload, message->length);
         return true;
     }
+    if (message->type == GATEWAY_DRAINED) {
+        gateway->drained = true;
+        return true;
+    }
     if (message->type == GATEWAY_USAGE || message->type == GATEWAY_TOKEN_LIMIT)
         return usage_tally_take(&gateway->usage, message);
     if (message->type == GATEWAY_TIPS)
@@ -291,6 +295,20 @@ static int on_append(void *state, cJSON *event, struct error *error)
     return 0;
 }
 
+static void gateway_drain(void *state)
+{
+    const struct gateway_state *gateway = state;
+
+    async_channel_send(gateway->link, GATEWAY_DRAIN, "", 0, -1);
+}
+
+static bool gateway_is_drained(const void *state)
+{
+    const struct gateway_state *gateway = state;
+
+    return gateway->drained;
+}
+
 /* Connections that are still open are reported only now. */
 static void stop_gateway(struct gateway_state *gateway)
 {
@@ -346,5 +364,7 @@ const struct feature gateway_feature = {
     .take_listener = take_listener,
     .append = on_append,
     .verbs = verbs,
+    .drain = gateway_drain,
+    .is_drained = gateway_is_drained,
     .close = gateway_close,
 };

@@ -21,6 +21,7 @@ enum {
 };
 
 struct listener {
+    LIST_ENTRY(listener) siblings;
     struct gateway *gateway;
     enum listener_kind kind;
     char key[LOOPBACK_KEY_SIZE + 1];
@@ -97,6 +98,7 @@ static void admit(const struct listener *listener, int fd, struct sockaddr_in di
 
 static void close_listener(struct listener *listener)
 {
+    LIST_REMOVE(listener, siblings);
     listener->gateway->listener_count--;
     event_free(listener->ready);
     event_free(listener->rested);
@@ -159,5 +161,17 @@ void listener_add(struct gateway *gateway, struct reader *payload, int fd)
     snprintf(listener->key, sizeof listener->key, "%s", reader_string(payload));
     fd_set_nonblocking(fd);
     event_add(listener->ready, NULL);
+    LIST_INSERT_HEAD(&gateway->listeners, listener, siblings);
     gateway->listener_count++;
+}
+
+bool listener_has_backlog(const struct gateway *gateway)
+{
+    const struct listener *listener;
+
+    LIST_FOREACH(listener, &gateway->listeners, siblings) {
+        if (listener->kind != LISTENER_DNS_UDP && fd_is_ready(listener->fd))
+            return true;
+    }
+    return false;
 }

@@ -7,5 +7,7 @@
 
 /* From the payload of GATEWAY_LISTENER. Takes the socket. */
 void listener_add(struct gateway *gateway, struct reader *payload, int fd);
+/* Whether a connection waits to be accepted. */
+bool listener_has_backlog(const struct gateway *gateway);
 
 #endif

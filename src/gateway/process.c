@@ -22,6 +22,7 @@
 struct gateway_process {
     struct gateway gateway;
     struct error *error;
+    bool draining; /* from GATEWAY_DRAIN until it is answered */
 };
 
 static bool set_up(struct gateway *gateway, struct channel_message *message, struct error *error)
@@ -80,11 +81,27 @@ static bool revoke_rule(struct gateway *gateway, uint32_t index)
     return true;
 }
 
-/* Leaves by _exit: our confinement forbids what exit handlers do, and nothing here outlives us. */
-static _Noreturn void stop(const struct gateway *gateway)
+static bool is_drained(const struct gateway *gateway)
 {
-    while (!TAILQ_EMPTY(&gateway->clients))
-        client_close(TAILQ_FIRST(&gateway->clients));
+    const struct gateway_client *client;
+
+    TAILQ_FOREACH(client, &gateway->clients, queue) {
+        if (client_is_sending(client))
+            return false;
+    }
+    return !listener_has_backlog(gateway);
+}
+
+/* Leaves by _exit: our confinement forbids what exit handlers do, and nothing here outlives us. */
+static _Noreturn void stop(const struct gateway_process *process)
+{
+    for (struct gateway_client *client; (client = TAILQ_FIRST(&process->gateway.clients));) {
+        if (process->draining && client_is_sending(client)) {
+            access_log_fail(&client->log_entry, GATEWAY_CUT_SHORT);
+            client->unreported = true;
+        }
+        client_close(client);
+    }
     _exit(0);
 }
 
@@ -119,8 +136,11 @@ static bool on_message(void *context, struct channel_message *message)
     case GATEWAY_FAIL:
         http_transaction_take_decision(gateway, (enum gateway_message)message->type, &payload);
         return true;
+    case GATEWAY_DRAIN:
+        process->draining = true;
+        return true;
     case GATEWAY_STOP:
-        stop(gateway);
+        stop(process);
     default:
         return false;
     }
@@ -144,6 +164,18 @@ static void raise_descriptor_limit(void)
     }
 }
 
+static void serve(struct gateway_process *process)
+{
+    struct event_base *loop = process->gateway.loop;
+
+    while (event_base_loop(loop, EVLOOP_ONCE) == 0 && !event_base_got_break(loop)) {
+        if (process->draining && is_drained(&process->gateway)) {
+            process->draining = false;
+            supervisor_channel_send(GATEWAY_DRAINED, &(struct buf){0}, -1);
+        }
+    }
+}
+
 int gateway_process_run(struct error *error)
 {
     struct gateway_process process = {.gateway = {.loop = event_base_new(), .spare_pipe = {-1, -1}},
@@ -159,6 +191,6 @@ int gateway_process_run(struct error *error)
     error_set(error, "the gateway has no supervisor; `claude-sandbox run` starts it");
     async_channel_new(process.gateway.loop, GATEWAY_SOCKET_FD,
                       &(struct async_channel_handlers){on_message, on_close, &process});
-    event_base_dispatch(process.gateway.loop);
+    serve(&process);
     return -1;
 }

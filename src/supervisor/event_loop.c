@@ -8,12 +8,15 @@
 #include <unistd.h>
 
 #include "base/loop.h"
+#include "base/say.h"
 #include "engine/container.h"
 #include "remote/remote.h"
+#include "supervisor/features.h"
 #include "supervisor/idle.h"
 #include "supervisor/init_channel.h"
 #include "supervisor/jobs.h"
 #include "supervisor/lifecycle.h"
+#include "supervisor/port_forward.h"
 #include "terminal/console.h"
 #include "terminal/streams.h"
 #include "terminal/terminal.h"
@@ -21,6 +24,7 @@
 enum {
     HANGUP_GRACE_MS = 3000,
     ENGINE_GRACE_MS = 10000,
+    DRAIN_PATIENCE_S = 10,
     MESSAGES_PATIENCE_MS = 1000,
     RELAY_PATIENCE_MS = 10000,
     IMPATIENT_SIGNALS = 3, /* the third request to end is not passed on, but carried out */
@@ -35,12 +39,14 @@ struct event_loop {
     struct event *init_exit;
     struct event *output_end; /* NULL once it has come, or if there is no output */
     struct event *time_limit;
+    struct event *drain_limit; /* NULL once it has passed */
     struct event *messages_out;
     struct idle *idle;
     int init_pidfd;
     bool is_watching;      /* the container */
     unsigned end_requests; /* SIGINT and SIGTERM */
     unsigned reaper_rounds;
+    bool hurried;     /* by any signal that came when the session was ending already */
     bool interrupted; /* by a signal that asks the launcher itself to end */
     bool given_up;    /* on the engine, or on the reader of the output */
     bool impatient;   /* and that was by a signal */
@@ -80,9 +86,9 @@ static void take_signal(void *context, int signal)
         pass_size_on(loop);
         return;
     }
+    loop->hurried |= loop->supervisor->state >= SESSION_ENDING;
     /* A command may take the others and go on, and the user then still wants our last words. */
-    loop->interrupted |=
-        signal == SIGTERM || signal == SIGHUP || loop->supervisor->state >= SESSION_ENDING;
+    loop->interrupted |= signal == SIGTERM || signal == SIGHUP || loop->hurried;
     /* The container has ended, or we have stopped waiting for that. */
     if (loop->supervisor->state > SESSION_PREPARING &&
         (!loop->is_watching || container_has_ended(loop)))
@@ -274,6 +280,39 @@ void event_loop_await_exit(struct event_loop *loop)
     run_until(loop, has_exited);
     /* Notices that are due go out now, and not after the features' slow last steps. */
     event_base_loop(loop->supervisor->session.loop, EVLOOP_NONBLOCK | EVLOOP_ONCE);
+}
+
+static void on_drain_limit(evutil_socket_t fd, short what, void *context)
+{
+    struct event_loop *loop = context;
+
+    (void)fd, (void)what;
+    loop_forget(&loop->drain_limit);
+    say("a connection was cut, as its host had not taken all that was sent %d seconds after the "
+        "end; `claude-sandbox logs` names it",
+        DRAIN_PATIENCE_S);
+}
+
+static bool is_drain_over(const struct event_loop *loop)
+{
+    const struct supervisor *supervisor = loop->supervisor;
+
+    return loop->hurried || !loop->drain_limit || !lifecycle_ended_in_order(supervisor) ||
+           (features_are_drained(supervisor->features) &&
+            port_forward_is_drained(supervisor->ports));
+}
+
+void event_loop_await_drain(struct event_loop *loop)
+{
+    const struct supervisor *supervisor = loop->supervisor;
+
+    if (!lifecycle_ended_in_order(supervisor))
+        return;
+    features_drain(supervisor->features);
+    loop->drain_limit = loop_timer(supervisor->session.loop, on_drain_limit, loop);
+    loop_arm(loop->drain_limit, (int64_t)DRAIN_PATIENCE_S * 1000);
+    run_until(loop, is_drain_over);
+    loop_forget(&loop->drain_limit);
 }
 
 bool event_loop_await_link(struct event_loop *loop)

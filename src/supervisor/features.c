@@ -182,6 +182,21 @@ void features_stopping(const struct features *features)
         each->steps->stopping(each->state);
 }
 
+void features_drain(const struct features *features)
+{
+    FOREACH_WITH(drain, each)
+        each->steps->drain(each->state);
+}
+
+bool features_are_drained(const struct features *features)
+{
+    bool drained = true;
+
+    FOREACH_WITH(is_drained, each)
+        drained &= each->steps->is_drained(each->state);
+    return drained;
+}
+
 void features_close(const struct features *features)
 {
     for (size_t i = features->count; i-- > 0;) {

@@ -243,6 +243,7 @@ static int run(struct supervisor *supervisor, struct event_loop *loop, struct er
     if (supervisor->state == SESSION_EXITED) {
         remote_sandbox_fetch(supervisor);
         console_hold();
+        event_loop_await_drain(loop);
         shutdown_close_features(supervisor);
     }
     event_loop_await_container(loop);

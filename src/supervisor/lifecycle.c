@@ -35,6 +35,11 @@ bool lifecycle_has_started(const struct supervisor *supervisor)
     return supervisor->reached >= SESSION_READY;
 }
 
+bool lifecycle_ended_in_order(const struct supervisor *supervisor)
+{
+    return supervisor->end.cause != END_UNEXPLAINED && supervisor->end.cause != END_STOPPED;
+}
+
 void lifecycle_set_cause(struct supervisor *supervisor, enum end_cause cause)
 {
     supervisor->end.cause = MAX(supervisor->end.cause, cause);

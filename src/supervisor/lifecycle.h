@@ -8,6 +8,8 @@
 void lifecycle_advance(struct supervisor *supervisor, enum session_state state);
 /* Whether the launch succeeded, whatever has happened since. */
 bool lifecycle_has_started(const struct supervisor *supervisor);
+/* Whether its programs ended in their own time, even if asked to, and were not killed. */
+bool lifecycle_ended_in_order(const struct supervisor *supervisor);
 
 /* Notes why it ends, unless a weightier cause is known. Not for those with a `reason`. */
 void lifecycle_set_cause(struct supervisor *supervisor, enum end_cause cause);

@@ -15,10 +15,12 @@
 #include "base/socket.h"
 #include "config/clean.h"
 #include "config/host_port.h"
+#include "protocol/gateway.h"
 #include "protocol/inside_socket.h"
 #include "protocol/loopback_key.h"
 #include "session/control_verb.h"
 #include "supervisor/init_channel.h"
+#include "supervisor/lifecycle.h"
 
 #define LOOPBACK "127.0.0.1"
 
@@ -48,6 +50,7 @@ struct tunnel {
     int64_t bytes[2]; /* read from each side */
     bool ended[2];
     bool tried_ipv6;
+    bool to_service; /* which outlives the sandbox */
 };
 
 struct port_forward {
@@ -75,8 +78,9 @@ static void set_count(struct port_forward *ports, size_t count)
     }
 }
 
-static void record_connection(const struct forward *forward, const int64_t bytes[2])
+static void record_connection(const struct tunnel *tunnel, const char *failure)
 {
+    const struct forward *forward = tunnel->forward;
     cJSON *event = record_new("net", "connection");
 
     json_set_text(event, "host", "localhost");
@@ -84,8 +88,9 @@ static void record_connection(const struct forward *forward, const int64_t bytes
     json_set_integer(event, "port", forward->inside);
     json_set_text(event, "access", forward->outward ? "host-port" : "published");
     json_set_text(event, "verdict", "allowed");
-    json_set_integer(event, "sent", bytes[SANDBOX]);
-    json_set_integer(event, "received", bytes[HOST]);
+    json_set_text(event, "reason", failure);
+    json_set_integer(event, "sent", tunnel->bytes[SANDBOX]);
+    json_set_integer(event, "received", tunnel->bytes[HOST]);
     session_record(forward->ports->session, event);
 }
 
@@ -95,9 +100,14 @@ static bool has_had_all(const struct tunnel *tunnel, int side)
            evbuffer_get_length(bufferevent_get_output(tunnel->sides[side])) == 0;
 }
 
-static void tunnel_close(struct tunnel *tunnel)
+static bool is_sending(const struct tunnel *tunnel)
 {
-    record_connection(tunnel->forward, tunnel->bytes);
+    return tunnel->sides[SANDBOX] && !tunnel->to_service && !has_had_all(tunnel, HOST);
+}
+
+static void tunnel_close(struct tunnel *tunnel, const char *failure)
+{
+    record_connection(tunnel, failure);
     for (int side = HOST; side <= SANDBOX; side++) {
         if (!tunnel->sides[side])
             continue;
@@ -138,7 +148,7 @@ static void on_traffic(struct bufferevent *which, void *context)
         }
     }
     if (finished == 2)
-        tunnel_close(tunnel);
+        tunnel_close(tunnel, NULL);
 }
 
 static void dial_host(struct tunnel *tunnel, const char *address);
@@ -160,7 +170,7 @@ static void on_change(struct bufferevent *which, short what, void *context)
         bufferevent_free(which);
         dial_host(tunnel, "[::1]");
     } else {
-        tunnel_close(tunnel);
+        tunnel_close(tunnel, NULL);
     }
 }
 
@@ -187,14 +197,14 @@ static void dial_host(struct tunnel *tunnel, const char *address)
     set_side(tunnel, HOST, socket(place.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
     if (bufferevent_getfd(tunnel->sides[HOST]) < 0 ||
         bufferevent_socket_connect(tunnel->sides[HOST], (struct sockaddr *)&place, length) < 0)
-        tunnel_close(tunnel);
+        tunnel_close(tunnel, NULL);
 }
 
 /*
  * Servers from images trust a local client, and a dev server may admit no other. A service's second
  * number is a relay, whose own client would be local, so that is passed by.
  */
-static void dial_sandbox(const struct tunnel *tunnel)
+static void dial_sandbox(struct tunnel *tunnel)
 {
     const struct port_forward *ports = tunnel->forward->ports;
     const uint16_t inside = tunnel->forward->inside;
@@ -202,12 +212,21 @@ static void dial_sandbox(const struct tunnel *tunnel)
 
     STRV_FOREACH(item, &ports->session->service_ports) {
         if (service_port_parse(item, &port) && (port.own == inside || port.other == inside)) {
+            tunnel->to_service = true;
             init_channel_send_dial(ports->supervisor, tunnel->id, port.own, DIAL_AS_OTHER);
             return;
         }
     }
     init_channel_send_dial(ports->supervisor, tunnel->id, inside,
                            ports->session->project ? 0 : DIAL_AS_OTHER);
+}
+
+/* What the sandbox opened before it ended is still served. */
+static bool is_open(const struct forward *forward)
+{
+    const struct supervisor *supervisor = forward->ports->supervisor;
+
+    return supervisor->init || (forward->outward && lifecycle_ended_in_order(supervisor));
 }
 
 static void on_ready(evutil_socket_t listener, short what, void *context)
@@ -222,7 +241,7 @@ static void on_ready(evutil_socket_t listener, short what, void *context)
         forward->has_ended = true;
         event_del(forward->ready);
     }
-    if (fd < 0 || !ports->supervisor->init ||
+    if (fd < 0 || !is_open(forward) ||
         (forward->outward && !loopback_key_take(fd, ports->session->loopback_key.hex))) {
         fd_close(&fd);
         return;
@@ -248,7 +267,7 @@ bool port_forward_dialed(struct port_forward *ports, uint32_t id, int fd)
     if (!tunnel || (fd >= 0 && !socket_is_internet(fd, SOCK_STREAM, false)))
         return false;
     if (fd < 0) {
-        tunnel_close(tunnel);
+        tunnel_close(tunnel, NULL);
     } else {
         set_side(tunnel, SANDBOX, fd_take(&connection));
         on_traffic(NULL, tunnel);
@@ -497,8 +516,7 @@ int port_forward_spare_model(const struct port_forward *ports, struct error *err
     const unsigned port = ports->session->model_port;
     const struct forward *forward;
 
-    SLIST_FOREACH(forward, &ports->forwards, list)
-    {
+    SLIST_FOREACH(forward, &ports->forwards, list) {
         if (port != 0 && port_of(forward->listener) == port)
             return error_set(error, "this machine's port %u is %s; choose another with -p PORT:%u",
                              port, purpose_of(ports, port), forward->inside);
@@ -506,13 +524,31 @@ int port_forward_spare_model(const struct port_forward *ports, struct error *err
     return 0;
 }
 
+bool port_forward_is_drained(const struct port_forward *ports)
+{
+    const struct tunnel *tunnel;
+    const struct forward *forward;
+
+    LIST_FOREACH(tunnel, &ports->tunnels, list) {
+        if (is_sending(tunnel))
+            return false;
+    }
+    SLIST_FOREACH(forward, &ports->forwards, list) {
+        if (forward->outward && !forward->has_ended && fd_is_ready(forward->listener))
+            return false;
+    }
+    return true;
+}
+
 void port_forward_free(struct port_forward *ports)
 {
     if (!ports)
         return;
     for (struct tunnel *next, *tunnel = LIST_FIRST(&ports->tunnels); tunnel; tunnel = next) {
+        const bool is_cut = lifecycle_ended_in_order(ports->supervisor) && is_sending(tunnel);
+
         next = LIST_NEXT(tunnel, list);
-        tunnel_close(tunnel);
+        tunnel_close(tunnel, is_cut ? GATEWAY_CUT_SHORT : NULL);
     }
     for (struct forward *forward; (forward = SLIST_FIRST(&ports->forwards));) {
         SLIST_REMOVE_HEAD(&ports->forwards, list);

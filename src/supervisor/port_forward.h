@@ -12,6 +12,8 @@ struct port_forward;
 struct port_forward *port_forward_open(struct supervisor *supervisor, struct error *error);
 /* Fails if one of those is the model's port, which is known only once the features are open. */
 int port_forward_spare_model(const struct port_forward *ports, struct error *error);
+/* Once the sandbox has ended: whether all that it sent has been passed on. */
+bool port_forward_is_drained(const struct port_forward *ports);
 void port_forward_free(struct port_forward *ports);
 
 /* The host ports, each once. */

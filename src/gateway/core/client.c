@@ -62,6 +62,11 @@ void client_mark_broken(const struct gateway_client *client)
     socket_reset_on_close(client->fd);
 }
 
+bool client_is_sending(const struct gateway_client *client)
+{
+    return client->is_sending && client->is_sending(client->server);
+}
+
 void client_close(struct gateway_client *client)
 {
     struct gateway *gateway = client->gateway;

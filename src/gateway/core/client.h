@@ -25,6 +25,7 @@ struct gateway_client {
     /* Whoever serves it; released before the socket is closed. */
     void *server;
     void (*release)(void *server);
+    bool (*is_sending)(const void *server); /* see client_is_sending(); may be NULL */
 };
 
 /* Takes the socket. */
@@ -36,6 +37,11 @@ void client_busy(struct gateway_client *client);
 void client_log_stall(struct access_log_entry *log_entry, int64_t milliseconds);
 /* Has it see a reset when it is closed, and not a clean end. */
 void client_mark_broken(const struct gateway_client *client);
+/*
+ * Once the sandbox has ended: whether a host has yet to get bytes that a program could take for
+ * sent. A request does not count, since its sender waits for the reply or has given it up.
+ */
+bool client_is_sending(const struct gateway_client *client);
 void client_close(struct gateway_client *client);
 /*
  * Finds a new client a place, once its destination is known. Those of the model and its sign-in

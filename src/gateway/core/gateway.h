@@ -21,6 +21,7 @@ struct gateway {
     struct upstream *upstream;
     struct usage_budget *usage;
 
+    LIST_HEAD(, listener) listeners;
     size_t listener_count;
     TAILQ_HEAD(, gateway_client) clients; /* idle ones in the order in which they fell idle */
     size_t client_count;

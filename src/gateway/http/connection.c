@@ -76,6 +76,13 @@ static void on_change(void *context)
         tls_stream_settle(stream, state != CONNECTION_IN_USE);
 }
 
+static bool is_sending(const void *server)
+{
+    const struct http_connection *connection = server;
+
+    return connection->http1 && http1_server_has_switched(connection->http1);
+}
+
 static void release(void *server)
 {
     struct http_connection *connection = server;
@@ -95,5 +102,6 @@ void http_connection_serve(struct gateway_client *client)
     tls_stream_open(&connection->stream, client, on_change, connection);
     client->server = connection;
     client->release = release;
+    client->is_sending = is_sending;
     client_idle(client, CLIENT_OPENING_MS);
 }

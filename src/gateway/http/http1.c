@@ -220,6 +220,11 @@ enum http_connection_state http1_server_advance(struct http1_server *server)
     return server->state;
 }
 
+bool http1_server_has_switched(const struct http1_server *server)
+{
+    return server->switched && server->transaction;
+}
+
 void http1_server_free(struct http1_server *server)
 {
     if (server)

@@ -55,6 +55,7 @@ struct gateway_state {
     struct async_channel *link;
     int complaints; /* the gateway's standard error */
     bool over;      /* the link has ended */
+    bool drained;
     bool closing;
     LIST_HEAD(, pending_authorization) authorizations;
     size_t authorization_count;

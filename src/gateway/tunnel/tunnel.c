@@ -293,6 +293,19 @@ static void pump(struct flow *flow)
     }
 }
 
+/* No host is waited for to take a bare connect, or the hello of a handshake that none can finish.
+ */
+static bool is_sending(const void *server)
+{
+    const struct tunnel *tunnel = server;
+
+    if (!tunnel->dial)
+        return !tunnel->up.ended;
+    if (tunnel->client->to.port == PORT_HTTPS)
+        return false;
+    return tunnel->cleared > 0 || recv(tunnel->client->fd, &(char){0}, 1, MSG_PEEK) != 0;
+}
+
 static void release(void *server)
 {
     struct tunnel *tunnel = server;
@@ -324,6 +337,7 @@ void tunnel_serve(struct gateway_client *client)
     };
     client->server = tunnel;
     client->release = release;
+    client->is_sending = is_sending;
     if (tunnel->filter.state == FILTER_OPEN) {
         dial(tunnel);
         return;

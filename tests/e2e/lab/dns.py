@@ -13,6 +13,8 @@ ANSWER_FLAGS, NXDOMAIN = 0x8580, 3
 class Resolver:
     def __init__(self, datagrams):
         self.queries = []
+        self.answering = threading.Event()  # while a test has it cleared, lookups wait
+        self.answering.set()
         self._records = {}
         self._socket = datagrams
         self._thread = threading.Thread(target=self._serve, daemon=True)
@@ -26,6 +28,7 @@ class Resolver:
         return any(text.lower() in name for name in self.queries)
 
     def close(self):
+        self.answering.set()
         with contextlib.suppress(OSError):  # wakes the reader, though it reports ENOTCONN
             self._socket.shutdown(socket.SHUT_RDWR)
         self._thread.join()
@@ -36,6 +39,7 @@ class Resolver:
             query, peer = self._socket.recvfrom(4096)
             if peer is None:
                 return
+            self.answering.wait()
             with contextlib.suppress(OSError):
                 self._socket.sendto(self._answer(query), peer)
 
