@@ -50,7 +50,7 @@ struct tunnel {
     int64_t bytes[2]; /* read from each side */
     bool ended[2];
     bool tried_ipv6;
-    bool to_service; /* which outlives the sandbox */
+    bool to_service; /* which may not stop until we have closed this */
 };
 
 struct port_forward {

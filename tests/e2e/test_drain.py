@@ -261,13 +261,22 @@ def test_nothing_is_awaited_for_a_probe_a_handshake_or_a_reply(lab, host):
     assert box.finish().status == 0 and CUT not in box.stderr
 
 
-def test_nor_for_the_client_of_a_service(lab):
-    server = "import socket; s = socket.create_server(('', 7000)); kept = []\n" \
-             "while True: kept.append(s.accept()[0]); kept[-1].send(b'+')"
+def test_nor_for_the_client_of_a_service_that_stops_only_once_its_clients_have_left(lab):
+    server = """import contextlib, signal, socket
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+listener, greeted = socket.create_server(("", 7000)), False
+while not greeted:
+    with listener.accept()[0] as client, contextlib.suppress(OSError):
+        if greeted := client.recv(1):
+            client.send(b"+")
+            client.recv(1)
+print("shut down cleanly")"""
     with with_services(lab):
         lab.configure({"services": {"db": {"image": "claude-sandbox", "port": 7000,
                                            "entrypoint": ["python3", "-c", server]}}})
         box = lab.session("-p", "7000")
         with socket.create_connection(("127.0.0.1", 7000), TIMEOUT) as client:
+            client.send(b"?")
             assert client.recv(1) == b"+"
             assert box.finish().status == 0 and CUT not in box.stderr
+        assert "shut down cleanly" in (lab.log_dir() / "services.log").read_text()
