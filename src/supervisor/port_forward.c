@@ -111,9 +111,13 @@ static void tunnel_close(struct tunnel *tunnel, const char *failure)
     for (int side = HOST; side <= SANDBOX; side++) {
         if (!tunnel->sides[side])
             continue;
+        /* libevent would close it on the loop's next turn, after the services have been awaited. */
+        AUTO_CLOSE int fd = bufferevent_getfd(tunnel->sides[side]);
+
         /* A side that has not been passed the other's end must not take our close for it. */
         if (!has_had_all(tunnel, side))
-            socket_reset_on_close(bufferevent_getfd(tunnel->sides[side]));
+            socket_reset_on_close(fd);
+        bufferevent_setfd(tunnel->sides[side], -1);
         bufferevent_free(tunnel->sides[side]);
     }
     set_count(tunnel->forward->ports, tunnel->forward->ports->count - 1);
