@@ -153,7 +153,7 @@ def test_a_service_that_fills_the_engines_disk_loses_neither_data_nor_work(bench
         box = lab.session()
         (table,) = engine.disk.glob("volumes/*/_data/table")
         table.with_name("go").touch()
-        wait_until(lambda: "the service db exited with status 1" in box.stderr)
+        box.expect_stderr("the service db exited with status 1")
         box.sh("touch kept").ok()
         box.finish()
         assert (lab.repo / "kept").exists() and "intact" in lab.cli("logs", "--verify").output

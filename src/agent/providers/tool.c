@@ -51,13 +51,10 @@ void provider_paths_in(const char *text, struct strv *paths)
     }
 }
 
-/* No folder is avoided here. The program joins the credential's files, whose check names it. */
-static char *find_on_path(const char *program)
-{
-    return search_path_find_any(program);
-}
-
-/* A program on PATH counts too: `npm link` and the like put links to a project there. */
+/*
+ * A program on PATH counts too: `npm link` and the like put links to a project there. No folder is
+ * avoided here, since the program joins the credential's files, whose check names it.
+ */
 static void add_files_named(struct strv *files, const char *argument)
 {
     AUTO_STRV struct strv words = {0};
@@ -65,7 +62,7 @@ static void add_files_named(struct strv *files, const char *argument)
     provider_paths_in(argument, files);
     strv_split(&words, argument, BREAKS);
     STRV_FOREACH(word, &words) {
-        AUTO_FREE char *program = strchr(word, '/') ? NULL : find_on_path(word);
+        AUTO_FREE char *program = strchr(word, '/') ? NULL : search_path_find_any(word);
 
         if (program)
             strv_add_unique(files, program);
@@ -88,7 +85,7 @@ bool provider_tool_use(const struct provider_choice *choice, struct provider_cre
     strv_add_all(&credential->command, command);
     STRV_FOREACH(argument, &credential->command)
         add_files_named(&credential->files, argument);
-    AUTO_FREE char *program = find_on_path(*command);
+    AUTO_FREE char *program = search_path_find_any(*command);
 
     return program != NULL;
 }
