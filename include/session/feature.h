@@ -72,6 +72,8 @@ struct feature {
     void (*drain)(void *state);
     /* The end waits for this on the event loop, for some seconds at most. */
     bool (*is_drained)(const void *state);
+    /* Nothing more may go out. It can come from within session_record(). */
+    void (*cut_off)(void *state);
     /* Backwards, when nothing runs inside any more, or never did. It may still record. */
     void (*close)(void *state);
     /* Writes the session's last event down, if the log is kept. */

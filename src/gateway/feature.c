@@ -309,13 +309,21 @@ static bool gateway_is_drained(const void *state)
     return gateway->drained;
 }
 
-/* Connections that are still open are reported only now. */
-static void stop_gateway(struct gateway_state *gateway)
+static void gateway_cut_off(void *state)
+{
+    struct gateway_state *gateway = state;
+
+    if (gateway->pid > 0 && !gateway->closing)
+        async_channel_send(gateway->link, GATEWAY_STOP, "", 0, -1);
+    gateway->closing = true;
+}
+
+/* It reports the connections that were still open, and exits. */
+static void await_gateway(struct gateway_state *gateway)
 {
     const int64_t deadline = clock_ms() + STOP_TIMEOUT_MS;
     struct error ignored;
 
-    async_channel_send(gateway->link, GATEWAY_STOP, "", 0, -1);
     while (clock_ms() < deadline && async_channel_pump(gateway->link, STOP_TIMEOUT_MS))
         continue;
     reap(gateway, NULL, &ignored);
@@ -325,10 +333,10 @@ static void gateway_close(void *state)
 {
     struct gateway_state *gateway = state;
 
-    gateway->closing = true;
+    gateway_cut_off(gateway);
     host_questions_free(TAKE(gateway->questions));
     if (gateway->pid > 0)
-        stop_gateway(gateway);
+        await_gateway(gateway);
     usage_tally_close(&gateway->usage);
     authorization_close_all(gateway);
     user_tokens_close(gateway);
@@ -366,5 +374,6 @@ const struct feature gateway_feature = {
     .verbs = verbs,
     .drain = gateway_drain,
     .is_drained = gateway_is_drained,
+    .cut_off = gateway_cut_off,
     .close = gateway_close,
 };

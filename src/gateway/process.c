@@ -81,15 +81,16 @@ static bool revoke_rule(struct gateway *gateway, uint32_t index)
     return true;
 }
 
-static bool is_drained(const struct gateway *gateway)
+/* Returns whether it is done. Nothing else stays open, so no request outlives its sender. */
+static bool drain(const struct gateway *gateway)
 {
-    const struct gateway_client *client;
-
-    TAILQ_FOREACH(client, &gateway->clients, queue) {
-        if (client_is_sending(client))
-            return false;
+    for (struct gateway_client *next, *client = TAILQ_FIRST(&gateway->clients); client;
+         client = next) {
+        next = TAILQ_NEXT(client, queue);
+        if (!client_is_sending(client))
+            client_close(client);
     }
-    return !listener_has_backlog(gateway);
+    return gateway->client_count == 0 && !listener_has_backlog(gateway);
 }
 
 /* Leaves by _exit: our confinement forbids what exit handlers do, and nothing here outlives us. */
@@ -169,7 +170,7 @@ static void serve(struct gateway_process *process)
     struct event_base *loop = process->gateway.loop;
 
     while (event_base_loop(loop, EVLOOP_ONCE) == 0 && !event_base_got_break(loop)) {
-        if (process->draining && is_drained(&process->gateway)) {
+        if (process->draining && drain(&process->gateway)) {
             process->draining = false;
             supervisor_channel_send(GATEWAY_DRAINED, &(struct buf){0}, -1);
         }

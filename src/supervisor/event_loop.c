@@ -39,14 +39,12 @@ struct event_loop {
     struct event *init_exit;
     struct event *output_end; /* NULL once it has come, or if there is no output */
     struct event *time_limit;
-    struct event *drain_limit; /* NULL once it has passed */
     struct event *messages_out;
     struct idle *idle;
     int init_pidfd;
     bool is_watching;      /* the container */
     unsigned end_requests; /* SIGINT and SIGTERM */
     unsigned reaper_rounds;
-    bool hurried;     /* by any signal that came when the session was ending already */
     bool interrupted; /* by a signal that asks the launcher itself to end */
     bool given_up;    /* on the engine, or on the reader of the output */
     bool impatient;   /* and that was by a signal */
@@ -81,14 +79,16 @@ static void take_signal(void *context, int signal)
 {
     struct event_loop *loop = context;
     const bool ends = signal == SIGINT || signal == SIGTERM;
+    const bool is_ending = loop->supervisor->state >= SESSION_ENDING;
 
     if (signal == SIGWINCH) {
         pass_size_on(loop);
         return;
     }
-    loop->hurried |= loop->supervisor->state >= SESSION_ENDING;
+    if (is_ending)
+        lifecycle_cut_off(loop->supervisor);
     /* A command may take the others and go on, and the user then still wants our last words. */
-    loop->interrupted |= signal == SIGTERM || signal == SIGHUP || loop->hurried;
+    loop->interrupted |= signal == SIGTERM || signal == SIGHUP || is_ending;
     /* The container has ended, or we have stopped waiting for that. */
     if (loop->supervisor->state > SESSION_PREPARING &&
         (!loop->is_watching || container_has_ended(loop)))
@@ -284,35 +284,34 @@ void event_loop_await_exit(struct event_loop *loop)
 
 static void on_drain_limit(evutil_socket_t fd, short what, void *context)
 {
-    struct event_loop *loop = context;
-
     (void)fd, (void)what;
-    loop_forget(&loop->drain_limit);
-    say("a connection was cut, as its host had not taken all that was sent %d seconds after the "
-        "end; `claude-sandbox logs` names it",
+    say("a connection was cut %d seconds after the end, as its host had not taken all that was "
+        "sent; `claude-sandbox logs` names it",
         DRAIN_PATIENCE_S);
+    lifecycle_cut_off(context);
 }
 
 static bool is_drain_over(const struct event_loop *loop)
 {
     const struct supervisor *supervisor = loop->supervisor;
 
-    return loop->hurried || !loop->drain_limit || !lifecycle_ended_in_order(supervisor) ||
-           (features_are_drained(supervisor->features) &&
-            port_forward_is_drained(supervisor->ports));
+    return supervisor->end.cut_off || (features_are_drained(supervisor->features) &&
+                                       port_forward_is_drained(supervisor->ports));
 }
 
 void event_loop_await_drain(struct event_loop *loop)
 {
-    const struct supervisor *supervisor = loop->supervisor;
+    struct supervisor *supervisor = loop->supervisor;
 
-    if (!lifecycle_ended_in_order(supervisor))
+    if (supervisor->end.cut_off)
         return;
+    struct event *limit = loop_timer(supervisor->session.loop, on_drain_limit, supervisor);
+
+    loop_arm(limit, (int64_t)DRAIN_PATIENCE_S * 1000);
     features_drain(supervisor->features);
-    loop->drain_limit = loop_timer(supervisor->session.loop, on_drain_limit, loop);
-    loop_arm(loop->drain_limit, (int64_t)DRAIN_PATIENCE_S * 1000);
     run_until(loop, is_drain_over);
-    loop_forget(&loop->drain_limit);
+    loop_forget(&limit);
+    lifecycle_cut_off(supervisor);
 }
 
 bool event_loop_await_link(struct event_loop *loop)

@@ -21,8 +21,8 @@ void event_loop_free(struct event_loop *loop);
 void event_loop_await_exit(struct event_loop *loop);
 /*
  * After that, until what the sandbox sent has been passed on. A connection opens at once inside and
- * is buffered on the way, so a program can exit with all its bytes still ours. A session that was
- * stopped does not wait, since those may be the very bytes that it was stopped for.
+ * is buffered on the way, so a program can exit with all its bytes still ours. A sandbox that was
+ * cut off does not wait, since those may be the very bytes that it was stopped for.
  */
 void event_loop_await_drain(struct event_loop *loop);
 /* Until the engine has reported the container's end, and the last of its output is out. */

@@ -197,6 +197,12 @@ bool features_are_drained(const struct features *features)
     return drained;
 }
 
+void features_cut_off(const struct features *features)
+{
+    FOREACH_WITH(cut_off, each)
+        each->steps->cut_off(each->state);
+}
+
 void features_close(const struct features *features)
 {
     for (size_t i = features->count; i-- > 0;) {

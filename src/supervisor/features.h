@@ -36,6 +36,7 @@ void features_resuming(const struct features *features);
 void features_stopping(const struct features *features);
 void features_drain(const struct features *features);
 bool features_are_drained(const struct features *features);
+void features_cut_off(const struct features *features);
 void features_close(const struct features *features);
 int features_seal(const struct features *features, cJSON *event, struct session_result *result,
                   struct error *error);

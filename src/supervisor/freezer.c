@@ -121,8 +121,12 @@ void freezer_pause(struct supervisor *supervisor, const char *reason)
 {
     struct freezer *freezer = &supervisor->freezer;
 
-    if (!supervisor->init)
+    /* Nothing is left to freeze but what is on its way out. */
+    if (!supervisor->init) {
+        if (supervisor->state >= SESSION_ENDING)
+            lifecycle_cut_off(supervisor);
         return;
+    }
     /* Only a service can give cause so early, and there is nothing yet to come back to. */
     if (supervisor->state == SESSION_STARTING) {
         lifecycle_stop(supervisor, STATUS_STOPPED, reason);

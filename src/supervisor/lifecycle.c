@@ -35,11 +35,6 @@ bool lifecycle_has_started(const struct supervisor *supervisor)
     return supervisor->reached >= SESSION_READY;
 }
 
-bool lifecycle_ended_in_order(const struct supervisor *supervisor)
-{
-    return supervisor->end.cause != END_UNEXPLAINED && supervisor->end.cause != END_STOPPED;
-}
-
 void lifecycle_set_cause(struct supervisor *supervisor, enum end_cause cause)
 {
     supervisor->end.cause = MAX(supervisor->end.cause, cause);
@@ -68,6 +63,15 @@ void lifecycle_take_last_reports(struct supervisor *supervisor)
     async_channel_free(TAKE(supervisor->last_reports));
 }
 
+void lifecycle_cut_off(struct supervisor *supervisor)
+{
+    if (supervisor->end.cut_off)
+        return;
+    supervisor->end.cut_off = true;
+    if (lifecycle_has_started(supervisor) && supervisor->state < SESSION_CLOSED)
+        features_cut_off(supervisor->features);
+}
+
 void lifecycle_hang_up(struct supervisor *supervisor)
 {
     if (supervisor->state >= SESSION_ENDING)
@@ -77,6 +81,8 @@ void lifecycle_hang_up(struct supervisor *supervisor)
     if (lifecycle_has_started(supervisor))
         features_stopping(supervisor->features);
     close_channel(supervisor);
+    if (!supervisor->end.in_order)
+        lifecycle_cut_off(supervisor);
     loop_forget(&supervisor->summary_written);
     loop_forget(&supervisor->freezer.patience);
     if (supervisor->remote_end)
@@ -89,6 +95,7 @@ void lifecycle_hang_up(struct supervisor *supervisor)
 void lifecycle_complete(struct supervisor *supervisor)
 {
     lifecycle_set_cause(supervisor, END_COMPLETED);
+    supervisor->end.in_order |= supervisor->state < SESSION_ENDING;
     lifecycle_hang_up(supervisor);
 }
 
@@ -109,6 +116,7 @@ void lifecycle_stop(struct supervisor *supervisor, int status, const char *reaso
 {
     if (explain_end(supervisor, END_STOPPED, status, reason))
         lifecycle_hang_up(supervisor);
+    lifecycle_cut_off(supervisor);
 }
 
 /* An engine that shuts down may be gone before it has reported the exit, so init's word decides. */
@@ -153,6 +161,8 @@ void lifecycle_signal(struct supervisor *supervisor, int signal, int64_t grace_m
         lifecycle_stop(supervisor, STATUS_SIGNALLED + signal, reason);
         return;
     }
+    if (asks_to_end && supervisor->state >= SESSION_ENDING)
+        lifecycle_cut_off(supervisor);
     if (!has_command || supervisor->state >= SESSION_ENDING)
         return;
     init_channel_send(supervisor, WIRE_SIGNAL, (uint32_t)signal, -1);

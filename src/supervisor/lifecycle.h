@@ -8,16 +8,19 @@
 void lifecycle_advance(struct supervisor *supervisor, enum session_state state);
 /* Whether the launch succeeded, whatever has happened since. */
 bool lifecycle_has_started(const struct supervisor *supervisor);
-/* Whether its programs ended in their own time, even if asked to, and were not killed. */
-bool lifecycle_ended_in_order(const struct supervisor *supervisor);
 
 /* Notes why it ends, unless a weightier cause is known. Not for those with a `reason`. */
 void lifecycle_set_cause(struct supervisor *supervisor, enum end_cause cause);
-/* To SESSION_ENDING: lets init exit, which ends everything inside. */
+/*
+ * Lets nothing more out, though the sandbox has sent it already. The services' end and a remote
+ * sandbox's files can take long, so this does not wait for the features to close.
+ */
+void lifecycle_cut_off(struct supervisor *supervisor);
+/* To SESSION_ENDING: lets init exit, which ends everything inside, and cuts the sandbox off. */
 void lifecycle_hang_up(struct supervisor *supervisor);
 /* After that, and before the features close: records the execs that ran ahead and came late. */
 void lifecycle_take_last_reports(struct supervisor *supervisor);
-/* The same, because nothing is left to run. */
+/* Hangs up because nothing is left to run, so the connections may still drain. */
 void lifecycle_complete(struct supervisor *supervisor);
 /* As session_stop(). */
 void lifecycle_stop(struct supervisor *supervisor, int status, const char *reason);

@@ -20,7 +20,6 @@
 #include "protocol/loopback_key.h"
 #include "session/control_verb.h"
 #include "supervisor/init_channel.h"
-#include "supervisor/lifecycle.h"
 
 #define LOOPBACK "127.0.0.1"
 
@@ -125,6 +124,13 @@ static void tunnel_close(struct tunnel *tunnel, const char *failure)
     free(tunnel);
 }
 
+static void tunnel_cut(struct tunnel *tunnel)
+{
+    const bool was_draining = tunnel->forward->ports->supervisor->end.in_order;
+
+    tunnel_close(tunnel, was_draining && is_sending(tunnel) ? GATEWAY_CUT_SHORT : NULL);
+}
+
 /* Moves what has arrived, passes each end of file on, and reads no faster than we can write. */
 static void on_traffic(struct bufferevent *which, void *context)
 {
@@ -132,6 +138,10 @@ static void on_traffic(struct bufferevent *which, void *context)
     int finished = 0;
 
     (void)which;
+    if (tunnel->forward->ports->supervisor->end.cut_off) {
+        tunnel_cut(tunnel);
+        return;
+    }
     if (!tunnel->forward->outward)
         tunnel->forward->ports->supervisor->published_bytes +=
             evbuffer_get_length(bufferevent_get_input(tunnel->sides[HOST]));
@@ -230,7 +240,7 @@ static bool is_open(const struct forward *forward)
 {
     const struct supervisor *supervisor = forward->ports->supervisor;
 
-    return supervisor->init || (forward->outward && lifecycle_ended_in_order(supervisor));
+    return supervisor->init || (forward->outward && !supervisor->end.cut_off);
 }
 
 static void on_ready(evutil_socket_t listener, short what, void *context)
@@ -549,10 +559,8 @@ void port_forward_free(struct port_forward *ports)
     if (!ports)
         return;
     for (struct tunnel *next, *tunnel = LIST_FIRST(&ports->tunnels); tunnel; tunnel = next) {
-        const bool is_cut = lifecycle_ended_in_order(ports->supervisor) && is_sending(tunnel);
-
         next = LIST_NEXT(tunnel, list);
-        tunnel_close(tunnel, is_cut ? GATEWAY_CUT_SHORT : NULL);
+        tunnel_cut(tunnel);
     }
     for (struct forward *forward; (forward = SLIST_FIRST(&ports->forwards));) {
         SLIST_REMOVE_HEAD(&ports->forwards, list);

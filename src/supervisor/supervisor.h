@@ -67,6 +67,8 @@ struct supervisor {
         enum end_cause cause;
         int status;
         char *reason;
+        bool in_order; /* we hung up because nothing was left to run, whoever had asked for that */
+        bool cut_off;  /* nothing more goes out */
     } end;
     enum level worst_alert;
     uint64_t event_count;     /* of those that show work, for idle.h */

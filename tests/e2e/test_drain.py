@@ -205,24 +205,49 @@ fill(peer, b"\x82\xfe\x03\xf8" + bytes(1020))""")).ok())
     assert box.wait().status == 0 and CUT not in box.stderr
 
 
-def test_a_session_that_was_stopped_sends_nothing_more(lab):
-    box = lab.session(*OPEN)
-    gateway = gateway_of(box)
-    lab.dns.answering.clear()
-    box.begin(f'{HELLO}; /bin/echo "$(cat ~/.git-credentials)"')
-    lab.await_event(type="alert", level="CRITICAL")
+def assert_hello_is_held_back(lab, gateway):
+    """Its host is found only once the gateway has ended, or has had ample time for that."""
     with contextlib.suppress(AssertionError):
         wait_until(lambda: not is_alive(gateway), timeout=8)
     lab.dns.answering.set()
-    assert box.wait().status == STOPPED
-    assert not lab.stranger.connections and lab.events(port=4444)[0]["sent"] == 0
+    assert lab.await_event(port=4444)["sent"] == 0 and not lab.stranger.connections
 
 
-def test_nor_does_one_that_the_engine_killed(lab, host):
+def test_a_session_that_was_stopped_sends_nothing_more_even_while_its_services_end(lab):
+    with with_services(lab):
+        lab.configure({"services": {"db": {"image": "claude-sandbox", "entrypoint": [
+            "bash", "-c", "trap '' TERM; sleep 600"]}}})
+        box = lab.session(*OPEN)
+        gateway = gateway_of(box)
+        lab.dns.answering.clear()
+        box.begin(f'{HELLO}; /bin/echo "$(cat ~/.git-credentials)"')
+        lab.await_event(type="alert", level="CRITICAL")
+        assert_hello_is_held_back(lab, gateway)
+        assert box.wait().status == STOPPED
+
+
+def test_nor_does_one_that_would_have_been_paused(lab):
+    lab.configure({"monitor": {"on_alert": "pause"}})
+    box = lab.session(*OPEN)
+    gateway = gateway_of(box)
+    address = box.sh("getent ahostsv4 stranger.example").ok().split()[0]
+    lab.dns.answering.clear()
+    with suspended(gateway):
+        box.sh(f"""printf hello >/dev/tcp/{address}/4444
+            printf 'GET / HTTP/1.1\\r\\nHost: other.example\\r\\n\\r\\n' >/dev/tcp/{address}/80""")
+        end_command(lab, box)
+    assert_hello_is_held_back(lab, gateway)
+    assert box.wait().status == 0 and lab.events(type="alert", rule="net.name-mismatch")
+
+
+@pytest.mark.parametrize("how", [["kill"], ["stop", "-t", "1"]], ids=" ".join)
+def test_nor_one_that_the_engine_killed(lab, host, how):
     lab.serve_tcp("db.example", host, port=5432)
-    box = lab.session("--allow", "db.example:5432")
-    fill(box, "connect('db.example', 5432)")
-    lab.docker("kill", lab.inspect()["Id"])
+    client = python_client(f"{FILL}fill(connect('db.example', 5432))")
+    box = lab.start("run", "--allow", "db.example:5432", "--", "bash", "-c",
+                    f"trap '' TERM; {client}; echo full; sleep 600")
+    box.expect("full")
+    lab.docker(*how, lab.inspect()["Id"])
     assert box.wait().status != 0 and CUT not in box.stderr
     assert isinstance(host.count(), ConnectionResetError)
 
@@ -240,14 +265,38 @@ def test_a_host_that_never_reads_is_cut_off_and_both_are_told(lab, host):
         "the session ended before the host had taken all"] * 2
 
 
-def test_a_signal_ends_the_wait(lab, host):
+@pytest.mark.parametrize("hurry", [lambda lab, box: box.signal(signal.SIGINT),
+                                   lambda lab, box: lab.cli("stop").ok()], ids=["signal", "stop"])
+def test_the_user_can_end_the_wait(lab, host, hurry):
     lab.serve_tcp("db.example", host, port=5432)
     box = lab.session("--allow", "db.example:5432")
     fill(box, "connect('db.example', 5432)")
     end_command(lab, box)
-    box.signal(signal.SIGINT)
+    hurry(lab, box)
     assert box.wait().status == 0 and CUT not in box.stderr
     assert isinstance(host.count(), ConnectionResetError)
+
+
+def test_a_command_that_timed_out_gets_as_long(lab, host):
+    lab.serve_tcp("db.example", host, port=5432)
+    client = python_client(f"{FILL}fill(connect('db.example', 5432))")
+    box = lab.start("run", "--allow", "db.example:5432", "--timeout", "5s", "--", "bash", "-c",
+                    f"trap exit TERM; {client}; while :; do sleep 0.05; done")
+    assert box.wait().status == 124 and CUT in box.stderr
+
+
+def test_a_request_does_not_outlive_its_sender_while_others_drain(lab, host):
+    """If it did, a held push could still be approved."""
+    lab.serve_tcp("db.example", host, port=5432)
+    docs = lab.serve("docs.example", lambda request: host.reading.wait(TIMEOUT) and "")
+    lab.configure({"network": {"allow": ["db.example:5432"], "read": ["docs.example"]}})
+    box = lab.session()
+    box.sh(r"printf 'GET / HTTP/1.1\r\nHost: docs.example\r\n\r\n' >/dev/tcp/docs.example/80").ok()
+    wait_until(lambda: docs.requests)
+    sent = fill(box, "connect('db.example', 5432)")
+    box.close_stdin()
+    lab.await_event(action="request", host="docs.example")
+    assert host.count() == sent
 
 
 def test_nothing_is_awaited_for_a_probe_a_handshake_or_a_reply(lab, host):

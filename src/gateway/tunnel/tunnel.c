@@ -303,7 +303,10 @@ static bool is_sending(const void *server)
         return !tunnel->up.ended;
     if (tunnel->client->to.port == PORT_HTTPS)
         return false;
-    return tunnel->cleared > 0 || recv(tunnel->client->fd, &(char){0}, 1, MSG_PEEK) != 0;
+    const ssize_t unread = recv(tunnel->client->fd, &(char){0}, 1, MSG_PEEK);
+
+    /* From a remote sandbox, bytes may still be on their way. */
+    return tunnel->cleared > 0 || unread > 0 || (unread < 0 && errno == EAGAIN);
 }
 
 static void release(void *server)
