@@ -293,8 +293,7 @@ static void pump(struct flow *flow)
     }
 }
 
-/* No host is waited for to take a bare connect, or the hello of a handshake that none can finish.
- */
+/* A dial is not worth the wait for a bare connect, or for a TLS hello whose sender has gone. */
 static bool is_sending(const void *server)
 {
     const struct tunnel *tunnel = server;
