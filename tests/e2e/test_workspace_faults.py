@@ -8,6 +8,7 @@ import socket
 import struct
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -321,6 +322,20 @@ def test_changes_cross_when_the_watches_run_out_midway(lab):
     lab.host("for part in part*; do printf c > $part/file; done").ok()
     await_inside(session, "cat part*/file", "c" * 400)
     session.finish().ok()
+
+
+def test_a_sweep_that_took_long_does_not_put_off_the_next(lab):
+    session = lab.spawn([*WITHOUT_WATCHES, lab.binary, "run", "--",
+                         "bash", "-c", Session.LOOP], kind=Session)
+    session.await_start()
+    with stopped(session):
+        lab.host("mkdir deep; for n in {1000..3000}; do echo one > deep/$n; done").ok()
+    await_inside(session, "ls deep | head -1 | wc -l", "1\n")
+    with stopped(session):
+        time.sleep(3)  # as on a slow disk; ten times this is past any wait of ours
+    await_inside(session, "cat deep/* | wc -l", "2001\n")
+    lab.write("deep/1000", "two\n")
+    await_inside(session, "cat deep/1000", "two\n")
 
 
 def test_changes_cross_when_inotify_overflows(lab):

@@ -204,7 +204,7 @@ static void unread_lines_wait_and_past_the_cap_the_oldest_go(void **state)
 
     assert_non_null(strstr(few, "line 1000 "));
     assert_null(strstr(few, "dropped"));
-    assert_null(strstr(many, "line 1000 "));
+    assert_non_null(strstr(many, "line 45000 "));
     assert_non_null(strstr(many, "earlier lines went unread"));
     assert_non_null(strstr(many, "line 50000 "));
     assert_true(strlen(many) < 2 * CONSOLE_BACKLOG_MAX);

@@ -23,6 +23,7 @@ enum {
     /* Without a watch on every folder, it looks at everything for this share of the time. */
     SWEEP_SHARE = 10,
     SWEEP_MS_MIN = 500,
+    SWEEP_COST_STEP_MS = 10,
     REST_MS = 3000,
     /* Changes are only counted while somebody asks, and for this share of the time at most. */
     TALLY_SHARE = 10,
@@ -32,6 +33,7 @@ enum {
 /* Times are clock_ms(), and 0 stands for never. */
 struct timetable {
     int64_t sweep;
+    int64_t sweep_cost; /* how long looking at everything is taken to last */
     int64_t rest;
     int64_t tick;
     size_t heard; /* changes, before this tick */
@@ -181,6 +183,18 @@ static void await_news(const struct sync_worker *worker, struct timetable *times
     await_end_of_storm(worker, times);
 }
 
+/*
+ * A sweep that found much to copy lasts far longer than looking does, and must not put the next one
+ * off by ten times that. So the cost falls at once, but no more than doubles.
+ */
+static void plan_sweep(struct timetable *times, int64_t took_ms)
+{
+    const int64_t most = 2 * times->sweep_cost + SWEEP_COST_STEP_MS;
+
+    times->sweep_cost = took_ms < most ? took_ms : most;
+    times->sweep = clock_ms() + SWEEP_MS_MIN + times->sweep_cost * SWEEP_SHARE;
+}
+
 static void step(struct sync_worker *worker, struct timetable *times)
 {
     struct sync *sync = worker->sync;
@@ -191,7 +205,7 @@ static void step(struct sync_worker *worker, struct timetable *times)
     sync_step(sync, sweep);
     const int64_t now = clock_ms();
     if (sweep)
-        times->sweep = now + SWEEP_MS_MIN + (now - began) * SWEEP_SHARE;
+        plan_sweep(times, now - began);
     else
         times->rest = now + REST_MS;
     if (*sync->failure.text && !was_failing) {
