@@ -1,6 +1,5 @@
 """What a program sent before its session ended still arrives, unless the session was stopped."""
 import contextlib
-import os
 import queue
 import re
 import signal
@@ -14,6 +13,7 @@ from lab import wait_until
 from lab.process import TIMEOUT, is_alive
 from lab.remote_engine import RemoteEngine
 from lab.services import with_services
+from lab.sides import suspended
 
 CUT = "a connection was cut"
 STOPPED = 123
@@ -76,15 +76,6 @@ def ending(lab):
 def end_command(lab, box):
     with ending(lab):
         box.close_stdin()
-
-
-@contextlib.contextmanager
-def suspended(pid):
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
 
 
 def fill(box, peer):
@@ -151,18 +142,12 @@ def test_so_does_a_port_of_the_host(anywhere, host):
     assert lab.events(access="host-port")[0]["sent"] == sent
 
 
-def test_and_a_connection_to_it_that_had_to_wait_for_its_turn(lab):
-    got, release = queue.Queue(), threading.Event()
-
-    def hold(peer):
-        release.wait(TIMEOUT)
-        got.put(peer.makefile("rb").read())
-
-    port = lab.serve_tcp("db.example", hold, address="127.0.0.1", port=0).port
+def test_and_a_connection_to_it_that_had_to_wait_for_its_turn(lab, host):
+    port = lab.serve_tcp("db.example", host, address="127.0.0.1", port=0).port
     box = lab.session("--host-port", port)
     box.sh(python_client(f"for _ in range(1030): connect('127.0.0.1', {port}).send(b'x')")).ok()
     end_command(lab, box)
-    release.set()
+    host.reading.set()
     box.wait().ok()
     assert len(lab.events(access="host-port", sent=1)) == 1030
 

@@ -94,17 +94,22 @@ def await_hold(lab, path):
 
 
 @contextlib.contextmanager
-def stopped(session):
-    """Nothing crosses meanwhile. Nor can a program start inside, so write in private_copy()."""
+def suspended(pid):
     def states():
         return {path.read_text().rpartition(") ")[2][0]
-                for path in Path(f"/proc/{session.pid}/task").glob("*/stat")}
-    session.signal(signal.SIGSTOP)
+                for path in Path(f"/proc/{pid}/task").glob("*/stat")}
+    os.kill(pid, signal.SIGSTOP)
     await_value(states, {"T"})
     try:
         yield
     finally:
-        session.signal(signal.SIGCONT)
+        with contextlib.suppress(ProcessLookupError):  # a test may have killed it meanwhile
+            os.kill(pid, signal.SIGCONT)
+
+
+def stopped(session):
+    """Nothing crosses meanwhile. Nor can a program start inside, so write in private_copy()."""
+    return suspended(session.pid)
 
 
 def kill(lab, session):
